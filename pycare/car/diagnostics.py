@@ -1,0 +1,70 @@
+"""The warnings that a fit gives about its data."""
+
+import numpy as np
+
+from pycare.car.scores import Scores
+from pycare.errors import (
+    ConstantColumnWarning,
+    PycareWarning,
+    RankWarning,
+    ShrinkageWarning,
+    listing,
+    warn,
+)
+from pycare.inputs.design import Design
+from pycare.shrinkage.intensities import shrunk_deviations
+from pycare.shrinkage.moments import Moments
+
+# A variance that shrinkage moves by more than this factor distorts its slope by over 40%.
+_MAX_VARIANCE_RATIO = 2
+
+
+def warn_about_scores(scores: Scores) -> None:
+    warn_once_each(column_doubts(scores.shrunk.moments, scores.rank))
+    if scores.lambda_ == 1 and scores.given_lambda is None:
+        warn(
+            "lambda is estimated as 1 (weak signal and uncorrelated predictors), so every score "
+            "is 0; ranks and p-values come from the marginal correlations",
+            ShrinkageWarning,
+        )
+
+
+def warn_once_each(doubts: list[PycareWarning]) -> None:
+    """Give the last warning of each kind, which in a path of models is the largest model's."""
+    for category, doubt in {type(doubt): doubt for doubt in doubts}.items():
+        warn(str(doubt), category)
+
+
+def column_doubts(moments: Moments, rank: int) -> list[PycareWarning]:
+    doubts: list[PycareWarning] = []
+    if moments.n_varying < moments.matrix.shape[1]:
+        constant = listing(
+            moments.matrix.take(columns=np.flatnonzero(~moments.scaling.varies)).names
+        )
+        doubts.append(
+            ConstantColumnWarning(f"constant columns are left out, and get 0: {constant}")
+        )
+    if rank < moments.n_varying:
+        message = (
+            f"the {moments.n_varying} columns have rank {rank}, so with lambda 0 the pseudoinverse "
+            "is used: leave lambda_ to be estimated, or drop the dependent columns"
+        )
+        doubts.append(RankWarning(message))
+    return doubts
+
+
+def units_doubts(design: Design, moments: Moments, lambda_var: float) -> list[PycareWarning]:
+    sample, shrunk = shrunk_deviations(moments, 0), shrunk_deviations(moments, lambda_var)
+    log_ratio = 2 * np.log(np.where(sample > 0, shrunk, 1) / np.where(sample > 0, sample, 1))
+    worst = int(np.abs(log_ratio).argmax())
+    if abs(log_ratio[worst]) <= np.log(_MAX_VARIANCE_RATIO):
+        return []
+    names = (
+        moments.matrix.take(columns=np.array([worst - 1])).names if worst else [design.endog_name]
+    )
+    message = (
+        f"variance shrinkage (lambda_var = {lambda_var:.3g}) takes the standard deviation of "
+        f"{listing(names)} from {sample[worst]:.3g} to {shrunk[worst]:.3g}, so predictions depend "
+        "on the units: pass lambda_var=0, or standardise the data"
+    )
+    return [ShrinkageWarning(message)]

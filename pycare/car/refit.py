@@ -1,0 +1,135 @@
+"""The regression on selected columns."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+
+from pycare.car.path import INTERCEPT, fit_regressions
+from pycare.car.regression import Regression
+from pycare.inputs.sample import Sample
+from pycare.inputs.types import Data, FloatArray, IntArray
+from pycare.report.plots import ranked_bars
+from pycare.report.results import SampleResults
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def refit(
+    sample: Sample, columns: IntArray, lambda_: float | None, lambda_var: float | None
+) -> "RefitResults":
+    design = sample.design
+    (regression,) = fit_regressions(design, [columns], lambda_, lambda_var, diagonal=False)
+    fitted = regression.predict(design.exog.take(columns=columns))
+    total = design.endog - regression.level
+    unit = np.abs(total).max()  # so that no square overflows
+    squares = np.array([design.endog - fitted, total]) / unit
+    unexplained, variance = np.average(squares**2, axis=1, weights=design.weights)
+    return RefitResults(
+        sample, regression, (lambda_, lambda_var), 1 - unexplained / variance, fitted
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RefitResults(SampleResults):
+    """A linear model of the selected columns, from `Selection.refit`.
+
+    It has no standard errors or p-values: those of least squares are invalid after selection.
+    """
+
+    _regression: Regression
+    _given: tuple[float | None, float | None]  # lambda_ and lambda_var
+    _rsquared: float
+    _fitted: FloatArray
+
+    @property
+    def params(self) -> pd.Series:
+        """The intercept, then the slopes."""
+        return self.to_frame()["coef"]
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the response's variance that the fitted values explain."""
+        return float(self._rsquared)
+
+    @property
+    def rsquared_shrunk(self) -> float:
+        """The R² of the shrunk correlations, which R's ``slm`` reports."""
+        return self._regression.rsquared
+
+    @property
+    def sd_resid(self) -> float:
+        """The residual standard deviation that goes with `rsquared_shrunk`, as in R."""
+        return self._regression.sd_resid
+
+    @property
+    def lambda_(self) -> float:
+        """The shrinkage intensity of the correlations."""
+        return self._regression.lambda_
+
+    @property
+    def lambda_var(self) -> float:
+        """The shrinkage intensity of the variances."""
+        return self._regression.lambda_var
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The predictions for the fitted rows."""
+        index = self._sample.design.exog.index
+        return pd.Series(self._fitted, index, name=self._sample.endog_name, copy=True)
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted values."""
+        return self._sample.design.endog - self.fittedvalues
+
+    def predict(self, exog: Data) -> pd.Series:
+        """Predict new rows. Columns are matched by name, and only the model's are read."""
+        matrix = self._sample.read(exog, self._regression.columns)
+        return pd.Series(
+            self._regression.predict(matrix), matrix.index, name=self._sample.endog_name
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """The coefficients (coef) and the standardised coefficients (std_coef)."""
+        fit = self._regression
+        columns = {
+            "coef": np.append(fit.intercept, fit.slopes),
+            "std_coef": np.append(0, fit.standardised),
+        }
+        return pd.DataFrame(columns, [INTERCEPT, *self._sample.take(fit.columns)])
+
+    def summary(self, *, top: int | None = 25) -> Summary:
+        """The fit and its first `top` coefficients (None for all)."""
+        shrunk = self.lambda_ > 0 or self.lambda_var > 0
+        facts = self._sample.facts() | {
+            "No. predictors": len(self._regression.columns),
+            "Method": "shrinkage" if shrunk else "least squares",
+            "Lambda": self.lambda_,
+            "Lambda (variances)": self.lambda_var,
+            "R-squared": f"{self.rsquared:.4f}",
+            "R-squared (shrunk)": f"{self.rsquared_shrunk:.4f}",
+            "Residual sd": self.sd_resid,
+        }
+        table, notes = leading_rows(self.to_frame(), top, "coefficients")
+        notes.append(
+            "The predictors were selected on these data, so ordinary p-values would be invalid "
+            "and R-squared is optimistic; cross_validate() gives an honest error."
+        )
+        return Summary("CAR Regression", facts, [Table.of_frame(table, {"coef": ".5g"})], notes)
+
+    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+        """Bars of the `top` largest standardised coefficients (None for all)."""
+        values = self.to_frame()["std_coef"].iloc[1:].sort_values(key=abs, ascending=False)
+        return ranked_bars(values, ax, top, "Standardised coefficient")
+
+    def remove_data(self) -> Self:
+        """A small copy that still predicts, without the data, fitted values and residuals."""
+        return replace(super().remove_data(), _fitted=np.empty(0))
+
+    def _headline(self) -> str:
+        return f"{len(self._regression.columns)} columns, R² = {self.rsquared:.4f}"

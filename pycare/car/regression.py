@@ -1,0 +1,86 @@
+"""Linear regression from shrunk correlations and variances (Opgen-Rhein and Strimmer 2007)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pycare.inputs.matrix import Matrix
+from pycare.inputs.types import FloatArray, IntArray
+from pycare.shrinkage.intensities import (
+    correlation_intensity,
+    shrunk_deviations,
+    variance_intensity,
+)
+from pycare.shrinkage.moments import Moments
+from pycare.shrinkage.powers import ShrunkCorrelation
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """y = level + (x - centre) · slopes, in the given columns of X."""
+
+    columns: IntArray
+    level: float
+    centre: FloatArray
+    slopes: FloatArray
+    standardised: FloatArray
+    rsquared: float  # as the shrunk correlations see it
+    sd_resid: float
+    lambda_: float
+    lambda_var: float
+
+    @property
+    def intercept(self) -> float:
+        return self.level - float(self.centre @ self.slopes)
+
+    def predict(self, matrix: Matrix) -> FloatArray:
+        """`matrix` holds just this model's columns."""
+        n, p = matrix.shape
+        if not n or not p:
+            return np.full(n, self.level)
+        # Centring first spares the cancellation against the intercept at large offsets.
+        with np.errstate(invalid="ignore"):
+            if p > n:
+                centred = matrix.fold(1, _linear, np.add, self.centre, self.slopes)
+            else:
+                centred = matrix.map(0, self._rows)
+        if not np.isfinite(centred).all():
+            matrix.require_finite()
+        return self.level + centred
+
+    def _rows(self, block: FloatArray) -> FloatArray:
+        return _linear(block, self.centre, self.slopes)
+
+
+def _linear(block: FloatArray, centre: FloatArray, slopes: FloatArray) -> FloatArray:
+    return (block - centre) @ slopes
+
+
+def shrinkage_regression(
+    moments: Moments,
+    columns: IntArray,
+    lambda_: float | None,
+    lambda_var: float | None,
+    diagonal: bool = False,
+) -> tuple[Regression, int]:
+    """The regression on all columns of `moments`, and the rank that it found."""
+    lambda_ = correlation_intensity(moments) if lambda_ is None else lambda_
+    lambda_var = variance_intensity(moments) if lambda_var is None else lambda_var
+    shrunk = ShrunkCorrelation(moments, 1.0 if diagonal else lambda_)
+    standardised = (1 - lambda_) * shrunk.power_times_correlations(-1) + 0.0
+    rsquared = (1 - lambda_) ** 2 * shrunk.explained()
+    if not diagonal:
+        rsquared = min(rsquared, 1.0)
+    deviations = shrunk_deviations(moments, lambda_var)
+    regression = Regression(
+        columns=columns,
+        level=float(moments.rows.y_scaling.mean[0]),
+        centre=moments.scaling.mean,
+        slopes=standardised * deviations[0] / np.where(moments.scaling.varies, deviations[1:], 1),
+        standardised=standardised,
+        rsquared=rsquared,
+        sd_resid=float(deviations[0] * np.sqrt(1 - rsquared)) if rsquared <= 1 else np.nan,
+        lambda_=lambda_,
+        lambda_var=lambda_var,
+    )
+    return regression, shrunk.rank

@@ -1,0 +1,207 @@
+"""Labelled CAR scores, and the steps that follow from them."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pycare.car.cutoffs import Rule, RuleName, cut
+from pycare.car.scores import Scores
+from pycare.car.selection import Selection
+from pycare.car.summary import scores_summary
+from pycare.car.validation import CrossValidationResults, cross_validate
+from pycare.errors import FdrWarning, InputError, warn
+from pycare.fdr.mixture import adjusted_pvalues
+from pycare.fdr.results import FdrResults
+from pycare.inputs.labels import locate
+from pycare.inputs.types import Data
+from pycare.report.plots import ranked_bars
+from pycare.report.results import SampleResults
+from pycare.report.summary import Summary
+from pycare.report.vector import ActsAsSeries
+from pycare.resampling.streams import Rng
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CARResults(SampleResults, ActsAsSeries):
+    """CAR scores, from `CAR.fit` or `carscore`.
+
+    Series are in column order. As with R's vector of scores, ``car**2``, ``abs(car)``,
+    ``car["bmi"]`` and ``np.asarray(car)`` act on the scores.
+    """
+
+    _scores: Scores
+
+    @property
+    def scores(self) -> pd.Series:
+        """The signed scores."""
+        return self._labelled(self._scores.values, "score")
+
+    @property
+    def importance(self) -> pd.Series:
+        """The squared scores, which sum to `rsquared`."""
+        return self._labelled(self._scores.values**2, "importance")
+
+    @property
+    def ranks(self) -> pd.Series:
+        """1 for the most important column; exact ties go by column order."""
+        return self._labelled(np.argsort(self._scores.order) + 1, "rank")
+
+    @property
+    def ordering(self) -> list[Hashable]:
+        """The labels, most important first."""
+        return self._sample.names[self._scores.order].tolist()
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values for a score of 0. For wide data, first use reads X again."""
+        return self._labelled(self._scores.pvalues, "pvalue")
+
+    @property
+    def correlations(self) -> pd.Series:
+        """The marginal correlations with the response, unshrunk."""
+        return self._labelled(self._scores.correlations, "correlation")
+
+    @property
+    def rsquared(self) -> float:
+        """The sum of the importances: the R² of least squares if `lambda_` is 0."""
+        return self._scores.rsquared
+
+    @property
+    def lambda_(self) -> float:
+        """The shrinkage intensity, as given or estimated."""
+        return self._scores.lambda_
+
+    @property
+    def null(self) -> Any:
+        """scipy's frozen Beta(1/2, (n - 2)/2), the null of a squared empirical score."""
+        from scipy.stats import beta
+
+        return beta(0.5, (self._scores.n - 2) / 2)
+
+    def group_importance(self, groups: Mapping[Hashable, Iterable[Hashable]]) -> pd.Series:
+        """The summed importance of each named group of columns."""
+        if not isinstance(groups, Mapping):
+            raise InputError("groups must be a dict from each group's name to its columns")
+        importance, names = self._scores.values**2, self._sample.names
+        sums = [importance[locate(names, keys, f"group {g!r}")].sum() for g, keys in groups.items()]
+        return pd.Series(sums, list(groups), dtype=float, name="importance")
+
+    def decorrelate(self, exog: Data) -> pd.DataFrame:
+        """New or fitted rows, standardised as in the fit and multiplied by P^(-1/2).
+
+        Times the scores, they give the standardised prediction.
+        """
+        shrunk = self._scores.shrunk
+        moments = shrunk.moments
+        matrix = self._sample.read(exog, np.arange(len(self)))
+        z = moments.scaling.standardise(matrix.to_numpy()) / moments.rows.bessel
+        return pd.DataFrame(shrunk.power_times(-0.5, z.T).T, matrix.index, self._sample.names)
+
+    def fdr(self) -> FdrResults:
+        """False discovery rates from a null fitted to the scores themselves, as `fdrtool`."""
+        rates = self._scores.rates
+        for doubt in rates.doubts:
+            warn(doubt, FdrWarning)
+        return FdrResults(rates, self._sample.names)
+
+    def select(
+        self, rule: RuleName = "bh", *, alpha: float | None = None, k: int | None = None
+    ) -> Selection:
+        """Keep the columns that pass a cut-off.
+
+        Parameters
+        ----------
+        rule
+            ``"bh"``, ``"by"``, ``"pvalue"`` and ``"hc"`` use `pvalues`; ``"qvalue"``, ``"lfdr"``
+            and ``"fndr"`` use `fdr`; ``"aic"``, ``"cp"``, ``"bic"``, ``"ric"`` and ``"top"`` use
+            `importance`.
+        alpha
+            The level: by default 0.2 for ``"lfdr"``, 0.8 for ``"fndr"``, and otherwise 0.05.
+        k
+            How many columns ``"top"`` keeps.
+        """
+        checked = Rule.of(rule, alpha, k)
+        outcome = cut(self._scores, checked)
+        for doubt in outcome.doubts:
+            warn(doubt, FdrWarning)
+        return Selection(self._sample, self._scores, checked, outcome)
+
+    def cross_validate(
+        self,
+        sizes: Iterable[int] | int | None = None,
+        *,
+        prescreen: RuleName | int | None = None,
+        lambda_var: float | None = 0,
+        folds: int = 5,
+        repeats: int = 20,
+        rng: Rng = None,
+    ) -> CrossValidationResults:
+        """The prediction error of the top k columns, ranked afresh in every training set.
+
+        Parameters
+        ----------
+        sizes
+            The numbers of columns to try. By default up to 20, evenly spaced on a log scale.
+        prescreen
+            A rule of `select`, or a number of columns, applied to the marginal correlations of
+            each training set before it is ranked.
+        lambda_var
+            The shrinkage of the variances in each refit; None estimates it, as R does.
+        folds, repeats
+            The rows are dealt into `folds` test sets, `repeats` times over.
+        rng
+            A seed or generator; `RSeed` gives the folds of R's crossval package.
+        """
+        return cross_validate(
+            self._sample, self._scores, sizes, prescreen, lambda_var, folds, repeats, rng
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each column, most important first.
+
+        The columns are rank, score, importance, share (of `rsquared`), cumulative_r2, pvalue,
+        pvalue_adj (Benjamini-Hochberg) and correlation.
+        """
+        scores, order = self._scores, self._scores.order
+        values, strength = scores.values[order], scores.direction[order] ** 2
+        columns = {
+            "rank": np.arange(1, len(order) + 1),
+            "score": values,
+            "importance": values**2,
+            "share": strength / (strength.sum() or np.nan),
+            "cumulative_r2": np.cumsum(values**2),
+            "pvalue": scores.pvalues[order],
+            "pvalue_adj": adjusted_pvalues(scores.pvalues)[order],
+            "correlation": scores.correlations[order],
+        }
+        return pd.DataFrame(columns, self._sample.names[order])
+
+    def summary(self, *, top: int | None = 25) -> Summary:
+        """The fit and its `top` most important columns (None for all)."""
+        return scores_summary(self._sample, self._scores, self.to_frame(), top)
+
+    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+        """Bars of the `top` largest importances (None for all)."""
+        values, label = self.importance, "Importance (squared CAR score)"
+        if self.lambda_ == 1:
+            values, label = self.correlations**2, "Squared marginal correlation (every score is 0)"
+        return ranked_bars(values.iloc[self._scores.order], ax, top, label)
+
+    def remove_data(self) -> Self:
+        """A small copy without the data, with the p-values computed first."""
+        return replace(super().remove_data(), _scores=self._scores.without_data())
+
+    def _series(self) -> pd.Series:
+        return self.scores
+
+    def _labelled(self, values: Any, name: str) -> pd.Series:
+        return pd.Series(values, self._sample.names, name=name, copy=True)
+
+    def _headline(self) -> str:
+        return f"{len(self)} columns, R² = {self.rsquared:.4f}, lambda = {self.lambda_:.4g}"

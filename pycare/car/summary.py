@@ -1,0 +1,75 @@
+"""The summary of CAR scores, and what it says of their p-values."""
+
+import numpy as np
+import pandas as pd
+
+from pycare.car.scores import Scores
+from pycare.errors import listing
+from pycare.inputs.sample import Sample
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Table
+
+_HEADINGS = {
+    "score": "score",
+    "importance": "importance",
+    "share": "share",
+    "cumulative_r2": "cum. R²",
+    "pvalue": "p-value",
+    "pvalue_adj": "adj. p-value",
+}
+
+
+def scores_summary(sample: Sample, scores: Scores, frame: pd.DataFrame, top: int | None) -> Summary:
+    kind = "empirical" if scores.lambda_ == 0 else "shrinkage"
+    facts = sample.facts() | {
+        "No. predictors": len(frame),
+        "Scores": f"{kind}, diagonal" if scores.diagonal else kind,
+        "Lambda": f"{scores.lambda_:.4g} ({'estimated' if scores.given_lambda is None else 'given'})",
+        "Sum of importance" if scores.diagonal else "R-squared": f"{scores.rsquared:.4f}",
+    }
+    table, shown = leading_rows(frame[list(_HEADINGS)].rename(columns=_HEADINGS), top, "predictors")
+    formats = {"share": ".1%", "p-value": ".3g", "adj. p-value": ".3g"}
+    if table["importance"].max() < 0.01:
+        formats["importance"] = ".2e"
+    notes = shown + _notes_on_scores(sample, scores) + _notes_on_pvalues(sample, scores)
+    return Summary("CAR Scores", facts, [Table.of_frame(table, formats)], notes)
+
+
+def _notes_on_scores(sample: Sample, scores: Scores) -> list[str]:
+    notes = []
+    if scores.lambda_ == 1:
+        notes.append(
+            "With lambda 1 every score is 0. The order, shares and p-values are those of the "
+            "marginal correlations."
+        )
+    elif scores.diagonal:
+        notes.append("Diagonal scores ignore the other predictors, so their squares sum to no R².")
+    elif scores.lambda_ > 0:
+        notes.append("R-squared is that of the shrunk correlations, below that of least squares.")
+    if scores.rank < np.count_nonzero(scores.varies):
+        notes.append(f"The predictors have rank {scores.rank}: the pseudoinverse was used.")
+    if not scores.varies.all():
+        constant = listing(sample.take(np.flatnonzero(~scores.varies)))
+        notes.append(f"Constant columns have score 0 and no p-value: {constant}.")
+    if sample.coding is not None and any(term.categorical for term in sample.coding.terms()):
+        notes.append(
+            "A factor is scored by its dummy columns, whose sum depends on the reference level. "
+            "The lmg metric of RelativeImportance does not."
+        )
+    return notes
+
+
+def _notes_on_pvalues(sample: Sample, scores: Scores) -> list[str]:
+    null = f"Beta(1/2, {(scores.n - 2) / 2:g}) null of a squared score"
+    if scores.lambda_ > 0 or scores.rank < np.count_nonzero(scores.varies):
+        null += ", rescaled for each predictor"
+    notes = [
+        f"p-values are from the {null}; the adjustment is Benjamini-Hochberg's. They are exact if "
+        "the response is normal and independent of all predictors, and conservative if others "
+        "carry signal.",
+        "They test a score of 0, not a coefficient of 0: correlated neighbours of a true predictor "
+        "are found too. After screening on the same response they are too small.",
+    ]
+    if sample.weighted:
+        notes.append("They hold for precision weights, and not for sampling weights.")
+    return notes

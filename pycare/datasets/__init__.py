@@ -1,0 +1,1 @@
+from pycare.datasets.embedded import load_diabetes, load_swiss

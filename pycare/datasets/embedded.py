@@ -1,0 +1,28 @@
+"""The two small data sets that come with the package."""
+
+from importlib.resources import files
+
+import pandas as pd
+
+
+def load_diabetes() -> pd.DataFrame:
+    """Disease progression after a year in 442 patients, then ten baseline measurements.
+
+    From Efron, Hastie, Johnstone and Tibshirani (2004), "Least angle regression", Annals of
+    Statistics 32, 407-499, by way of scikit-learn's unscaled copy.
+    """
+    return _read("diabetes")
+
+
+def load_swiss() -> pd.DataFrame:
+    """Fertility in 47 French-speaking Swiss provinces around 1888, then five social indicators.
+
+    From Mosteller and Tukey (1977), "Data Analysis and Regression", who had them from Francine
+    van de Walle of Princeton's Office of Population Research, by way of R's datasets package.
+    """
+    return _read("swiss").set_index("Province")
+
+
+def _read(name: str) -> pd.DataFrame:
+    with (files("pycare.datasets") / "data" / f"{name}.csv").open(encoding="utf-8") as file:
+        return pd.read_csv(file)

@@ -1,0 +1,1 @@
+"""False discovery rates with an empirical null, after Strimmer (2008)."""

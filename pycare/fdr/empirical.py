@@ -1,0 +1,116 @@
+"""Fitting the null to the centre of the statistics, where nearly all of them are null."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pycare.errors import InputError
+from pycare.fdr.nulls import (
+    CorrelationNull,
+    NormalNull,
+    Null,
+    ScaledNull,
+    UniformNull,
+    minimise,
+    normal_scale,
+)
+from pycare.inputs.types import FloatArray
+
+Statistic = Literal["normal", "correlation", "pvalue"]
+CutoffMethod = Literal["fndr", "pct0", "locfdr"]
+
+_FAMILIES: dict[str, type[ScaledNull]] = {"normal": NormalNull, "correlation": CorrelationNull}
+_LEVELS = np.arange(19) * 0.05
+
+
+@dataclass(frozen=True)
+class NullFit:
+    null: Null
+    cutoff: float  # the largest size that the fit used
+    n_kept: int
+    eta0: float
+    eta0_se: float
+    scale_se: float = np.nan
+    at_bound: bool = False
+
+
+def sizes_of(x: FloatArray, statistic: Statistic) -> FloatArray:
+    return 1 - x if statistic == "pvalue" else np.abs(x)
+
+
+def fit_null(x: FloatArray, statistic: Statistic, method: CutoffMethod, pct0: float) -> NullFit:
+    sizes = sizes_of(x, statistic)
+    if method == "fndr":
+        cutoff = _fndr_cutoff(x, sizes, statistic)
+    elif method == "pct0":
+        cutoff = float(np.quantile(sizes, pct0))
+    else:
+        cutoff = _locfdr_cutoff(x, statistic)
+    # For p-values the comparison is made on their own scale, as the cut-off is reported.
+    kept = x[x >= 1 - cutoff] if statistic == "pvalue" else x[sizes <= cutoff]
+
+    null, scale_se, at_bound = _robust_null(kept, statistic), np.nan, False
+    if isinstance(null, ScaledNull):
+        null, scale_se, at_bound = _truncated_fit(null, kept, cutoff)
+    share, mass = len(kept) / len(x), null.cdf(cutoff)
+    if mass == 0:  # every p-value that was kept is 1
+        return NullFit(null, cutoff, len(kept), 1.0, 0.0)
+    eta0_se = np.sqrt(share * (1 - share) / len(x)) / mass
+    return NullFit(null, cutoff, len(kept), min(1.0, share / mass), eta0_se, scale_se, at_bound)
+
+
+def _robust_null(x: FloatArray, statistic: Statistic) -> Null:
+    if statistic == "pvalue":
+        return UniformNull()
+    if len(x) < 2 or not 0 < normal_scale(np.clip(x, -1e300, 1e300)) < 1e290:
+        raise InputError(
+            "no null can be fitted: too few distinct statistics lie around 0. There may be too few "
+            "statistics, or most may be signal or tied; if their null is known, pass p-values"
+        )
+    return _FAMILIES[statistic].from_quartiles(np.clip(x, -1e300, 1e300))
+
+
+def _fndr_cutoff(x: FloatArray, sizes: FloatArray, statistic: Statistic) -> float:
+    """Lower the cut-off for as long as the share of non-null statistics below it falls."""
+    null = _robust_null(x, statistic)
+    estimates = null.count_at_least(x, _LEVELS) / len(x) / (1 - _LEVELS)
+    eta0 = float(np.quantile(np.minimum(estimates, 1), 0.1))
+
+    def fndr(size: float) -> float:
+        below = np.count_nonzero(sizes < size) / len(sizes)
+        return max(0.0, 1 - eta0 * null.cdf(size) / below) if below else 0.0
+
+    cutoff = float(np.quantile(np.minimum(sizes, 1e300), min(0.99, eta0)))
+    while fndr(0.9 * cutoff) < fndr(cutoff):
+        cutoff *= 0.9
+    return cutoff
+
+
+def _locfdr_cutoff(x: FloatArray, statistic: Statistic) -> float:
+    """Efron's rule of thumb: a multiple of the spread that shrinks as the sample grows."""
+    multiple = 1.0 if len(x) > 500_000 else 4.3 * np.exp(-0.26 * np.log10(len(x)))
+    if statistic == "normal":
+        return multiple * normal_scale(x)
+    with np.errstate(divide="ignore"):
+        return float(np.tanh(multiple * normal_scale(np.arctanh(x))))
+
+
+def _truncated_fit(
+    start: ScaledNull, kept: FloatArray, cutoff: float
+) -> tuple[ScaledNull, float, bool]:
+    """Maximum likelihood under truncation: the null, its standard error, whether it hit a bound."""
+    family, sufficient = type(start), start.sufficient(kept)
+    if not np.isfinite(sufficient) or cutoff > 1e290:
+        raise InputError("no null can be fitted: too many statistics are at the end of their range")
+
+    def loss(scale: float) -> float:
+        null = family(scale)
+        return len(kept) * float(np.log(null.cdf(cutoff)) - null.mean_log_density(sufficient))
+
+    low, high, tolerance = start.search()
+    scale = minimise(loss, low, high, tolerance)
+    step = scale / 1000
+    curvature = (loss(scale + step) - 2 * loss(scale) + loss(scale - step)) / len(kept)
+    se = step / np.sqrt(curvature * len(kept)) if curvature > 0 else np.nan
+    return family(scale), float(se), not 1.001 * low < scale < 0.999 * high

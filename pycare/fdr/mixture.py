@@ -1,0 +1,60 @@
+"""From p-values and the share of nulls to q-values and local false discovery rates."""
+
+import numpy as np
+
+from pycare.inputs.types import FloatArray
+
+
+def mixture_rates(
+    p: FloatArray, eta0: float, read_as_zero: float = 0
+) -> tuple[FloatArray, FloatArray]:
+    """The q-value and the local fdr of each p-value, by the modified Grenander estimator."""
+    distinct, where, counts = np.unique(p, return_inverse=True, return_counts=True)
+    knots, cdf = _anchored(distinct, np.cumsum(counts) / len(p), eta0)
+    density = _decreasing_slopes(knots, cdf)
+    majorant = cdf[0] + np.append(0, np.cumsum(density * np.diff(knots)))
+
+    at = np.arange(len(distinct)) + (distinct[0] > 0)
+    to_the_right = np.where(distinct == read_as_zero, 0, np.minimum(at, len(density) - 1))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        qvalues = np.where(distinct > 0, eta0 * distinct / majorant[at], 0)
+        local = eta0 / density[to_the_right]
+    return np.minimum(qvalues, 1)[where], np.minimum(local, 1)[where]
+
+
+def fallback_rates(p: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Benjamini-Hochberg's q-values, and the local fdr of the plain Grenander estimator."""
+    distinct, where, counts = np.unique(
+        np.maximum(p, 1e-300), return_inverse=True, return_counts=True
+    )
+    # The density to the left of each p-value, since there may be nothing to the right.
+    density = _decreasing_slopes(np.append(0, distinct), np.append(0, np.cumsum(counts) / len(p)))
+    return adjusted_pvalues(p), np.minimum(1 / density, 1)[where]
+
+
+def adjusted_pvalues(p: FloatArray, method: str = "bh") -> FloatArray:
+    """Benjamini-Hochberg's or -Yekutieli's; a NaN is no test, and stays NaN."""
+    from scipy.stats import false_discovery_control
+
+    adjusted, tested = np.full(len(p), np.nan), ~np.isnan(p)
+    adjusted[tested] = false_discovery_control(p[tested], method=method)
+    return adjusted
+
+
+def _anchored(p: FloatArray, cdf: FloatArray, eta0: float) -> tuple[FloatArray, FloatArray]:
+    """The empirical cdf from 0 to 1, inside the corridor that a mixture with this eta0 allows."""
+    cdf = np.maximum(np.minimum(cdf, 1 - eta0 * (1 - p)), eta0 * p)
+    if p[0] > 0:
+        p, cdf = np.append(0, p), np.append(0, cdf)
+    if p[-1] < 1:
+        p, cdf = np.append(p, 1), np.append(cdf, 1)
+    cdf[-2] = 1 - eta0 * (1 - p[-2])
+    return p, cdf
+
+
+def _decreasing_slopes(x: FloatArray, y: FloatArray) -> FloatArray:
+    """The slopes of the least concave majorant."""
+    from scipy.optimize import isotonic_regression
+
+    widths = np.maximum(np.diff(x), 1e-300)  # so that no slope overflows
+    return isotonic_regression(np.diff(y) / widths, weights=widths, increasing=False).x

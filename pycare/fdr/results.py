@@ -1,0 +1,114 @@
+"""Labelled false discovery rates."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pycare.fdr.empirical import sizes_of
+from pycare.fdr.nulls import ScaledNull
+from pycare.fdr.plots import plot_mixture
+from pycare.fdr.rates import Rates
+from pycare.report.results import Results
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FdrResults(Results):
+    """False discovery rates under a fitted null, from `fdrtool` or `CARResults.fdr`."""
+
+    _rates: Rates
+    _labels: pd.Index
+
+    @property
+    def nobs(self) -> int:
+        """The number of statistics that are not missing."""
+        return int(np.count_nonzero(~np.isnan(self._rates.x)))
+
+    @property
+    def statistic(self) -> str:
+        """``"normal"``, ``"correlation"`` or ``"pvalue"``."""
+        return self._rates.statistic
+
+    @property
+    def pval(self) -> pd.Series:
+        """p-values under the fitted null, two-sided for scores and correlations."""
+        return pd.Series(self._rates.pvalues, self._labels, name="pval", copy=True)
+
+    @property
+    def qval(self) -> pd.Series:
+        """Tail-area false discovery rates."""
+        return pd.Series(self._rates.qvalues, self._labels, name="qval", copy=True)
+
+    @property
+    def lfdr(self) -> pd.Series:
+        """Local false discovery rates: the chance that a statistic of this size is null."""
+        return pd.Series(self._rates.local, self._labels, name="lfdr", copy=True)
+
+    @property
+    def eta0(self) -> float:
+        """The estimated share of null statistics."""
+        return self._rates.fit.eta0
+
+    @property
+    def param(self) -> pd.Series:
+        """cutoff, N_cens, eta0, eta0_SE, then sd and sd_SE or kappa and kappa_SE, as in R."""
+        fit = self._rates.fit
+        cutoff = 1 - fit.cutoff if self.statistic == "pvalue" else fit.cutoff
+        param = {"cutoff": cutoff, "N_cens": fit.n_kept, "eta0": fit.eta0, "eta0_SE": fit.eta0_se}
+        if isinstance(fit.null, ScaledNull):
+            param |= {fit.null.parameter: fit.null.scale, f"{fit.null.parameter}_SE": fit.scale_se}
+        return pd.Series(param, name="param", dtype=float)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each statistic, in the order given: statistic, pval, qval, lfdr."""
+        rates = self._rates
+        values = np.column_stack([rates.x, rates.pvalues, rates.qvalues, rates.local])
+        return pd.DataFrame(values, self._labels, ["statistic", "pval", "qval", "lfdr"])
+
+    def summary(self, *, top: int | None = 10) -> Summary:
+        """The fitted null and the `top` most significant statistics (None for all)."""
+        rates, fit = self._rates, self._rates.fit
+        facts = {
+            "Statistic": self.statistic,
+            "No. statistics": self.nobs,
+            "Cut-off method": rates.cutoff_method,
+            "Cut-off": self.param["cutoff"],
+            "Used for the null": fit.n_kept,
+            "Fitted null": "uniform",
+            "eta0": f"{fit.eta0:.4f} (SE {fit.eta0_se:.2g})",
+            "q < 0.05": np.count_nonzero(rates.qvalues < 0.05),
+            "Local fdr < 0.2": np.count_nonzero(rates.local < 0.2),
+        }
+        notes = [f"Warning: {doubt}." for doubt in rates.doubts]
+        if isinstance(fit.null, ScaledNull):
+            scale = f"{fit.null.parameter} = {fit.null.scale:.4g}"
+            facts["Fitted null"] = f"{scale} (SE {fit.scale_se:.2g})"
+            notes.append(
+                f"All columns use the fitted null ({scale}), not the theoretical one. If it is "
+                "the narrower, a q-value can be below the theoretical p-value."
+            )
+        if self.nobs < len(rates.x):
+            facts["Missing"] = len(rates.x) - self.nobs
+        order = np.argsort(-sizes_of(rates.x, rates.statistic), kind="stable")[: self.nobs]
+        table, shown = leading_rows(self.to_frame().iloc[order], top, "statistics")
+        formats = {"statistic": ".4g", "pval": ".3g", "qval": ".3g", "lfdr": ".3g"}
+        return Summary(
+            "False Discovery Rates", facts, [Table.of_frame(table, formats)], shown + notes
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The histogram with its null and alternative parts, and both fdr curves below it.
+
+        The two panels share the space of `ax`; the upper is returned.
+        """
+        return plot_mixture(self._rates, ax)
+
+    def _headline(self) -> str:
+        found = np.count_nonzero(self._rates.qvalues < 0.05)
+        return f"{self.nobs} statistics, eta0 = {self.eta0:.3f}, {found} with q < 0.05"

@@ -1,0 +1,1 @@
+"""From arrays, frames, formulas and fitted models to one validated Design."""

@@ -1,0 +1,67 @@
+"""A user's array, frame or column as a Matrix or a vector of floats."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycare.errors import InputError
+from pycare.inputs.distributed import is_dask
+from pycare.inputs.frames import as_frame, as_numbers, non_numeric_columns, with_columns
+from pycare.inputs.matrix import BLOCK_CELLS, Matrix
+from pycare.inputs.types import Data, FloatArray
+
+
+def as_matrix(data: Data, what: str = "X") -> Matrix:
+    """Wrap numeric data, copying nothing large. One-dimensional data are a single column."""
+    frame = as_frame(data)
+    if frame is not None:
+        return Matrix(_numeric_source(frame), frame.index, frame.columns)
+    array = _as_array(data, what)
+    if array.ndim not in (1, 2):
+        raise InputError(f"{what} must have one or two dimensions, not {array.ndim}")
+    if array.ndim == 1:
+        array = (array if is_dask(array) else np.asarray(array))[:, None]
+    if array.dtype.kind not in "biuf":
+        labels = Matrix(array).names
+        return Matrix(_numeric_source(pd.DataFrame(np.asarray(array), columns=labels)))
+    return Matrix(array)
+
+
+def as_vector(data: Data, what: str) -> tuple[FloatArray, Hashable]:
+    """A private float copy of one column, and its name if it has one."""
+    if isinstance(data, pd.Series):
+        named = data.rename(what) if data.name is None else data
+        return as_numbers(named).copy(), data.name
+    matrix = as_matrix(data, what)
+    if matrix.shape[1] != 1:
+        raise InputError(f"{what} must be one column, not {matrix.shape[1]}")
+    name = None if matrix.column_labels is None else matrix.names[0]
+    return np.array(matrix.read()[:, 0]), name
+
+
+def _as_array(data: Data, what: str) -> Any:
+    if isinstance(data, np.ma.MaskedArray):
+        return data.astype(np.float64).filled(np.nan)
+    if isinstance(data, np.memmap) or hasattr(data, "oindex"):
+        return data
+    if is_dask(data):
+        return data[...].compute_chunk_sizes() if np.isnan(data.shape).any() else data
+    if hasattr(data, "toarray"):
+        raise InputError(f"{what} is sparse, and centring would fill it: pass {what}.toarray()")
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"the rows of {what} differ in length") from error
+
+
+def _numeric_source(frame: pd.DataFrame) -> Any:
+    """The frame's values as one array where that costs little or nothing, else the frame."""
+    converted = {name: as_numbers(frame[name]) for name in non_numeric_columns(frame)}
+    frame = with_columns(frame, converted)
+    if frame.size <= BLOCK_CELLS:
+        values = frame.to_numpy()
+        return values if values.dtype != object else frame.to_numpy(np.float64, na_value=np.nan)
+    is_one_array = np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
+    return frame.to_numpy() if is_one_array else frame

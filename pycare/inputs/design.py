@@ -1,0 +1,200 @@
+"""The validated response, predictors and weights that every model starts from."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Protocol
+
+import numpy as np
+import pandas as pd
+
+from pycare.errors import InputError, listing
+from pycare.inputs.arrays import as_matrix, as_vector
+from pycare.inputs.factors import DummyCoding, Term, check_text_is_factor, observed_levels
+from pycare.inputs.frames import as_frame, is_factor, non_numeric_columns
+from pycare.inputs.matrix import BLOCK_CELLS, Matrix, non_finite_error
+from pycare.inputs.options import check_choice
+from pycare.inputs.types import BoolArray, Data, FloatArray, Missing
+
+# Which columns become dummies: none, those of categorical dtype, or text as well.
+Factors = Literal["none", "declared", "any"]
+
+
+class Coding(Protocol):
+    """How a model's columns are made from the variables of a frame."""
+
+    def terms(self) -> tuple[Term, ...]: ...
+
+    def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Data ready for a linear model with an intercept, which `exog` does not hold.
+
+    A large `exog` is checked for NaN and infinity by the first pass that reads it.
+    """
+
+    endog: FloatArray
+    exog: Matrix
+    endog_name: Hashable = "y"
+    weights: FloatArray | None = None  # as given, not normalised
+    coding: Coding | None = None
+    n_dropped: int = 0
+
+    @property
+    def nobs(self) -> int:
+        return len(self.endog)
+
+    @property
+    def names(self) -> pd.Index:
+        return self.exog.names
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        if self.coding is not None:
+            return self.coding.terms()
+        return tuple(Term(name, (j,), (name,)) for j, name in enumerate(self.names))
+
+
+def design_from_data(
+    endog: Data,
+    exog: Data,
+    *,
+    weights: Data = None,
+    missing: Missing = "raise",
+    factors: Factors = "declared",
+    drop_intercept: bool = True,
+) -> Design:
+    check_choice("missing", missing, ("raise", "drop"))
+    _check_not_swapped(endog, exog)
+    y, name = as_vector(endog, "y")
+    w = None if weights is None else as_vector(weights, "weights")[0]
+    frame = as_frame(exog)
+    factor_names = [] if frame is None else _factor_names(frame, factors)
+    numeric = frame.drop(columns=factor_names) if frame is not None and factor_names else frame
+    matrix = as_matrix(exog if numeric is None else numeric)
+    check_same_rows(("X", exog, matrix.shape[0]), y=(endog, y), weights=(weights, w))
+
+    keep = np.ones(0, dtype=bool)
+    if missing == "drop":
+        keep = ~(matrix.incomplete_rows() | np.isnan(y if w is None else y + w))
+        if frame is not None and factor_names:
+            keep &= frame[factor_names].notna().all(axis=1).to_numpy()
+        check_enough_complete(keep)
+    n_dropped = int(len(keep) - keep.sum()) if len(keep) else 0
+    if n_dropped:
+        y, w = y[keep], None if w is None else w[keep]
+        matrix = matrix.take(rows=np.flatnonzero(keep))
+    if drop_intercept and len(y):
+        matrix = _without_intercept(matrix)
+
+    coding = None
+    if frame is not None and factor_names:
+        frame = frame.loc[keep if n_dropped else slice(None)]
+        check_complete(frame[factor_names])
+        for factor in factor_names:
+            check_text_is_factor(frame[factor])
+        variables = frame.columns[frame.columns.isin([*matrix.names, *factor_names])]
+        coding = DummyCoding(variables, {f: observed_levels(frame[f]) for f in factor_names})
+        matrix = as_matrix(coding.encode(frame))
+    return checked(Design(y, matrix, "y" if name is None else name, w, coding, n_dropped))
+
+
+def checked(design: Design) -> Design:
+    """The design itself, once its values have been found fit for a model."""
+    y, w, (n, p) = design.endog, design.weights, design.exog.shape
+    if p == 0:
+        raise InputError("there are no predictors")
+    if n < 2:
+        raise InputError(f"too few rows: a correlation needs at least 2, and there are {n}")
+    response = f"the response {listing([design.endog_name])}"
+    if not np.isfinite(y).all():
+        raise non_finite_error(y, response, design.exog.index)
+    if w is not None:
+        check_weights(w, design.exog.index)
+        y = y[w > 0]
+    if y.min() == y.max():
+        raise InputError(f"{response} is constant, so there is nothing to explain")
+    if n * p <= BLOCK_CELLS and design.exog.in_memory:
+        design.exog.to_numpy()
+    return design
+
+
+def check_weights(weights: FloatArray, index: pd.Index) -> None:
+    if not np.isfinite(weights).all():
+        raise non_finite_error(weights, "weights", index)
+    if (weights < 0).any():
+        raise InputError(f"weights is negative in row {listing(index[weights < 0], most=5)}")
+    if np.count_nonzero(weights) < 2:
+        raise InputError("weights must be positive in at least two rows")
+
+
+def check_same_rows(first: tuple[str, Data, int], **others: tuple[Data, FloatArray | None]) -> None:
+    """Check each (as given, as floats) against the first (name, as given, number of rows)."""
+    first_name, first_data, n = first
+    indexed = (first_name, first_data.index) if _has_index(first_data) else None
+    for name, (given, values) in others.items():
+        if values is None:
+            continue
+        if len(values) != n:
+            raise InputError(f"{name} has {len(values)} rows but {first_name} has {n}")
+        if _has_index(given):
+            indexed = indexed or (name, given.index)
+            if not given.index.equals(indexed[1]):
+                raise InputError(
+                    f"the indexes of {name} and {indexed[0]} are not aligned: reindex one by the "
+                    "other, or pass arrays to match rows by position"
+                )
+
+
+def check_complete(frame: pd.DataFrame) -> None:
+    absent = frame.isna()
+    for name in frame.columns[absent.any()][:1]:
+        marks = np.where(absent[name], np.nan, 0)
+        raise non_finite_error(marks, f"column {listing([name])}", frame.index)
+
+
+def check_enough_complete(complete: BoolArray) -> None:
+    if complete.sum() < 2:
+        raise InputError(f"too few rows: {complete.sum()} of {len(complete)} rows are complete")
+
+
+def _has_index(data: Data) -> bool:
+    return isinstance(data, pd.Series | pd.DataFrame)
+
+
+def _check_not_swapped(endog: Data, exog: Data) -> None:
+    y_shape = getattr(endog, "shape", ())
+    if len(y_shape) == 2 and y_shape[1] > 1 and np.shape(exog)[1:] in ((), (1,)):
+        raise InputError(
+            f"y has {y_shape[1]} columns and X has one, so they look swapped: "
+            "the classes take (y, X), and the R-style functions (X, y)"
+        )
+
+
+def _factor_names(frame: pd.DataFrame, factors: Factors) -> list[Hashable]:
+    if factors == "none":
+        return []
+    columns = (frame[name] for name in non_numeric_columns(frame))
+    if factors == "declared":
+        return [column.name for column in columns if isinstance(column.dtype, pd.CategoricalDtype)]
+    return [column.name for column in columns if is_factor(column)]
+
+
+def _without_intercept(matrix: Matrix) -> Matrix:
+    """Leave out columns of ones, reading as little as will tell."""
+    n, p = matrix.shape
+    if matrix.in_memory:
+        ones = np.flatnonzero(matrix.read(slice(1))[0] == 1)
+    else:  # only where add_constant puts it: a search of the rest would cost a pass
+        ones = np.unique([0, p - 1]) if p else np.arange(0)
+    start = 0
+    while len(ones) and start < n:
+        stop = 8 * start + 8
+        ones = ones[(matrix.take(columns=ones).read(slice(start, stop)) == 1).all(axis=0)]
+        start = stop
+    if not len(ones):
+        return matrix
+    matrix = matrix.take(columns=np.delete(np.arange(p), ones))
+    return replace(matrix, first_number=0) if ones[0] == 0 else matrix

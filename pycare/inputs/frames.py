@@ -1,0 +1,109 @@
+"""Data frames of any library, as pandas frames of numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types as dtypes
+
+from pycare.errors import InputError, listing
+from pycare.inputs.types import Data, FloatArray
+
+_NUMBERS_IN_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+
+
+def as_frame(data: Data) -> pd.DataFrame | None:
+    """The data as a pandas frame that shares their memory; None if they have no named columns."""
+    if isinstance(data, np.ndarray):
+        return pd.DataFrame(data) if data.dtype.names else None
+    if isinstance(data, pd.Series):
+        return data.to_frame("X1" if data.name is None else data.name)
+    if isinstance(data, Mapping):
+        data = pd.DataFrame({name: _at_least_1d(column) for name, column in data.items()})
+    if not isinstance(data, pd.DataFrame):
+        return _from_other_library(data)
+    if not data.columns.is_unique:
+        repeated = data.columns[data.columns.duplicated()].unique()
+        raise InputError(f"duplicate column names: {listing(repeated)}")
+    if data.columns.nlevels > 1:
+        return data.set_axis([".".join(map(str, name)) for name in data.columns], axis=1)
+    return data
+
+
+def require_frame(data: Data, purpose: str) -> pd.DataFrame:
+    frame = as_frame(data)
+    if frame is None:
+        raise InputError(f"{purpose} needs a data frame, not {type(data).__name__}")
+    return frame
+
+
+def _at_least_1d(column: Data) -> Data:
+    return [column] if dtypes.is_scalar(column) else column
+
+
+def _from_other_library(data: Data) -> pd.DataFrame | None:
+    if isinstance(data, list | tuple):
+        return None
+    import narwhals as nw
+
+    wrapped = nw.from_native(data, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise InputError("the data are a lazy frame: collect it, or pass a Dask array")
+    if isinstance(wrapped, nw.Series):
+        wrapped = wrapped.alias(wrapped.name or "X1").to_frame()
+    if not isinstance(wrapped, nw.DataFrame):
+        return None
+
+    def convert(column: Any) -> Any:
+        if column.dtype == nw.Enum:
+            return pd.Categorical(column.to_list(), categories=column.dtype.categories)
+        if column.dtype == nw.Categorical:
+            return pd.Categorical(column.to_list())
+        return column.to_numpy()
+
+    # Column by column, since polars' own to_pandas needs pyarrow and copies everything.
+    return pd.DataFrame({c.name: convert(c) for c in wrapped.iter_columns()}, copy=False)
+
+
+def is_factor(column: pd.Series) -> bool:
+    """Whether a column holds categories or text, rather than numbers, flags or times."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    return dtypes.infer_dtype(column) in ("string", "mixed", "mixed-integer", "bytes")
+
+
+def non_numeric_columns(frame: pd.DataFrame) -> pd.Index:
+    kinds = frame.dtypes
+    odd = [dtype for dtype in set(kinds) if dtype.kind not in "biuf"]
+    return frame.columns[kinds.isin(odd)] if odd else frame.columns[:0]
+
+
+def as_numbers(column: pd.Series) -> FloatArray:
+    """A column as floats, with NaN for every kind of missing value and times as seconds."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    kind = dtypes.infer_dtype(column)
+    if kind in ("date", "datetime", "datetime64"):
+        return as_numbers(pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC"))
+    if kind in ("timedelta", "timedelta64"):
+        return as_numbers(pd.to_timedelta(column).dt.total_seconds())
+    if kind in _NUMBERS_IN_OBJECTS:
+        return column.astype(object).where(column.notna(), np.nan).to_numpy(np.float64)
+    present = column.dropna()
+    words = present[pd.to_numeric(present.astype(str), errors="coerce").isna()]
+    example = (words if len(words) else present).head(1)
+    raise InputError(
+        f"column {listing([column.name])} is not numeric: it holds "
+        f"{'text' if kind == 'string' else kind + ' values'}, such as {listing(example)} "
+        f"in row {listing(example.index)}"
+    )
+
+
+def with_columns(frame: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """A frame with some columns replaced; the original is untouched."""
+    if columns:
+        frame = frame.copy(deep=False)
+        for name, values in columns.items():
+            frame[name] = values
+    return frame

@@ -1,0 +1,189 @@
+"""The predictors, read block by block from wherever the user keeps them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pycare.errors import InputError, listing
+from pycare.inputs.distributed import fold_chunks, is_dask
+from pycare.inputs.options import check_memory
+from pycare.inputs.types import BoolArray, FloatArray, IntArray
+from pycare.progress import progress
+
+T = TypeVar("T")
+Axis = Literal[0, 1]
+
+BLOCK_CELLS = 100_000  # a float64 block stays in the second-level cache
+_MAX_SLAB_CELLS = 32_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Some rows and columns of a numeric array or frame, without a copy of them."""
+
+    source: Any  # numpy array, memory map, pandas frame, zarr array or Dask array
+    row_labels: pd.Index | None = None
+    column_labels: pd.Index | None = None
+    rows: IntArray | None = None  # positions in the source; None for all
+    columns: IntArray | None = None
+    first_number: int = 1  # an unnamed source's first column is called X1
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        n, p = self.source.shape
+        return (
+            n if self.rows is None else len(self.rows),
+            p if self.columns is None else len(self.columns),
+        )
+
+    @cached_property
+    def names(self) -> pd.Index:
+        if self.column_labels is not None:
+            return self.column_labels if self.columns is None else self.column_labels[self.columns]
+        positions = np.arange(self.shape[1]) if self.columns is None else self.columns
+        return pd.Index([f"X{number}" for number in (positions + self.first_number).tolist()])
+
+    @property
+    def index(self) -> pd.Index:
+        labels = pd.RangeIndex(self.source.shape[0]) if self.row_labels is None else self.row_labels
+        return labels if self.rows is None else labels[self.rows]
+
+    @property
+    def in_memory(self) -> bool:
+        return type(self.source) is np.ndarray or isinstance(self.source, pd.DataFrame)
+
+    def take(self, *, rows: IntArray | None = None, columns: IntArray | None = None) -> "Matrix":
+        return replace(self, rows=_within(self.rows, rows), columns=_within(self.columns, columns))
+
+    def read(self, rows: slice = slice(None), columns: slice = slice(None)) -> FloatArray:
+        """A part as float64, unchecked. It may be the user's own memory: never write to it."""
+        return np.asarray(self._select(rows, columns), dtype=np.float64)
+
+    def to_numpy(self) -> FloatArray:
+        """Everything as finite float64. It may be the user's own memory: never write to it."""
+        n, p = self.shape
+        check_memory(n * p, f"holding {n:,} x {p:,} values", "use fewer rows or columns")
+        values = self.read()
+        if not np.isfinite(values).all():
+            self.require_finite()
+        return values
+
+    def fold(
+        self, axis: Axis, summarise: Callable[..., T], merge: Callable[[T, T], T], *aligned: Any
+    ) -> T:
+        """Summarise blocks of whole rows (axis 0) or whole columns (axis 1), and merge in order.
+
+        `summarise` gets a float64 block, which it must not change, and the matching slice of
+        each of `aligned` (None stays None). `merge` may change its first argument.
+        """
+        if is_dask(self.source):
+            fold_chunk = partial(_fold_array, axis, summarise, merge)
+            return fold_chunks(
+                self._select(slice(None), slice(None)), axis, fold_chunk, merge, aligned
+            )
+        parts = (
+            summarise(block, *(None if a is None else a[where] for a in aligned))
+            for where, block in self._blocks(axis)
+        )
+        total = next(parts)
+        for part in parts:
+            total = merge(total, part)
+            del part  # so that it is not held while the next is computed
+        return total
+
+    def map(self, axis: Axis, function: Callable[..., Any], *aligned: Any) -> Any:
+        """Join the arrays that `function` gives for the blocks, along their first axis."""
+        return np.concatenate(self.fold(axis, partial(_listed, function), list.__iadd__, *aligned))
+
+    def incomplete_rows(self) -> BoolArray:
+        if self.shape[0] >= self.shape[1]:
+            return self.map(0, _rows_with_nan)
+        return self.fold(1, _rows_with_nan, np.logical_or)
+
+    def require_finite(self) -> None:
+        """Raise an error that names the first column with a NaN or an infinity, and its row."""
+        if self.shape[0] >= self.shape[1]:
+            finite = self.fold(0, _finite_columns, np.logical_and)
+        else:
+            finite = self.map(1, _finite_columns)
+        if not finite.all():
+            column = self.take(columns=np.flatnonzero(~finite)[:1])
+            raise non_finite_error(
+                column.read()[:, 0], f"column {listing(column.names)}", self.index
+            )
+
+    def _select(self, rows: slice, columns: slice) -> Any:
+        i = rows if self.rows is None else self.rows[rows]
+        j = columns if self.columns is None else self.columns[columns]
+        if isinstance(self.source, pd.DataFrame):
+            return self.source.iloc[i, j].to_numpy(np.float64, na_value=np.nan)
+        if hasattr(self.source, "oindex"):
+            return self.source.oindex[i, j]
+        if isinstance(i, slice) or isinstance(j, slice):
+            return self.source[i, j]
+        return self.source[:, j][i] if is_dask(self.source) else self.source[np.ix_(i, j)]
+
+    def _blocks(self, axis: Axis) -> Iterator[tuple[slice, FloatArray]]:
+        length, breadth = self.shape[axis], max(self.shape[1 - axis], 1)
+        if length * breadth <= BLOCK_CELLS:
+            yield slice(None), self.read()
+            return
+        # A thin block would spend its time writing the Gram matrix, not computing it.
+        block = max(BLOCK_CELLS // breadth, min(breadth, 1024, _MAX_SLAB_CELLS // breadth), 1)
+        slab = self._slab_length(axis, block)
+        for start in progress(range(0, length, slab), "reading blocks"):
+            span, whole = slice(start, start + slab), slice(None)
+            values = self._select(whole, span) if axis else self._select(span, whole)
+            for offset in range(0, values.shape[axis], block):
+                part = slice(offset, min(offset + block, values.shape[axis]))
+                cells = values[:, part] if axis else values[part]
+                yield slice(start + part.start, start + part.stop), np.asarray(cells, np.float64)
+
+    def _slab_length(self, axis: Axis, block: int) -> int:
+        """How much to fetch at once: frames and stores charge for every request."""
+        if isinstance(self.source, np.ndarray):
+            return block
+        most = max(_MAX_SLAB_CELLS // self.shape[1 - axis], block)
+        slab = min(max(self.shape[axis] // 16, block), most)
+        if isinstance(self.source, pd.DataFrame):
+            return slab
+        chunk = self.source.chunks[axis]
+        return most if chunk > most else max(slab // chunk, 1) * chunk
+
+
+def non_finite_error(values: FloatArray, what: str, index: pd.Index | None) -> InputError:
+    bad = np.flatnonzero(~np.isfinite(values))
+    missing = np.isnan(values[bad[0]])
+    rows = bad[np.isnan(values[bad]) == missing]
+    return InputError(
+        f"{what} has {'a missing value (NaN)' if missing else 'an infinite value'} in "
+        f"row{'s' * (len(rows) > 1)} {listing(rows if index is None else index[rows], most=5)}"
+    )
+
+
+def _within(outer: IntArray | None, inner: IntArray | None) -> IntArray | None:
+    if outer is None or inner is None:
+        return inner if outer is None else outer
+    return outer[inner]
+
+
+def _fold_array(
+    axis: Axis, summarise: Callable[..., T], merge: Callable[[T, T], T], chunk: Any, *aligned: Any
+) -> T:
+    return Matrix(np.asarray(chunk)).fold(axis, summarise, merge, *aligned)
+
+
+def _listed(function: Callable[..., T], *arguments: Any) -> list[T]:
+    return [function(*arguments)]
+
+
+def _rows_with_nan(block: FloatArray) -> Any:
+    return np.isnan(block).any(axis=1)
+
+
+def _finite_columns(block: FloatArray) -> Any:
+    return np.isfinite(block).all(axis=0)

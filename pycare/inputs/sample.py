@@ -1,0 +1,109 @@
+"""What a result remembers of its data, and how it finds the same columns in new data."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from pycare.errors import DataUnavailableError, InputError, listing
+from pycare.inputs.arrays import as_matrix
+from pycare.inputs.design import Coding, Design
+from pycare.inputs.frames import as_frame
+from pycare.inputs.matrix import Matrix
+from pycare.inputs.types import Data, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Everything here outlives ``remove_data()``, except the design."""
+
+    endog_name: Hashable
+    nobs: int | None  # None if only a covariance matrix or a fit from R was given
+    n_dropped: int
+    weighted: bool
+    coding: Coding | None
+    _layout: Matrix  # the fitted columns, without rows
+    _design: Design | None
+
+    @classmethod
+    def of(cls, design: Design) -> "Sample":
+        exog = design.exog
+        no_rows = np.empty((0, exog.source.shape[1]))
+        layout = Matrix(no_rows, None, exog.column_labels, None, exog.columns, exog.first_number)
+        weighted = design.weights is not None
+        return cls(
+            design.endog_name,
+            design.nobs,
+            design.n_dropped,
+            weighted,
+            design.coding,
+            layout,
+            design,
+        )
+
+    @classmethod
+    def named(cls, endog_name: Hashable, names: pd.Index) -> "Sample":
+        """A sample of which only the names are known."""
+        return cls(
+            endog_name, None, 0, False, None, Matrix(np.empty((0, len(names))), None, names), None
+        )
+
+    @property
+    def design(self) -> Design:
+        if self._design is None:
+            raise DataUnavailableError(
+                "this needs the rows of data, and the result has none: it came from a summary of "
+                "them, or from remove_data()"
+            )
+        return self._design
+
+    def without_data(self) -> "Sample":
+        return replace(self, _design=None)
+
+    def facts(self) -> dict[str, object]:
+        """The first entries of a summary's header block."""
+        facts = {"Dep. variable": self.endog_name, "No. observations": self.nobs}
+        facts |= {
+            "Rows dropped": self.n_dropped or None,
+            "Weighted": "yes" if self.weighted else None,
+        }
+        return {label: value for label, value in facts.items() if value is not None}
+
+    @property
+    def names(self) -> pd.Index:
+        return self._layout.names.copy()
+
+    def take(self, columns: IntArray) -> pd.Index:
+        """The names of some columns, without making those of all."""
+        return self._layout.take(columns=columns).names
+
+    def read(self, data: Data, columns: IntArray) -> Matrix:
+        """The given model columns in new data: by name where both have names, else by position."""
+        wanted = self.take(columns)
+        if isinstance(data, pd.Series) and (
+            self._layout.shape[1] > 1 or wanted.isin(data.index).all()
+        ):
+            data = data.to_frame().T.infer_objects()
+        frame = as_frame(data)
+        named = self._layout.column_labels is not None
+        if frame is None or not (named or wanted.isin(frame.columns).all()):
+            return self._by_position(data, columns)
+        if self.coding is not None:
+            frame = self.coding.encode(frame, wanted)
+        absent = wanted[~wanted.isin(frame.columns)]
+        if len(absent):
+            raise InputError(f"the new data lack the column {listing(absent)}")
+        return as_matrix(frame if wanted.equals(frame.columns) else frame[wanted])
+
+    def _by_position(self, data: Data, columns: IntArray) -> Matrix:
+        layout = self._layout
+        p = layout.shape[1]
+        if np.ndim(data) == 1 and p > 1:
+            data = np.asarray(data)[None, :]
+        matrix = as_matrix(data)
+        if matrix.shape[1] == layout.source.shape[1]:  # as fitted, with any column of ones
+            matrix = matrix.take(columns=layout.columns)
+        elif matrix.shape[1] != p:
+            raise InputError(f"the new data have {matrix.shape[1]} columns, but the model has {p}")
+        return matrix.take(columns=columns)

@@ -1,0 +1,1 @@
+"""Summaries, the base of all results, and plot helpers."""

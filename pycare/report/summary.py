@@ -1,0 +1,73 @@
+"""The printable summary of a result."""
+
+import html
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+from statsmodels.iolib import summary as statsmodels_summary
+
+from pycare.inputs.options import check_count
+from pycare.report.escaping import latex_text
+from pycare.report.tables import WIDTH, Table, csv_text
+
+
+class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
+    """A header block, tables and notes, as every result's ``summary()`` returns them.
+
+    Print it, or export it with ``as_text``, ``as_html``, ``as_latex`` or ``as_csv``.
+    Labels stay text in each format.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        facts: Mapping[str, object],
+        tables: Sequence[Table],
+        notes: Sequence[str] = (),
+    ) -> None:
+        super().__init__()
+        self.tables = [Table.of_facts(facts, title), *tables]
+        self._notes = [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
+
+    def _paragraphs(self) -> list[str]:
+        # statsmodels' add_extra_txt fills extra_txt.
+        return [*self._notes, *(self.extra_txt or "").splitlines()]
+
+    def as_text(self) -> str:
+        """The summary as plain text."""
+        width = max(WIDTH, *(table.width for table in self.tables))
+        text, rule = self.tables[0].as_text(width), "=" * width
+        for table in self.tables[1:]:
+            more = table.as_text(width)
+            text += "\n\n" + more if table.title else more.removeprefix(rule)
+        notes = [textwrap.fill(p, WIDTH, subsequent_indent="    ") for p in self._paragraphs()]
+        return "\n".join([text, "", "Notes:", *notes]) if notes else text
+
+    def as_html(self) -> str:
+        """The summary as an HTML fragment."""
+        notes = [f"<p>{html.escape(note)}</p>" for note in self._paragraphs()]
+        return "\n".join([*(table.as_html() for table in self.tables), *notes])
+
+    def as_latex(self) -> str:
+        """The summary as a LaTeX fragment that needs no package."""
+        notes = [rf"\noindent {latex_text(note)}" for note in self._paragraphs()]
+        return "\n\n".join([*(table.as_latex_tabular() for table in self.tables), *notes])
+
+    def as_csv(self) -> str:
+        """The summary as CSV, rounded as printed; ``to_frame()`` has full precision."""
+        notes = csv_text([[note] for note in self._paragraphs()])
+        return "\n".join([*(table.as_csv() for table in self.tables), notes])
+
+    def _repr_latex_(self) -> None:
+        """Notebooks show the HTML; their LaTeX renderer has no tables."""
+
+
+def leading_rows(
+    frame: pd.DataFrame, top: int | None, noun: str, source: str = "to_frame()"
+) -> tuple[pd.DataFrame, list[str]]:
+    """The first `top` rows (all for None), and a note if that leaves some out."""
+    if top is None or len(frame) <= check_count("top", top):
+        return frame, []
+    note = f"The table shows the top {top} of {len(frame)} {noun}; {source} has them all."
+    return frame.head(top), [note]

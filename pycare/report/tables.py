@@ -1,0 +1,109 @@
+"""The tables of a summary, in text, HTML, LaTeX and CSV."""
+
+import csv
+import html
+import io
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+from statsmodels.iolib.table import SimpleTable
+
+from pycare.report.escaping import latex_text, spreadsheet_text
+
+WIDTH = 78
+
+
+class Table(SimpleTable):  # type: ignore[misc]
+    """statsmodels' table with exports that escape their text, which its own do not."""
+
+    def __init__(
+        self, rows: Sequence[Sequence[str]], align: str, *, header: bool, title: str = ""
+    ) -> None:
+        super().__init__([list(row) for row in rows], title=title)
+        self._rows, self._align, self._header = rows, align, header
+
+    @classmethod
+    def of_facts(cls, facts: Mapping[str, object], title: str) -> "Table":
+        """A header block: labelled values in two columns, the left filled first."""
+        cells = [(f"{label}:", _cell(value, ".4g")) for label, value in facts.items()]
+        half = (len(cells) + 1) // 2
+        right = [*cells[half:], ("", "")]
+        rows = [(*first, *second) for first, second in zip(cells[:half], right, strict=False)]
+        return cls(rows, "lrlr", header=False, title=title)
+
+    @classmethod
+    def of_frame(
+        cls, frame: pd.DataFrame, formats: Mapping[str, str] | None = None, title: str = ""
+    ) -> "Table":
+        """A frame with its index; floats get four decimals unless `formats` names their column."""
+        specs = [(formats or {}).get(column, ".4f") for column in frame.columns]
+        depth = frame.index.nlevels
+        stub_names = ["" if name is None else str(name) for name in frame.index.names]
+        rows = [[*stub_names, *map(str, frame.columns)]]
+        for label, *values in frame.itertuples(name=None):
+            stubs = map(str, label if depth > 1 else [label])
+            rows.append([*stubs, *map(_cell, values, specs)])
+        return cls(rows, "l" * depth + "r" * len(specs), header=True, title=title)
+
+    @property
+    def width(self) -> int:
+        return max(sum(self._column_widths()) + 2 * (len(self._align) - 1), len(self.title))
+
+    def _column_widths(self) -> list[int]:
+        return [max(map(len, column)) for column in zip(*self._rows, strict=True)]
+
+    def as_text(self, width: int = WIDTH) -> str:
+        width = max(width, self.width)
+        widths = self._column_widths()
+        stretched = [j for j, side in enumerate(self._align) if side == "r"] or [0]
+        for i in range(width - sum(widths) - 2 * (len(widths) - 1)):
+            widths[stretched[i % len(stretched)]] += 1
+        lines = [
+            "  ".join(
+                cell.replace("\n", " ").ljust(size) if side == "l" else cell.rjust(size)
+                for cell, size, side in zip(row, widths, self._align, strict=True)
+            )
+            for row in self._rows
+        ]
+        if self._header:
+            lines.insert(1, "-" * width)
+        heading = [self.title.center(width)] if self.title else []
+        return "\n".join(line.rstrip() for line in [*heading, "=" * width, *lines, "=" * width])
+
+    def as_html(self) -> str:
+        lines = ['<table class="simpletable">']
+        if self.title:
+            lines.append(f"<caption>{html.escape(self.title)}</caption>")
+        for i, row in enumerate(self._rows):
+            tags = [
+                "th" if side == "l" or (self._header and i == 0) else "td" for side in self._align
+            ]
+            cells = (
+                f"<{tag}>{html.escape(cell)}</{tag}>" for tag, cell in zip(tags, row, strict=True)
+            )
+            lines.append(f"<tr>{''.join(cells)}</tr>")
+        return "\n".join([*lines, "</table>"])
+
+    def as_latex_tabular(self, center: bool = True) -> str:
+        rows = [" & ".join(map(latex_text, row)) + r" \\" for row in self._rows]
+        if self._header:
+            rows.insert(1, r"\hline")
+        span = rf"\multicolumn{{{len(self._align)}}}{{c}}{{{latex_text(self.title)}}} \\"
+        lines = [rf"\begin{{tabular}}{{{self._align}}}", *[span] * bool(self.title)]
+        lines += [r"\hline", *rows, r"\hline", r"\end{tabular}"]
+        return "\n".join([r"\begin{center}", *lines, r"\end{center}"] if center else lines)
+
+    def as_csv(self) -> str:
+        return csv_text([*[[self.title]] * bool(self.title), *self._rows])
+
+
+def csv_text(rows: Sequence[Sequence[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object, spec: str) -> str:
+    if value is None or value is pd.NA or value != value:
+        return ""
+    return format(value, spec) if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""Random streams, bootstrap indices, folds and confidence intervals."""

@@ -1,0 +1,62 @@
+"""Bootstrap confidence limits, with the conventions of R's boot package.
+
+Replicates are rows and statistics are columns. Limits come back as a 2 x statistics array.
+"""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from pycare.errors import ResamplingWarning, warn
+from pycare.inputs.types import FloatArray
+
+
+def percentile_interval(replicates: FloatArray, alpha: float) -> FloatArray:
+    return _quantiles(replicates, _tails(alpha))
+
+
+def basic_interval(estimate: FloatArray, replicates: FloatArray, alpha: float) -> FloatArray:
+    return 2 * estimate - percentile_interval(replicates, alpha)[::-1]
+
+
+def normal_interval(estimate: FloatArray, replicates: FloatArray, alpha: float) -> FloatArray:
+    unbiased = 2 * estimate - replicates.mean(axis=0)
+    return unbiased + ndtri(_tails(alpha)) * replicates.std(axis=0, ddof=1)
+
+
+def bca_interval(
+    estimate: FloatArray, replicates: FloatArray, alpha: float, influence: FloatArray
+) -> FloatArray:
+    """`influence` holds each row's centred influence values, rows x statistics.
+
+    A statistic whose replicates all lie on one side of its estimate has no limits: NaN.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        acceleration = (influence**3).sum(axis=0) / (6 * (influence**2).sum(axis=0) ** 1.5)
+        bias = ndtri((replicates < estimate).mean(axis=0))
+        z = bias + ndtri(_tails(alpha))
+        levels = ndtr(bias + z / (1 - acceleration * z))
+    undefined = np.isnan(levels)
+    return np.where(undefined, np.nan, _quantiles(replicates, np.where(undefined, 0.5, levels)))
+
+
+def _tails(alpha: float) -> FloatArray:
+    return np.array([[alpha / 2], [1 - alpha / 2]])
+
+
+def _quantiles(replicates: FloatArray, levels: FloatArray) -> FloatArray:
+    """Order statistics at (b + 1) * level, interpolated on the normal scale."""
+    b = len(replicates)
+    ordered = np.sort(replicates, axis=0)
+    position = np.broadcast_to((b + 1) * levels, (2, replicates.shape[1]))
+    if ((position <= 1) | (position >= b)).any():
+        warn(
+            f"{b} resamples are too few for this level: a limit is the most extreme replicate",
+            ResamplingWarning,
+        )
+    if b == 1:
+        return ordered[[0, 0]]
+    position = np.clip(position, 1, b)
+    k = np.minimum(position.astype(np.intp), b - 1)
+    below, above = np.take_along_axis(ordered, k - 1, 0), np.take_along_axis(ordered, k, 0)
+    z, z_below, z_above = ndtri(np.array([position, k, k + 1]) / (b + 1))
+    return below + (above - below) * (z - z_below) / (z_above - z_below)

@@ -1,0 +1,1 @@
+"""R's function names and defaults, over the same kernels as the classes."""

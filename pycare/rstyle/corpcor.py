@@ -1,0 +1,209 @@
+"""The shrinkage estimators of R's corpcor package.
+
+Each takes rows of data and returns a labelled frame or Series, with the intensities that it used
+in ``attrs``. `lambda_` and `lambda_var` are estimated if None, `w` weights the rows, and
+`verbose` prints the intensities.
+"""
+
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycare.errors import ConstantColumnWarning, InputError, RankWarning, listing, warn
+from pycare.inputs.arrays import as_matrix, as_vector
+from pycare.inputs.design import check_same_rows, check_weights
+from pycare.inputs.options import check_intensity, check_memory
+from pycare.inputs.types import Data, FloatArray
+from pycare.shrinkage.intensities import (
+    correlation_intensity,
+    shrunk_deviations,
+    variance_intensity,
+)
+from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.powers import ShrunkCorrelation
+
+
+def estimate_lambda(x: Data, *, w: Data = None, verbose: bool = False) -> float:
+    """The James-Stein intensity for shrinking the correlations towards 0."""
+    return _Estimator(x, w, verbose).correlation(None).lambda_
+
+
+def estimate_lambda_var(x: Data, *, w: Data = None, verbose: bool = False) -> float:
+    """The James-Stein intensity for shrinking the variances towards their median."""
+    return var_shrink(x, w=w, verbose=verbose).attrs["lambda_var"]
+
+
+def var_shrink(
+    x: Data, *, lambda_var: float | None = None, w: Data = None, verbose: bool = False
+) -> pd.Series:
+    """The shrunk variances."""
+    estimator = _Estimator(x, w, verbose, pairs=False)
+    variances = pd.Series(estimator.deviations(lambda_var) ** 2, estimator.names, name="variance")
+    variances.attrs = estimator.used
+    return variances
+
+
+def cor_shrink(
+    x: Data, *, lambda_: float | None = None, w: Data = None, verbose: bool = False
+) -> pd.DataFrame:
+    """The shrunk correlation matrix.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> shrunk = pycare.cor_shrink(pycare.datasets.load_swiss())
+    >>> round(shrunk.attrs["lambda"], 4)
+    0.1446
+    """
+    return powcor_shrink(x, 1, lambda_=lambda_, w=w, verbose=verbose)
+
+
+def invcor_shrink(
+    x: Data, *, lambda_: float | None = None, w: Data = None, verbose: bool = False
+) -> pd.DataFrame:
+    """The inverse of the shrunk correlation matrix."""
+    return powcor_shrink(x, -1, lambda_=lambda_, w=w, verbose=verbose)
+
+
+def powcor_shrink(
+    x: Data, alpha: float, *, lambda_: float | None = None, w: Data = None, verbose: bool = False
+) -> pd.DataFrame:
+    """The shrunk correlation matrix to the power `alpha`."""
+    estimator = _Estimator(x, w, verbose, square=True)
+    return estimator.labelled(estimator.power(alpha, lambda_))
+
+
+def pcor_shrink(
+    x: Data, *, lambda_: float | None = None, w: Data = None, verbose: bool = False
+) -> pd.DataFrame:
+    """The shrunk partial correlations; ``attrs["spv"]`` lists the standardised partial variances."""
+    estimator = _Estimator(x, w, verbose, square=True)
+    inverse = estimator.power(-1, lambda_)
+    root = np.sqrt(inverse.diagonal())
+    partial = -inverse / root / root[:, None]
+    np.fill_diagonal(partial, 1)
+    frame = estimator.labelled(partial)
+    frame.attrs["spv"] = (root**-2).tolist()
+    return frame
+
+
+def cov_shrink(
+    x: Data,
+    *,
+    lambda_: float | None = None,
+    lambda_var: float | None = None,
+    w: Data = None,
+    verbose: bool = False,
+) -> pd.DataFrame:
+    """The covariance matrix of the shrunk correlations and the shrunk variances."""
+    estimator = _Estimator(x, w, verbose, square=True)
+    sd = estimator.deviations(lambda_var)
+    return estimator.labelled(estimator.power(1, lambda_) * np.outer(sd, sd))
+
+
+def invcov_shrink(
+    x: Data,
+    *,
+    lambda_: float | None = None,
+    lambda_var: float | None = None,
+    w: Data = None,
+    verbose: bool = False,
+) -> pd.DataFrame:
+    """The inverse of `cov_shrink`; a constant column gets zeros, as in a pseudoinverse."""
+    estimator = _Estimator(x, w, verbose, square=True)
+    sd = estimator.deviations(lambda_var)
+    inverse = 1 / np.where(sd > 0, sd, np.inf)
+    return estimator.labelled(estimator.power(-1, lambda_) * np.outer(inverse, inverse))
+
+
+def crossprod_powcor_shrink(
+    x: Data,
+    y: Data,
+    alpha: float,
+    *,
+    lambda_: float | None = None,
+    w: Data = None,
+    verbose: bool = False,
+) -> pd.DataFrame:
+    """`powcor_shrink` times y, which has a row for each column of x, without the p x p matrix."""
+    estimator, factor = _Estimator(x, w, verbose), as_matrix(y, "y")
+    names, values = estimator.names, factor.to_numpy()
+    if len(values) != len(names):
+        raise InputError(f"y has {len(values)} rows but x has {len(names)} columns")
+    if isinstance(y, pd.Series | pd.DataFrame) and set(y.index) == set(names):
+        values = values[y.index.get_indexer(names)]
+    return estimator.labelled(estimator.power(alpha, lambda_, values), factor.names)
+
+
+class _Estimator:
+    """One pass over x, and a record of the intensities used on it."""
+
+    def __init__(
+        self, x: Data, w: Data, verbose: bool, *, pairs: bool = True, square: bool = False
+    ) -> None:
+        matrix = as_matrix(x, "x")
+        n, p = matrix.shape
+        if n < 2 or p < 1:
+            raise InputError(f"too few rows or columns: x is {n} x {p}")
+        if square:
+            check_memory(
+                4 * p * p,
+                f"a {p:,} x {p:,} matrix",
+                "use crossprod_powcor_shrink, which multiplies by it without forming it",
+            )
+        weights = None if w is None else as_vector(w, "w")[0]
+        check_same_rows(("x", x, n), w=(w, weights))
+        if weights is not None:
+            check_weights(weights, matrix.index)
+        self._moments, self._verbose = compute_moments(matrix, None, weights, pairs=pairs), verbose
+        self.names = matrix.names
+        self.used: dict[Hashable, Any] = {}
+        if self._moments.n_varying < p:
+            constant = listing(self.names[~self._moments.scaling.varies])
+            warn(
+                f"constant columns are left out of the estimates: {constant}", ConstantColumnWarning
+            )
+
+    def correlation(self, lambda_: float | None) -> ShrunkCorrelation:
+        given = check_intensity("lambda_", lambda_)
+        used = correlation_intensity(self._moments) if given is None else given
+        self._record("lambda", used, estimated=given is None)
+        return ShrunkCorrelation(self._moments, used)
+
+    def deviations(self, lambda_var: float | None) -> FloatArray:
+        given = check_intensity("lambda_var", lambda_var)
+        used = variance_intensity(self._moments) if given is None else given
+        self._record("lambda_var", used, estimated=given is None)
+        return shrunk_deviations(self._moments, used)[1:]
+
+    def power(
+        self, alpha: float, lambda_: float | None, times: FloatArray | None = None
+    ) -> FloatArray:
+        if not isinstance(alpha, Real) or not np.isfinite(alpha):
+            raise InputError(f"alpha must be a finite number, not {alpha!r}")
+        shrunk = self.correlation(lambda_)
+        if alpha < 0 and shrunk.rank < self._moments.n_varying:
+            warn(
+                f"the correlations have rank {shrunk.rank}: the pseudoinverse is used", RankWarning
+            )
+        if times is not None:
+            return shrunk.power_times(alpha, times)
+        power = shrunk.power_times(alpha, np.eye(len(self.names)))
+        if alpha == 1:
+            np.fill_diagonal(power, 1)
+        return (power + power.T) / 2
+
+    def labelled(self, values: FloatArray, columns: pd.Index | None = None) -> pd.DataFrame:
+        frame = pd.DataFrame(
+            values, self.names, self.names if columns is None else columns, copy=False
+        )
+        frame.attrs = self.used
+        return frame
+
+    def _record(self, name: str, value: float, *, estimated: bool) -> None:
+        self.used |= {name: value, f"{name}_estimated": estimated}
+        if self._verbose:
+            print(f"{name}: {value:.4g} ({'estimated' if estimated else 'given'})")

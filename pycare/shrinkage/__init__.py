@@ -1,0 +1,1 @@
+"""Blockwise moments, the two shrinkage intensities, and powers of the shrunk correlations."""

@@ -1,0 +1,132 @@
+"""What every estimate needs to know of the data, and the interface of the two ways to get it.
+
+Z is X centred, with row k times the root of its weight and each column scaled to unit norm, so
+that Z'Z is the correlation matrix P. Z is never stored: each pass makes it again block by block.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pycare.errors import DataUnavailableError, listing
+from pycare.inputs.matrix import Matrix
+from pycare.inputs.types import FloatArray, IntArray
+from pycare.shrinkage.scaling import Scaling, standardise_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The weights, which are positive and sum to 1, and the standardised response."""
+
+    w: FloatArray
+    equal_weights: bool
+    y: FloatArray  # all 0 if there is no response
+    y_scaling: Scaling
+
+    @classmethod
+    def of(cls, n: int, y: FloatArray | None, weights: FloatArray | None) -> "Rows":
+        w = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+        z, scaling = standardise_columns(np.zeros((n, 1)) if y is None else y[:, None], w)
+        return cls(w, weights is None, z[:, 0], scaling)
+
+    @cached_property
+    def sum_of_squared_weights(self) -> float:
+        return float(self.w @ self.w)
+
+    @cached_property
+    def y_kurtosis(self) -> float:
+        return float(self.w @ np.square(self.y * self.y))
+
+    @property
+    def bessel(self) -> float:
+        """The factor that makes a root mean square a standard deviation."""
+        return (1 - self.sum_of_squared_weights) ** -0.5
+
+
+class FourthMoments(NamedTuple):
+    kurtosis: FloatArray  # the mean of z⁴, for each column of X
+    of_rows: float  # the mean over rows of (y² + the row's sum of z²)²
+
+
+class Spectrum(NamedTuple):
+    """Z = U D V', cut to its rank, on the side of the smaller Gram matrix."""
+
+    values: FloatArray  # d², ascending
+    vectors: FloatArray  # V for tall data, U for wide data
+    response: FloatArray  # V'ρ for tall data, U'ỹ for wide data
+
+
+@dataclass(frozen=True, eq=False)
+class Moments(ABC):
+    matrix: Matrix
+    rows: Rows
+    scaling: Scaling
+    gram: FloatArray  # the smaller of Z'Z and ZZ'
+    correlations: FloatArray  # ρ = Z'ỹ
+
+    @property
+    def n(self) -> int:
+        return len(self.rows.w)
+
+    @cached_property
+    def n_varying(self) -> int:
+        return int(np.count_nonzero(self.scaling.scale))
+
+    @abstractmethod
+    def fourth_moments(self) -> FourthMoments: ...
+
+    @abstractmethod
+    def sum_of_squared_correlations(self) -> float:
+        """Over the ordered pairs of different columns of X."""
+
+    @abstractmethod
+    def spectrum_of_gram(self) -> Spectrum:
+        """Quick, but it squares the condition number, and leaves the rank undecided."""
+
+    @abstractmethod
+    def spectrum_of_data(self) -> Spectrum:
+        """From a QR factorisation of Z itself, at the cost of another pass."""
+
+    @abstractmethod
+    def squared_coordinates(self, spectrum: Spectrum) -> FloatArray:
+        """(V'ρ)², elementwise."""
+
+    @abstractmethod
+    def apply_to_correlations(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
+        """V diag(f) V'ρ."""
+
+    @abstractmethod
+    def apply(self, spectrum: Spectrum, f: FloatArray, a: FloatArray) -> FloatArray:
+        """V diag(f) V'a, for a matrix with p rows."""
+
+    @abstractmethod
+    def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
+        """The diagonal of V diag(f d²) V'."""
+
+    @abstractmethod
+    def combine(self, b: FloatArray) -> FloatArray:
+        """The standardised data times b, a value or a row of values for each row."""
+
+    @abstractmethod
+    def check_unchanged(self, columns: IntArray | None = None) -> None:
+        """Raise an error if these columns (None for all) are no longer those that were fitted."""
+
+    def _compare(self, now: FloatArray, then: FloatArray, columns: IntArray | None) -> None:
+        changed = ~(np.abs(now - then) < 1e-11).all(axis=0)
+        if changed.any():
+            names = self.matrix.take(columns=columns).names[changed]
+            raise DataUnavailableError(
+                f"X has changed since the fit (column {listing(names, most=3)}): fit again"
+            )
+
+    def _rounding_of_columns(self) -> FloatArray:
+        """How many epsilons of each column's spread were lost when its values were stored."""
+        return np.abs(self.scaling.mean) * self.scaling.inverse
+
+
+def stack_triangles(first: FloatArray, second: FloatArray) -> FloatArray:
+    """The R factor of two stacked matrices, from theirs."""
+    return np.linalg.qr(np.vstack([first, second]), mode="r")

@@ -1,0 +1,49 @@
+"""The first pass over the data, along their longer side."""
+
+import numpy as np
+
+from pycare.inputs.matrix import Matrix
+from pycare.inputs.options import check_memory
+from pycare.inputs.types import FloatArray
+from pycare.shrinkage.moments import Moments, Rows
+from pycare.shrinkage.scaling import NotFiniteError
+from pycare.shrinkage.tall import TallMoments
+from pycare.shrinkage.wide import WideMoments
+
+_SMALL_SIDE = 1000
+_SQUARES_HELD = 6  # the Gram matrix, its eigenvectors, their workspace, and a block's products
+
+
+def compute_moments(
+    matrix: Matrix,
+    y: FloatArray | None = None,
+    weights: FloatArray | None = None,
+    *,
+    pairs: bool = True,
+) -> Moments:
+    """Rows of weight 0 are left out. `pairs=False` promises not to use the Gram matrix."""
+    if weights is not None and not weights.all():
+        positive = np.flatnonzero(weights)
+        matrix, weights = matrix.take(rows=positive), weights[positive]
+        y = None if y is None else y[positive]
+    n, p = matrix.shape
+    if pairs:
+        check_gram_fits(n, p)
+    rows = Rows.of(n, y, weights)
+    try:
+        if p >= n or (p > _SMALL_SIDE and not pairs):
+            return WideMoments.of(matrix, rows, pairs=pairs)
+        return TallMoments.of(matrix, rows)
+    except NotFiniteError:
+        matrix.require_finite()
+        raise
+
+
+def check_gram_fits(n: int, p: int) -> None:
+    side = min(n, p)
+    if side > _SMALL_SIDE:
+        check_memory(
+            _SQUARES_HELD * side**2,
+            f"the {side:,} x {side:,} Gram matrix of {n:,} x {p:,} data",
+            "prescreen with diagonal=True, lambda_=0, or use a sample of the rows",
+        )

@@ -1,0 +1,72 @@
+"""Powers of the shrunk correlation matrix, applied without ever forming it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pycare.inputs.types import FloatArray
+from pycare.shrinkage.moments import Moments, Spectrum
+
+# A Gram matrix gives results good to its condition number times 1e-16.
+MAX_GRAM_CONDITION = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class ShrunkCorrelation:
+    """P_λ = (1 - λ) P + λ I. Where it is singular, negative powers are the pseudoinverse's."""
+
+    moments: Moments
+    lambda_: float
+
+    @cached_property
+    def _spectrum(self) -> Spectrum:
+        quick = self.moments.spectrum_of_gram()
+        if not len(quick.values):
+            return quick
+        smallest, largest = self._shrink(quick.values[0]), self._shrink(quick.values[-1])
+        if largest < MAX_GRAM_CONDITION * smallest:
+            return quick
+        return self.moments.spectrum_of_data()
+
+    @property
+    def rank(self) -> int:
+        """Of P_λ, not counting constant columns."""
+        return len(self._spectrum.values) if self.lambda_ == 0 else self.moments.n_varying
+
+    def power_times_correlations(self, alpha: float) -> FloatArray:
+        """P_λ^α ρ."""
+        if self.lambda_ == 1:
+            return self.moments.correlations
+        return self.moments.apply_to_correlations(self._spectrum, self._eigenvalues**alpha)
+
+    def explained(self) -> float:
+        """ρ' P_λ⁻¹ ρ, as a sum of squares, which ill-conditioning does not make cancel."""
+        if self.lambda_ == 1:
+            return float(self.moments.correlations @ self.moments.correlations)
+        return float(self.moments.squared_coordinates(self._spectrum) @ (1 / self._eigenvalues))
+
+    def power_times(self, alpha: float, a: FloatArray) -> FloatArray:
+        """P_λ^α a, for a matrix with p rows. A constant column is uncorrelated with the rest."""
+        if self.lambda_ == 1 or alpha == 0:
+            return a.copy()
+        spectrum, varies = self._spectrum, self.moments.scaling.varies
+        # Directions that the data do not span have eigenvalue λ.
+        spans_all = len(spectrum.values) == self.moments.n_varying
+        outside = 0.0 if spans_all or self.lambda_ == 0 else self.lambda_**alpha
+        result = self.moments.apply(spectrum, self._eigenvalues**alpha - outside, a) + outside * a
+        result[~varies] = a[~varies]
+        return result
+
+    def decorrelated_variances(self) -> FloatArray:
+        """The diagonal of P_λ^(-1/2) P P_λ^(-1/2)."""
+        if self.lambda_ == 1:
+            return self.moments.scaling.varies.astype(np.float64)
+        return self.moments.diagonal(self._spectrum, 1 / self._eigenvalues)
+
+    @property
+    def _eigenvalues(self) -> FloatArray:
+        return self._shrink(self._spectrum.values)
+
+    def _shrink(self, values: FloatArray) -> FloatArray:
+        return self.lambda_ + (1 - self.lambda_) * values

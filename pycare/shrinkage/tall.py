@@ -1,0 +1,163 @@
+"""Moments of data with more rows than columns, from blocks of whole rows."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from pycare.inputs.matrix import Matrix
+from pycare.inputs.types import EPS, FloatArray, IntArray
+from pycare.shrinkage.moments import FourthMoments, Moments, Rows, Spectrum, stack_triangles
+from pycare.shrinkage.scaling import LARGEST, SMALLEST, NotFiniteError, Scaling, split_sum
+
+
+@dataclass(frozen=True, eq=False)
+class TallMoments(Moments):
+    @classmethod
+    def of(cls, matrix: Matrix, rows: Rows) -> "TallMoments":
+        # Sums about one of the rows can simply be added up, and lose nothing to a large offset.
+        first = int(rows.w.argmax())
+        origin, unit = matrix.read(slice(first, first + 1))[0], None
+        shift, cross, covariance = _central_sums(matrix, rows, origin, unit)
+        if not _is_accurate(shift, covariance.diagonal()):
+            low, high = matrix.fold(0, _extremes, _widen)
+            if not np.isfinite([low, high]).all():
+                raise NotFiniteError
+            unit = np.where(high > low, high - low, 1)
+            origin = np.where(np.isfinite(shift), np.clip(origin + shift, low, high), low)
+            shift, cross, covariance = _central_sums(matrix, rows, origin, unit)
+
+        spread = np.sqrt(covariance.diagonal())
+        inverse = 1 / np.where(spread > 0, spread, np.inf)
+        gram = covariance * inverse * inverse[:, None]
+        if unit is not None:
+            shift, spread = shift * unit, spread * unit
+        return cls(matrix, rows, Scaling(*split_sum(origin, shift), spread), gram, cross * inverse)
+
+    def fourth_moments(self) -> FourthMoments:
+        return self._fourth
+
+    @cached_property
+    def _fourth(self) -> FourthMoments:
+        sums = self.matrix.fold(
+            0, partial(_fourth_sums, self.scaling), np.add, self.rows.w, self.rows.y
+        )
+        return FourthMoments(sums[:-1], sums[-1])
+
+    def sum_of_squared_correlations(self) -> float:
+        off_diagonal = self.gram.copy()
+        np.fill_diagonal(off_diagonal, 0)
+        return float(np.vdot(off_diagonal, off_diagonal))
+
+    def spectrum_of_gram(self) -> Spectrum:
+        varies = self.scaling.varies
+        every = self.n_varying == len(varies)
+        values, vectors = np.linalg.eigh(self.gram if every else self.gram[np.ix_(varies, varies)])
+        vectors = vectors if every else self._with_constant_columns(vectors)
+        return Spectrum(values, vectors, self.correlations @ vectors)
+
+    def spectrum_of_data(self) -> Spectrum:
+        triangle, varies = self.triangle, self.scaling.varies
+        u, d, vt = np.linalg.svd(triangle[:, :-1][:, varies], full_matrices=False)
+        stored = 4 * np.linalg.norm(vt * self._rounding_of_columns()[varies], axis=1)
+        kept = np.flatnonzero(d > EPS * (self.n * d[0] + stored))[::-1]
+        vectors = self._with_constant_columns(vt[kept].T)
+        return Spectrum(d[kept] ** 2, vectors, (d * (triangle[:, -1] @ u))[kept])
+
+    @cached_property
+    def triangle(self) -> FloatArray:
+        """The R factor of Z with ỹ as its last column."""
+        factor = partial(_triangle, self.scaling)
+        return self.matrix.fold(0, factor, stack_triangles, self.rows.w, self.rows.y)
+
+    def squared_coordinates(self, spectrum: Spectrum) -> FloatArray:
+        return spectrum.response**2
+
+    def apply_to_correlations(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
+        return spectrum.vectors @ (f * spectrum.response)
+
+    def apply(self, spectrum: Spectrum, f: FloatArray, a: FloatArray) -> FloatArray:
+        return (spectrum.vectors * f) @ (spectrum.vectors.T @ a)
+
+    def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
+        return spectrum.vectors**2 @ (f * spectrum.values)
+
+    def combine(self, b: FloatArray) -> FloatArray:
+        return self.matrix.map(0, partial(_combine, self.scaling, b))
+
+    def check_unchanged(self, columns: IntArray | None = None) -> None:
+        part = slice(None) if columns is None else columns
+        probe = partial(_probe, self.scaling[part])
+        now = self.matrix.take(columns=columns).fold(0, probe, np.add, self.rows.w, self.rows.y)
+        varies = self.scaling.varies[part]
+        self._compare(now, np.array([0 * varies, varies, self.correlations[part]]), columns)
+
+    def _with_constant_columns(self, vectors: FloatArray) -> FloatArray:
+        padded = np.zeros((len(self.gram), vectors.shape[1]))
+        padded[self.scaling.varies] = vectors
+        return padded
+
+
+def _central_sums(
+    matrix: Matrix, rows: Rows, origin: FloatArray, unit: FloatArray | None
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Of (x - origin) / unit: the mean, the covariance with y, and the covariance matrix."""
+    summarise = partial(_sums, origin, unit, rows.equal_weights)
+    sums = matrix.fold(0, summarise, np.add, rows.w, rows.y)
+    with np.errstate(all="ignore"):
+        return sums[0], sums[1], sums[2:] - sums[0] * sums[0][:, None]
+
+
+def _sums(
+    origin: FloatArray,
+    unit: FloatArray | None,
+    equal_weights: bool,
+    block: FloatArray,
+    w: FloatArray,
+    y: FloatArray,
+) -> FloatArray:
+    with np.errstate(all="ignore"):
+        x = block - origin
+        if unit is not None:
+            x /= unit
+        linear = np.array([w, w * y]) @ x
+        if not equal_weights:
+            x *= np.sqrt(w)[:, None]
+        return np.vstack([linear, (x.T @ x) * (w[0] if equal_weights else 1)])
+
+
+def _is_accurate(shift: FloatArray, variance: FloatArray) -> bool:
+    """False if the origin was an outlier, the units are extreme, or a value is not finite."""
+    constant = (shift == 0) & (variance == 0)
+    in_range = (variance > SMALLEST**2) & (variance < LARGEST**2)
+    return bool((constant | in_range & (np.abs(shift) < 10 * np.sqrt(np.abs(variance)))).all())
+
+
+def _extremes(block: FloatArray) -> FloatArray:
+    return np.array([block.min(axis=0), block.max(axis=0)])
+
+
+def _widen(first: FloatArray, second: FloatArray) -> FloatArray:
+    return _extremes(np.vstack([first, second]))
+
+
+def _fourth_sums(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArray) -> FloatArray:
+    z = scaling.standardise(block)
+    z *= z
+    of_rows = z @ np.ones(z.shape[1]) + y * y
+    z *= z
+    return np.append(w @ z, w @ (of_rows * of_rows))
+
+
+def _triangle(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArray) -> FloatArray:
+    joint = np.column_stack([scaling.standardise(block), y]) * np.sqrt(w)[:, None]
+    return np.linalg.qr(joint, mode="r")
+
+
+def _combine(scaling: Scaling, b: FloatArray, block: FloatArray) -> FloatArray:
+    return scaling.standardise(block) @ b
+
+
+def _probe(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArray) -> FloatArray:
+    z = scaling.standardise(block)
+    return np.array([w @ z, w @ z**2, (w * y) @ z])

@@ -1,0 +1,134 @@
+"""Moments of data with at least as many columns as rows, from blocks of whole columns."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pycare.inputs.matrix import Matrix
+from pycare.inputs.types import EPS, FloatArray, IntArray
+from pycare.shrinkage.moments import FourthMoments, Moments, Rows, Spectrum, stack_triangles
+from pycare.shrinkage.scaling import Scaling, standardise_columns
+
+
+class _Summary(NamedTuple):
+    cross: FloatArray  # z z', summed over the columns
+    by_column: list[FloatArray]
+
+
+@dataclass(frozen=True, eq=False)
+class WideMoments(Moments):
+    _fourth: FourthMoments
+    _fingerprint: FloatArray
+
+    @classmethod
+    def of(cls, matrix: Matrix, rows: Rows, *, pairs: bool = True) -> "WideMoments":
+        """Without `pairs` the Gram matrix is left empty, and only single columns are described."""
+        total = matrix.fold(1, partial(_summarise, rows.w, _probes(rows), pairs), _merge)
+        mean, remainder, scale, kurtosis, *fingerprint = np.hstack(total.by_column)
+        gram, of_rows = total.cross, np.nan
+        if pairs:
+            of_rows = rows.w @ (gram.diagonal() + rows.y**2) ** 2
+            gram *= np.sqrt(rows.w)
+            gram *= np.sqrt(rows.w)[:, None]
+        fourth = FourthMoments(kurtosis, of_rows)
+        scaling = Scaling(mean, remainder, scale)
+        return cls(matrix, rows, scaling, gram, fingerprint[0], fourth, np.array(fingerprint))
+
+    def fourth_moments(self) -> FourthMoments:
+        return self._fourth
+
+    def sum_of_squared_correlations(self) -> float:
+        return float(np.vdot(self.gram, self.gram)) - self.n_varying
+
+    def spectrum_of_gram(self) -> Spectrum:
+        values, vectors = np.linalg.eigh(self.gram)
+        null = self.n - min(self.n - 1, self.n_varying)  # centring takes one dimension
+        return self._spectrum(values[null:], vectors[:, null:])
+
+    def spectrum_of_data(self) -> Spectrum:
+        root = np.sqrt(self.rows.w)
+        triangle = self.matrix.fold(1, partial(_triangle, root), stack_triangles, self.scaling)
+        _, d, ut = np.linalg.svd(triangle, full_matrices=False)
+        stored = 4 * np.linalg.norm(self._rounding_of_columns()) / np.sqrt(self.n)
+        rank = min(self.n - 1, np.sum(d > EPS * (max(self.matrix.shape) * d[0] + stored)))
+        return self._spectrum(d[:rank][::-1] ** 2, ut[:rank][::-1].T)
+
+    def squared_coordinates(self, spectrum: Spectrum) -> FloatArray:
+        return spectrum.response**2 * spectrum.values
+
+    def apply_to_correlations(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
+        return self._transpose_times(spectrum.vectors @ (f * spectrum.response))
+
+    def apply(self, spectrum: Spectrum, f: FloatArray, a: FloatArray) -> FloatArray:
+        za = np.sqrt(self.rows.w)[:, None] * self.combine(a)
+        u = spectrum.vectors
+        # Repeated rows leave eigenvalues of 0, whose directions Z' annihilates anyway.
+        values = np.where(spectrum.values > 0, spectrum.values, np.inf)
+        return self._transpose_times((u * (f / values)) @ (u.T @ za))
+
+    def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
+        basis = (spectrum.vectors * np.sqrt(f)).T * np.sqrt(self.rows.w)
+        found = self.matrix.map(1, partial(_norms, basis, _probes(self.rows)), self.scaling).T
+        self._compare(found[1:], self._fingerprint, None)
+        return found[0]
+
+    def combine(self, b: FloatArray) -> FloatArray:
+        return self.matrix.fold(1, _combine, np.add, self.scaling, b)
+
+    def check_unchanged(self, columns: IntArray | None = None) -> None:
+        part = slice(None) if columns is None else columns
+        probe = partial(_project, _probes(self.rows).T)
+        now = self.matrix.take(columns=columns).map(1, probe, self.scaling[part])
+        self._compare(now.T, self._fingerprint[:, part], columns)
+
+    def _spectrum(self, values: FloatArray, vectors: FloatArray) -> Spectrum:
+        return Spectrum(values, vectors, (np.sqrt(self.rows.w) * self.rows.y) @ vectors)
+
+    def _transpose_times(self, u: FloatArray) -> FloatArray:
+        weighted = (u.T * np.sqrt(self.rows.w)).T
+        return self.matrix.map(1, partial(_project, weighted), self.scaling)
+
+
+def _probes(rows: Rows) -> FloatArray:
+    """Their products with a column are its correlation with y, and a check that it is the same."""
+    return np.array([rows.y, 2 + np.cos(np.arange(len(rows.w)))]) * rows.w
+
+
+def _summarise(w: FloatArray, probes: FloatArray, pairs: bool, block: FloatArray) -> _Summary:
+    z, scaling = standardise_columns(block, w)
+    cross, fingerprint = z @ z.T if pairs else np.empty((0, 0)), probes @ z
+    z *= z
+    z *= z
+    by_column = np.vstack([scaling.mean, scaling.remainder, scaling.scale, w @ z, fingerprint])
+    return _Summary(cross, [by_column])
+
+
+def _merge(total: _Summary, part: _Summary) -> _Summary:
+    np.add(total.cross, part.cross, out=total.cross)
+    total.by_column.extend(part.by_column)
+    return total
+
+
+def _project(u: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
+    if not scaling.near_zero:
+        return scaling.standardise(block).T @ u
+    # Centring the product, and not the block, makes this pass a bare read.
+    return ((u.T @ block - np.multiply.outer(u.sum(axis=0), scaling.mean)) * scaling.inverse).T
+
+
+def _norms(
+    basis: FloatArray, probes: FloatArray, block: FloatArray, scaling: Scaling
+) -> FloatArray:
+    z = scaling.standardise(block)
+    coordinates = basis @ z
+    return np.vstack([np.einsum("kj,kj->j", coordinates, coordinates), probes @ z]).T
+
+
+def _combine(block: FloatArray, scaling: Scaling, b: FloatArray) -> FloatArray:
+    return scaling.standardise(block) @ b
+
+
+def _triangle(root: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
+    return np.linalg.qr(scaling.standardise(block).T * root, mode="r")
