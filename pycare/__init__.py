@@ -5,3 +5,4 @@ from pycare.resampling.streams import RSeed
 from pycare.rstyle.care import *
 from pycare.rstyle.fdrtool import *
 from pycare.rstyle.corpcor import *
+from pycare.rstyle.relaimpo import *

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -49,12 +48,6 @@ class Design:
     @property
     def names(self) -> pd.Index:
         return self.exog.names
-
-    @cached_property
-    def terms(self) -> tuple[Term, ...]:
-        if self.coding is not None:
-            return self.coding.terms()
-        return tuple(Term(name, (j,), (name,)) for j, name in enumerate(self.names))
 
 
 def design_from_data(

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from pycare.errors import DataUnavailableError, InputError, listing
 from pycare.inputs.arrays import as_matrix
 from pycare.inputs.design import Coding, Design
+from pycare.inputs.factors import Term
 from pycare.inputs.frames import as_frame
 from pycare.inputs.matrix import Matrix
 from pycare.inputs.types import Data, IntArray
@@ -73,6 +75,12 @@ class Sample:
     @property
     def names(self) -> pd.Index:
         return self._layout.names.copy()
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        if self.coding is not None:
+            return self.coding.terms()
+        return tuple(Term(name, (j,), (name,)) for j, name in enumerate(self.names))
 
     def take(self, columns: IntArray) -> pd.Index:
         """The names of some columns, without making those of all."""

@@ -39,3 +39,10 @@ def fold_rows(stream: Stream, n: int, folds: int) -> list[IntArray]:
     deck = np.concatenate([blanks, stream.permutation(n)])
     deck[:folds] = deck[stream.permutation(folds)]
     return [hand[hand >= 0] for hand in deck.reshape(-1, folds).T]
+
+
+def count_rows(indices: IntArray) -> IntArray:
+    """How often each resample holds each row."""
+    b, n = indices.shape
+    cells = indices + n * np.arange(b)[:, None]
+    return np.bincount(cells.ravel(), minlength=b * n).reshape(b, n)

@@ -3,39 +3,55 @@
 Replicates are rows and statistics are columns. Limits come back as a 2 x statistics array.
 """
 
+from typing import Literal
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from pycare.errors import ResamplingWarning, warn
 from pycare.inputs.types import FloatArray
 
-
-def percentile_interval(replicates: FloatArray, alpha: float) -> FloatArray:
-    return _quantiles(replicates, _tails(alpha))
+IntervalMethod = Literal["percentile", "basic", "normal", "bca"]
 
 
-def basic_interval(estimate: FloatArray, replicates: FloatArray, alpha: float) -> FloatArray:
-    return 2 * estimate - percentile_interval(replicates, alpha)[::-1]
+def interval(
+    method: IntervalMethod,
+    estimate: FloatArray,
+    replicates: FloatArray,
+    alpha: float,
+    influence: FloatArray | None = None,
+) -> FloatArray:
+    """A statistic that is the same in every replicate has its estimate for both limits."""
+    varies = ~(np.ptp(replicates, axis=0) <= 1e-13 * np.abs(estimate))
+    limits, estimate = np.array([estimate, estimate]), estimate[varies]
+    replicates = replicates[:, varies]
+    if method == "percentile":
+        limits[:, varies] = _quantiles(replicates, _tails(alpha))
+    elif method == "basic":
+        limits[:, varies] = 2 * estimate - _quantiles(replicates, _tails(alpha))[::-1]
+    elif method == "normal":
+        unbiased = 2 * estimate - replicates.mean(axis=0)
+        limits[:, varies] = unbiased + ndtri(_tails(alpha)) * replicates.std(axis=0, ddof=1)
+    elif influence is not None:
+        limits[:, varies] = _bca(estimate, replicates, alpha, influence[:, varies])
+    return limits
 
 
-def normal_interval(estimate: FloatArray, replicates: FloatArray, alpha: float) -> FloatArray:
-    unbiased = 2 * estimate - replicates.mean(axis=0)
-    return unbiased + ndtri(_tails(alpha)) * replicates.std(axis=0, ddof=1)
-
-
-def bca_interval(
+def _bca(
     estimate: FloatArray, replicates: FloatArray, alpha: float, influence: FloatArray
 ) -> FloatArray:
-    """`influence` holds each row's centred influence values, rows x statistics.
-
-    A statistic whose replicates all lie on one side of its estimate has no limits: NaN.
-    """
+    """`influence` holds each row's centred influence values, rows x statistics."""
     with np.errstate(divide="ignore", invalid="ignore"):
         acceleration = (influence**3).sum(axis=0) / (6 * (influence**2).sum(axis=0) ** 1.5)
         bias = ndtri((replicates < estimate).mean(axis=0))
         z = bias + ndtri(_tails(alpha))
         levels = ndtr(bias + z / (1 - acceleration * z))
     undefined = np.isnan(levels)
+    if undefined.any():
+        warn(
+            "some BCa limits are NaN, since all replicates lie on one side of the estimate",
+            ResamplingWarning,
+        )
     return np.where(undefined, np.nan, _quantiles(replicates, np.where(undefined, 0.5, levels)))
 
 
@@ -53,8 +69,6 @@ def _quantiles(replicates: FloatArray, levels: FloatArray) -> FloatArray:
             f"{b} resamples are too few for this level: a limit is the most extreme replicate",
             ResamplingWarning,
         )
-    if b == 1:
-        return ordered[[0, 0]]
     position = np.clip(position, 1, b)
     k = np.minimum(position.astype(np.intp), b - 1)
     below, above = np.take_along_axis(ordered, k - 1, 0), np.take_along_axis(ordered, k, 0)

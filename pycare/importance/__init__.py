@@ -1,0 +1,1 @@
+"""Relative importance: the shares of R² that R's relaimpo computes."""

@@ -1,0 +1,65 @@
+"""How often each gain occurs among the orderings in which parents come first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import factorial
+
+import numpy as np
+
+from pycare.errors import LimitError
+from pycare.importance.subsets import Step
+from pycare.inputs.types import FloatArray, IntArray
+
+MAX_SUBSETS = 2**19
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """The admissible subsets, and the edges by which one player joins a subset.
+
+    A tilt is the chance that an admissible ordering passes through a subset or along an edge,
+    over that chance when all orderings are admissible. Without interactions it is 1.
+    """
+
+    masks: IntArray  # ascending
+    subset_tilts: FloatArray
+    edges: list[tuple[IntArray, IntArray, FloatArray]]  # for each player: from, to, tilt
+
+    @classmethod
+    def of(cls, steps: Sequence[Step]) -> "Lattice":
+        masks, g = _admissible_subsets(steps), len(steps)
+        links = []
+        for i, (_, parents) in enumerate(steps):
+            source = np.flatnonzero(masks & (parents | 1 << i) == parents)
+            links.append((source, np.searchsorted(masks, masks[source] | 1 << i)))
+        factorials = np.array([factorial(k) for k in range(g + 1)], dtype=float)
+        sizes = np.bitwise_count(masks)
+        # The shares of the orderings of a subset, and of the other players, that are admissible.
+        before = _count_paths(links, 0, len(masks)) / factorials[sizes]
+        after = _count_paths([link[::-1] for link in links], -1, len(masks)) / factorials[g - sizes]
+        after /= before[-1]
+        return cls(masks, before * after, [(s, t, before[s] * after[t]) for s, t in links])
+
+
+def _admissible_subsets(steps: Sequence[Step]) -> IntArray:
+    masks = np.zeros(1, dtype=np.intp)
+    for i, (_, parents) in enumerate(steps):
+        masks = np.append(masks, masks[masks & parents == parents] | 1 << i)
+        if len(masks) > MAX_SUBSETS:
+            raise LimitError(
+                f"the interactions and their parents form more than {MAX_SUBSETS:,} submodels, "
+                'the limit of exact lmg: use method="sampled"'
+            )
+    return masks
+
+
+def _count_paths(links: Sequence[tuple[IntArray, ...]], start: int, n: int) -> FloatArray:
+    total = np.zeros(n)
+    total[start] = 1
+    if links:
+        source, target = map(np.concatenate, zip(*links, strict=True))
+        front = total
+        for _ in links:
+            front = np.bincount(target, front[source], n).astype(np.float64, copy=False)
+            total = total + front
+    return total

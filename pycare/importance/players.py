@@ -1,0 +1,97 @@
+"""From a model's terms, `groups` and `always` to the labelled players of a game."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from graphlib import CycleError
+from typing import TypeAlias
+
+import pandas as pd
+from pandas.api.types import is_integer, is_integer_dtype, is_list_like
+
+from pycare.errors import InputError, listing
+from pycare.importance.game import Game
+from pycare.inputs.factors import Term
+from pycare.inputs.labels import as_list, locate
+
+Labels: TypeAlias = Hashable | Iterable[Hashable]
+Groups: TypeAlias = Mapping[Hashable, Labels] | Iterable[Labels]
+
+
+def players_of(
+    terms: Sequence[Term], always: Labels | None, groups: Groups | None
+) -> tuple[Game, pd.Index]:
+    """In R's order: the groups, then terms of several columns, then single columns."""
+    names = pd.Index([term.name for term in terms])
+    fixed = [] if always is None else _locate(names, always, "always")
+    members = {
+        name: _locate(names, labels, f"group {name!r}")
+        for name, labels in named_groups(groups).items()
+    }
+    _check_disjoint(names, fixed, members)
+    if not isinstance(groups, Mapping):  # as in R, an unnamed group of one is no group
+        members = {name: group for name, group in members.items() if len(group) > 1}
+    taken = set(fixed).union(*members.values())
+    rest = sorted(set(range(len(terms))) - taken, key=lambda i: (len(terms[i].columns) == 1, i))
+    labels = pd.Index([*members, *names[rest]], name="term")
+    if labels.empty:
+        raise InputError("every term is in always, so there is nothing to share")
+    if not labels.is_unique:
+        raise InputError(f"group {listing(labels[labels.duplicated()])} has the name of a term")
+
+    teams = [[terms[i] for i in team] for team in [*members.values(), *([i] for i in rest)]]
+    columns = tuple(tuple(j for term in team for j in term.columns) for team in teams)
+    game = Game(columns, _parents(teams), tuple(j for i in fixed for j in terms[i].columns))
+    try:
+        game.bound  # noqa: B018
+    except CycleError as error:
+        raise InputError(
+            f"no ordering is admissible: each of {listing(labels[error.args[1][1:]])} holds an "
+            "interaction whose main effect is in another"
+        ) from error
+    return game, labels
+
+
+def named_groups(groups: Groups | None) -> dict[Hashable, Labels]:
+    """A list of groups gets R's names G1, G2, ...; a flat list of labels is one group."""
+    if groups is None or isinstance(groups, Mapping):
+        return dict(groups or {})
+    entries = as_list(groups)
+    if entries and not any(map(is_list_like, entries)):
+        entries = [entries]
+    return {f"G{number}": entry for number, entry in enumerate(entries, 1)}
+
+
+def _locate(names: pd.Index, labels: Labels, what: str) -> list[int]:
+    keys = as_list(labels)
+    if not is_integer_dtype(names) and any(is_integer(key) and key not in names for key in keys):
+        raise InputError(
+            f"{what} takes labels, not positions: R counts the response as column 1, so a copied "
+            "number would mean another column"
+        )
+    return locate(names, keys, what, positions=False).tolist()
+
+
+def _check_disjoint(
+    names: pd.Index, fixed: list[int], members: Mapping[Hashable, list[int]]
+) -> None:
+    homes = dict.fromkeys(fixed, "always")
+    for name, group in members.items():
+        if not group:
+            raise InputError(f"group {name!r} is empty")
+        for i in group:
+            if i in homes:
+                raise InputError(f"{listing([names[i]])} is in both {homes[i]} and group {name!r}")
+            homes[i] = f"group {name!r}"
+
+
+def _parents(teams: list[list[Term]]) -> tuple[tuple[int, ...], ...]:
+    """An interaction follows every term whose variables are some of its own."""
+
+    def leads(parent: list[Term], interactions: list[Term]) -> bool:
+        return any({*a.variables} < {*b.variables} for a in parent for b in interactions)
+
+    found = []
+    for team in teams:
+        interactions = [term for term in team if len(term.variables) > 1]
+        others = enumerate(teams if interactions else [])
+        found.append(tuple(j for j, t in others if t is not team and leads(t, interactions)))
+    return tuple(found)

@@ -1,0 +1,75 @@
+"""Sorted bars of shares, with or without intervals."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pycare.importance.shares import Shares
+from pycare.inputs.options import check_choice, check_count
+from pycare.inputs.types import FloatArray
+from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_shares(
+    results: Shares,
+    limits: FloatArray | None,
+    caption: str,
+    ax: "Axes | None",
+    metric: str | None,
+    top: int | None,
+) -> "Axes":
+    """`limits` is (lower, upper) x metrics x terms."""
+    metrics = results._decompose.metrics
+    if metric is not None:
+        check_choice("metric", metric, metrics)
+    drawn = [i for i, name in enumerate(metrics) if metric in (None, name)]
+    order = np.argsort(-results._shares[drawn[0]], kind="stable")
+    order = order[: None if top is None else check_count("top", top)]
+    ax = axes_or_new(ax, height=height_of_rows(round(len(order) * (0.8 + 0.45 * len(drawn)))))
+
+    thickness = 0.76 / len(drawn)
+    for slot, i in enumerate(drawn):
+        y = np.arange(len(order)) + (slot - (len(drawn) - 1) / 2) * thickness
+        shares = ends = results._shares[i, order]
+        colour = COLOURS[slot] if len(drawn) > 1 or limits is None else "#8DBFDD"
+        ax.barh(y, shares, thickness, color=colour, label=metrics[i])
+        if limits is not None:
+            lower, upper = limits[:, i, order]
+            # About the midpoint, since a basic or BCa interval need not hold its estimate.
+            middle, half = (lower + upper) / 2, (upper - lower) / 2
+            ax.errorbar(
+                middle, y, xerr=half, fmt="none", color="0.15", lw=1, capsize=3 / len(drawn)
+            )
+            ends = np.fmax(upper, shares)
+        if len(drawn) == 1:
+            for row, share, end in zip(y, shares, np.maximum(ends, 0), strict=True):
+                ax.annotate(
+                    f"{share:.1%}",
+                    (end, row),
+                    (5, 0),
+                    textcoords="offset points",
+                    va="center",
+                    size="small",
+                )
+    label_rows(ax, results._labels[order])
+    _label_axes(ax, results, [metrics[i] for i in drawn], caption, len(order))
+    return ax
+
+
+def _label_axes(ax: "Axes", results: Shares, metrics: list[str], caption: str, shown: int) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    whole = "the metric's total" if results._decompose.normalize else "the response's variance"
+    ax.set_xlabel(f"Share of {whole}" + f" ({metrics[0]})" * (len(metrics) == 1))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.margins(x=0.1)
+    ax.axvline(0, color="0.15", linewidth=0.8)
+    if len(metrics) > 1:
+        ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    title = f"{plain(results._sample.endog_name)}: R² = {results.rsquared:.1%}"
+    if shown < len(results._labels):
+        title += f", top {shown} of {len(results._labels):,} terms"
+    ax.set_title("\n".join(filter(None, [title, caption])), loc="left", fontsize="medium")

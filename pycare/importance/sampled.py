@@ -1,0 +1,116 @@
+"""lmg from a sample of the orderings, for more terms than can be enumerated."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.special import chdtri
+
+from pycare.errors import ResamplingWarning, warn
+from pycare.importance.game import Game
+from pycare.inputs.types import FloatArray
+from pycare.progress import progress
+
+MAX_ORDERINGS = 1_000_000
+_PAIRS_AT_ONCE = 32
+_FIRST_LOOK = 2  # blocks to draw before the error is trusted
+
+
+@dataclass(frozen=True, eq=False)
+class SampledLmg:
+    """A fixed sample of orderings, which a bootstrap applies to every replicate."""
+
+    game: Game
+    seed: int
+    n_blocks: int
+    covariance: FloatArray  # of the estimated shares
+
+    @classmethod
+    def draw(
+        cls, matrix: FloatArray, game: Game, seed: int, tolerance: float
+    ) -> tuple["SampledLmg", FloatArray]:
+        """Sample until the error's Euclidean norm is below the tolerance, with 95% confidence."""
+        blocks = (_pair_means(matrix, game, times) for times in _entry_times(game, seed))
+        first = next(blocks)
+        origin = first.mean(axis=0)
+        total, cross = np.zeros(len(game)), (first - origin).T @ (first - origin)
+        for n_blocks, block in enumerate(progress(blocks, "sampling orderings"), 2):
+            block -= origin
+            total += block.sum(axis=0)
+            cross += block.T @ block
+            n = n_blocks * _PAIRS_AT_ONCE
+            covariance = (cross - np.outer(total, total / n)) / (n * (n - 1))
+            if n_blocks >= _FIRST_LOOK and error_bound(covariance) <= tolerance:
+                break
+            if 2 * n >= MAX_ORDERINGS:
+                warn(
+                    f"after {2 * n:,} orderings, the most that are drawn, the error bound is "
+                    f"{error_bound(covariance):.2g}, above the tolerance of {tolerance:g}",
+                    ResamplingWarning,
+                )
+                break
+        return cls(game, seed, n_blocks, covariance), origin + total / n
+
+    @property
+    def n_orderings(self) -> int:
+        return 2 * _PAIRS_AT_ONCE * self.n_blocks
+
+    def __call__(self, matrices: FloatArray) -> FloatArray:
+        total = np.zeros((len(matrices), len(self.game)))
+        for times in islice(_entry_times(self.game, self.seed), self.n_blocks):
+            total += [_pair_means(matrix, self.game, times).mean(axis=0) for matrix in matrices]
+        return total / self.n_blocks
+
+
+def error_bound(covariance: FloatArray) -> float:
+    """The 95% point of a normal error's norm, by Satterthwaite's scaled chi-square."""
+    trace, squares = np.trace(covariance), np.vdot(covariance, covariance)
+    if trace <= 0 or squares == 0:
+        return 0.0
+    return float(np.sqrt(squares / trace * chdtri(trace**2 / squares, 0.05)))
+
+
+def _pair_means(matrix: FloatArray, game: Game, times: FloatArray) -> FloatArray:
+    """The players' gains, averaged over each ordering and its mirror image."""
+    from scipy.linalg.lapack import dpotrf
+
+    p = len(game.owners)
+    padded = matrix.copy()
+    padded[-1, -1] = 2  # keeps the factor real when the fit is exact
+    orders = np.argsort(times[:, game.owners], axis=1, kind="stable")
+    gains = np.empty(orders.shape)
+    for gain, order in zip(gains, np.column_stack([orders, np.full(len(orders), p)]), strict=True):
+        # The last row of the Cholesky factor holds the root of each column's gain.
+        factor, _ = dpotrf(padded.take(order, 0).take(order, 1).T, lower=1, clean=0, overwrite_a=1)
+        gain[order[:-1]] = factor[-1, :-1]
+    by_player = np.add.reduceat(gains**2, np.cumsum(game.widths) - game.widths, axis=1)
+    return by_player.reshape(2, -1, len(game)).mean(axis=0)
+
+
+def _entry_times(game: Game, seed: int) -> Iterator[FloatArray]:
+    """Blocks of orderings, as a time for each player; the second half mirrors the first."""
+    generator = np.random.default_rng(seed)
+    while True:
+        times = generator.random((_PAIRS_AT_ONCE, len(game)))
+        times = np.vstack([times, 1 - times])
+        if game.bound:
+            times[:, game.bound] = _admissible_times(game, len(times), generator)
+        yield times
+
+
+def _admissible_times(game: Game, n: int, generator: np.random.Generator) -> FloatArray:
+    """Uniform times of the bound players, given that parents come first.
+
+    Rejection would almost never succeed. Gibbs sampling is monotone here, so once the chains from
+    the earliest and the latest start have met, every start would have given the same draw.
+    """
+    children = {j: [k for k in game.bound if j in game.parents[k]] for j in game.bound}
+    chains = np.zeros((len(game), 2, n))
+    chains[game.bound, 1] = 1
+    while np.ptp(chains, axis=1).max() > 1e-6:
+        for j, u in zip(game.bound, generator.random((len(game.bound), n)), strict=True):
+            earliest = chains[list(game.parents[j])].max(axis=0, initial=0)
+            latest = chains[children[j]].min(axis=0, initial=1)
+            chains[j] = earliest + u * (latest - earliest)
+    return chains[game.bound, 1].T

@@ -1,0 +1,216 @@
+"""The functions of R's relaimpo package."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from pycare.errors import InputError, MissingDataWarning, warn
+from pycare.importance.bootstrap import BootstrapResults
+from pycare.importance.metrics import Metric
+from pycare.importance.model import RelativeImportance
+from pycare.importance.players import Groups, Labels, named_groups
+from pycare.inputs.arrays import as_matrix
+from pycare.inputs.design import Design, design_from_data
+from pycare.inputs.fitted import design_from_fitted, is_fitted
+from pycare.inputs.formula import design_from_formula
+from pycare.inputs.frames import as_frame, non_numeric_columns
+from pycare.inputs.labels import as_list
+from pycare.inputs.options import check_choice, check_fraction
+from pycare.inputs.types import Data
+from pycare.resampling.intervals import IntervalMethod
+from pycare.resampling.streams import Rng
+from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults, Shown
+
+_METHODS: dict[str, IntervalMethod] = {
+    "perc": "percentile",
+    "basic": "basic",
+    "norm": "normal",
+    "bca": "bca",
+}
+
+
+def calc_relimp(
+    obj: Any,
+    data: Data = None,
+    *,
+    type: Metric | Iterable[Metric] = "lmg",
+    rela: bool = False,
+    always: Labels | None = None,
+    groups: Groups | None = None,
+    groupnames: Iterable[Hashable] | None = None,
+    weights: Data = None,
+    rank: bool = True,
+    diff: bool = False,
+) -> RelimpResults:
+    """Each term's share in R². Incomplete rows are dropped, with a warning.
+
+    Parameters
+    ----------
+    obj, data
+        A fitted statsmodels OLS or WLS result; a formula and its data; a frame whose first column
+        is the response; y and X; or a square symmetric covariance matrix, the response first.
+    type, rela
+        The `metrics` and `normalize` of `RelativeImportance.fit`.
+    always, groups, weights
+        As for `RelativeImportance`. They take labels, never R's column numbers.
+    groupnames
+        Names for a list of groups.
+    rank, diff
+        Whether the summary shows the ranks, and the differences.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> shares = pycare.calc_relimp(pycare.datasets.load_swiss(), rela=True).lmg
+    >>> shares.idxmax(), round(float(shares.max()), 3)
+    ('Education', 0.368)
+    """
+    groups = _with_names(groups, groupnames)
+    if data is None and not is_fitted(obj) and _is_covariance(obj):
+        if weights is not None:
+            raise InputError("weights cannot be applied to a covariance matrix")
+        model = RelativeImportance.from_cov(obj, always=always, groups=groups)
+    else:
+        design = _design(obj, data, weights)
+        if design.n_dropped:
+            total = design.nobs + design.n_dropped
+            warn(
+                f"{design.n_dropped} of {total} rows are incomplete, and were dropped",
+                MissingDataWarning,
+            )
+        model = RelativeImportance._of(design, always, groups)
+    return RelimpResults(
+        *model.fit(type, normalize=rela)._estimate(), Shown(bool(rank), bool(diff))
+    )
+
+
+def boot_relimp(
+    obj: Any,
+    data: Data = None,
+    *,
+    b: int = 1000,
+    fixed: bool = False,
+    rng: Rng = None,
+    type: Metric | Iterable[Metric] = "lmg",
+    rela: bool = False,
+    always: Labels | None = None,
+    groups: Groups | None = None,
+    groupnames: Iterable[Hashable] | None = None,
+    weights: Data = None,
+    rank: bool = True,
+    diff: bool = True,
+) -> BootstrapResults:
+    """`calc_relimp` on `b` resamples, for `booteval_relimp`.
+
+    `fixed` resamples residuals instead of rows. ``rng=RSeed(1)`` stands for R's ``set.seed(1)``.
+    """
+    estimate = calc_relimp(
+        obj,
+        data,
+        type=type,
+        rela=rela,
+        always=always,
+        groups=groups,
+        groupnames=groupnames,
+        weights=weights,
+    )
+    boot = estimate.bootstrap(b, fixed=fixed, rng=rng)
+    return replace(boot, _offers=(bool(rank), bool(diff)))
+
+
+def booteval_relimp(
+    bootrun: BootstrapResults,
+    *,
+    bty: Literal["perc", "basic", "norm", "bca"] = "perc",
+    level: float | Iterable[float] = 0.95,
+    sort: bool = False,
+    norank: bool = False,
+    nodiff: bool = False,
+    typesel: Metric | Iterable[Metric] | None = None,
+) -> BootEvalResults:
+    """Confidence intervals for the shares, their ranks and their differences.
+
+    Parameters
+    ----------
+    bootrun
+        From `boot_relimp`.
+    bty, level
+        The kind of interval, and one level or several. Ranks always get percentile intervals.
+    sort, norank, nodiff
+        Sort the summary by size; leave the ranks, or the differences, out of it.
+    typesel
+        The metrics to report, if not all.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> boot = pycare.boot_relimp(pycare.datasets.load_swiss(), b=200, rng=pycare.RSeed(1))
+    >>> pycare.booteval_relimp(boot).to_frame().round(4).head(1)
+      metric         term  level  estimate   lower   upper
+    0    lmg  Agriculture   0.95    0.0571  0.0314  0.1184
+    """
+    if not isinstance(bootrun, BootstrapResults):
+        raise InputError(f"bootrun must come from boot_relimp, not be a {type(bootrun).__name__}")
+    check_choice("bty", bty, _METHODS)
+    levels = tuple(check_fraction("level", each, closed=False) for each in as_list(level))
+    if not levels or min(levels) < 0.5:
+        raise InputError(f"level must be at least 0.5, such as 0.95, not {level!r}")
+    metrics = bootrun._decompose.metrics
+    selected = metrics if typesel is None else as_list(typesel)
+    for metric in selected:
+        check_choice("typesel", metric, metrics)
+    ranks, differences = bootrun._offers
+    shown = Shown(ranks and not norank, differences and not nodiff, bool(sort))
+    chosen = tuple(metric for metric in metrics if metric in selected)
+    return BootEvalResults(*bootrun._estimate(), shown, bootrun, _METHODS[bty], levels, chosen)
+
+
+def _design(obj: Any, data: Data, weights: Data) -> Design:
+    if is_fitted(obj):
+        if data is not None or weights is not None:
+            raise InputError("a fitted model brings its own data and weights: pass neither")
+        return design_from_fitted(obj)
+    if isinstance(obj, str):
+        return design_from_formula(obj, data, weights=weights, missing="drop")
+    if data is None:
+        frame = as_frame(obj)
+        if frame is None:
+            table = as_matrix(obj, "obj").read()
+            obj, data = table[:, 0], table[:, 1:]
+        else:
+            obj, data = frame.iloc[:, 0], frame.iloc[:, 1:]
+    return design_from_data(
+        obj, data, weights=weights, missing="drop", factors="any", drop_intercept=False
+    )
+
+
+def _is_covariance(obj: Any) -> bool:
+    frame = as_frame(obj) if not isinstance(obj, str) else None
+    shape = np.shape(obj) if frame is None else frame.shape
+    if len(shape) != 2 or shape[0] != shape[1]:
+        return False
+    if frame is not None and len(non_numeric_columns(frame)):
+        return False
+    values = as_matrix(obj, "obj").to_numpy()
+    scale = np.sqrt(np.abs(values.diagonal()))
+    if (np.abs(values - values.T) > 1e-7 * np.outer(scale, scale)).any():
+        raise InputError(
+            "a square matrix is read as a covariance matrix, but this one is not symmetric: "
+            "if it holds rows of data, pass y and X separately"
+        )
+    return True
+
+
+def _with_names(groups: Groups | None, groupnames: Iterable[Hashable] | None) -> Groups | None:
+    if groupnames is None:
+        return groups
+    if isinstance(groups, Mapping):
+        raise InputError("groupnames is for a list of groups; a dict has its own names")
+    members, names = list(named_groups(groups).values()), as_list(groupnames)
+    if len(set(names)) != len(names) or len(names) != len(members):
+        raise InputError(f"groupnames must hold {len(members)} different names, one for each group")
+    return {
+        name: group for name, group in zip(names, members, strict=True) if len(as_list(group)) != 1
+    }
