@@ -1,8 +1,117 @@
-from pycare import datasets
-from pycare.errors import *
+"""CAR scores, relative importance and causal selection for linear models, checked against R."""
+
+from importlib import import_module
+from types import ModuleType
+
+from pycare import baselines, datasets, rbridge
 from pycare.car.model import CAR
+from pycare.car.path import SLMResults
+from pycare.car.refit import RefitResults
+from pycare.car.results import CARResults
+from pycare.car.selection import Selection
+from pycare.car.validation import CrossValidationResults
+from pycare.causal.model import RC
+from pycare.causal.results import RCResults
+from pycare.causal.triplet import CriterionResults, causal_criterion
+from pycare.errors import (
+    AssumptionWarning,
+    BridgeError,
+    ConstantColumnWarning,
+    DataUnavailableError,
+    FdrWarning,
+    InputError,
+    LimitError,
+    MissingDataWarning,
+    PycareWarning,
+    RankWarning,
+    ResamplingWarning,
+    ShrinkageWarning,
+)
+from pycare.fdr.results import FdrResults
+from pycare.importance.bootstrap import BootstrapResults
+from pycare.importance.model import RelativeImportance
+from pycare.importance.results import RelativeImportanceResults
+from pycare.report.summary import Summary
 from pycare.resampling.streams import RSeed
-from pycare.rstyle.care import *
-from pycare.rstyle.fdrtool import *
-from pycare.rstyle.corpcor import *
-from pycare.rstyle.relaimpo import *
+from pycare.rstyle.care import carscore, make_predlist, slm
+from pycare.rstyle.corpcor import (
+    cor_shrink,
+    cov_shrink,
+    crossprod_powcor_shrink,
+    estimate_lambda,
+    estimate_lambda_var,
+    invcor_shrink,
+    invcov_shrink,
+    pcor_shrink,
+    powcor_shrink,
+    var_shrink,
+)
+from pycare.rstyle.fdrtool import dcor0, fdrtool, hc_score, hc_thresh, pcor0, qcor0
+from pycare.rstyle.relaimpo import boot_relimp, booteval_relimp, calc_relimp
+from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
+
+__version__ = "0.1.0"
+__all__ = [
+    "AssumptionWarning",
+    "BootEvalResults",
+    "BootstrapResults",
+    "BridgeError",
+    "CAR",
+    "CARResults",
+    "ConstantColumnWarning",
+    "CriterionResults",
+    "CrossValidationResults",
+    "DataUnavailableError",
+    "FdrResults",
+    "FdrWarning",
+    "InputError",
+    "LimitError",
+    "MissingDataWarning",
+    "PycareWarning",
+    "RC",
+    "RCResults",
+    "RSeed",
+    "RankWarning",
+    "RefitResults",
+    "RelativeImportance",
+    "RelativeImportanceResults",
+    "RelimpResults",
+    "ResamplingWarning",
+    "SLMResults",
+    "Selection",
+    "ShrinkageWarning",
+    "Summary",
+    "baselines",
+    "boot_relimp",
+    "booteval_relimp",
+    "calc_relimp",
+    "carscore",
+    "causal_criterion",
+    "cor_shrink",
+    "cov_shrink",
+    "crossprod_powcor_shrink",
+    "datasets",
+    "dcor0",
+    "estimate_lambda",
+    "estimate_lambda_var",
+    "fdrtool",
+    "hc_score",
+    "hc_thresh",
+    "invcor_shrink",
+    "invcov_shrink",
+    "make_predlist",
+    "pcor0",
+    "pcor_shrink",
+    "powcor_shrink",
+    "qcor0",
+    "rbridge",
+    "slm",
+    "var_shrink",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # The estimators need scikit-learn, which is optional and slow to import.
+    if name == "estimators":
+        return import_module("pycare.estimators")
+    raise AttributeError(f"module 'pycare' has no attribute {name!r}")

@@ -1,6 +1,6 @@
 """The rules that decide how many of the ranked columns to keep."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -16,7 +16,7 @@ RuleName = Literal[
     "bh", "by", "pvalue", "qvalue", "lfdr", "fndr", "hc", "aic", "cp", "bic", "ric", "top"
 ]
 RULES: tuple[str, ...] = get_args(RuleName)
-_DEFAULT_ALPHA = {"bh": 0.05, "by": 0.05, "pvalue": 0.05, "qvalue": 0.05, "lfdr": 0.2, "fndr": 0.8}
+DEFAULT_ALPHA = {"bh": 0.05, "by": 0.05, "pvalue": 0.05, "qvalue": 0.05, "lfdr": 0.2, "fndr": 0.8}
 _CRITERIA = ("aic", "cp", "bic", "ric")
 
 
@@ -29,12 +29,16 @@ class Rule:
     @classmethod
     def of(cls, name: RuleName, alpha: float | None = None, k: int | None = None) -> "Rule":
         check_choice("rule", name, RULES)
-        if alpha is not None and name not in _DEFAULT_ALPHA:
-            raise InputError(f"rule {name!r} takes no alpha; {listing(_DEFAULT_ALPHA)} do")
+        if alpha is not None and name not in DEFAULT_ALPHA:
+            raise InputError(f"rule {name!r} takes no alpha; {listing(DEFAULT_ALPHA)} do")
         if (k is None) == (name == "top"):
             raise InputError("rule 'top' needs k" if k is None else "k is only for rule 'top'")
-        level = _DEFAULT_ALPHA.get(name) if alpha is None else check_fraction("alpha", alpha)
+        level = DEFAULT_ALPHA.get(name) if alpha is None else check_fraction("alpha", alpha)
         return cls(name, level, k)
+
+    def within(self, p: int) -> "Rule":
+        """The same rule, asking for no more than p columns."""
+        return self if self.k is None else replace(self, k=min(check_count("k", self.k, 0), p))
 
     def __str__(self) -> str:
         if self.alpha is not None:

@@ -33,7 +33,7 @@ def prescreen_rule(prescreen: RuleName | int | None, p: int) -> Rule | None:
         return None
     if isinstance(prescreen, str):
         return Rule.of(prescreen)
-    return Rule.of("top", k=min(check_count("prescreen", prescreen), p))
+    return Rule.of("top", k=check_count("prescreen", prescreen)).within(p)
 
 
 def cross_validate(

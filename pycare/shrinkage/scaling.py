@@ -1,5 +1,7 @@
 """Centring and scaling that stay accurate at any offset and in any units."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +13,23 @@ from pycare.inputs.types import BoolArray, FloatArray, IntArray
 NEAR = 1e3
 # Squares of a spread in this range neither overflow nor underflow.
 SMALLEST, LARGEST = 1e-100, 1e100
+_LONG_RUN = 128
 
 
 class NotFiniteError(ArithmeticError):
     """A block holds a NaN or an infinity; whoever has the labels says where."""
+
+
+@contextmanager
+def unbuffered(run: int) -> Iterator[None]:
+    """Quiet arithmetic on blocks whose values are contiguous in runs of this length.
+
+    numpy copies a broadcast operand through a buffer, which doubles the time if the runs are long.
+    """
+    with np.errstate(all="ignore"):  # which also restores the buffer's size
+        if run >= _LONG_RUN:
+            np.setbufsize(_LONG_RUN)
+        yield
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +65,7 @@ class Scaling:
 
 def standardise_columns(block: FloatArray, w: FloatArray) -> tuple[FloatArray, Scaling]:
     """Whole columns with weighted mean 0 and mean square 1, and the scaling that makes them so."""
-    with np.errstate(all="ignore"):
+    with unbuffered(block.shape[int(block.strides[0] > block.strides[1])]):
         mean = w @ block
         z = block - mean
         scale = np.sqrt(w @ np.square(z))

@@ -1,0 +1,38 @@
+"""The criterion C(x1, x2, x3) and the test of its sign.
+
+Given x1, let u and w be the variances of x2 and x3, and ρ their correlation. The paper's
+difference of two fitted structures then reduces to C = ρ² (w/u - u/w).
+"""
+
+import numpy as np
+
+from pycare.fdr.correlation import two_sided_pvalues
+from pycare.inputs.types import FloatArray
+
+Floats = FloatArray | float
+
+# Below this share of its variance, what a regression leaves of a variable is rounding.
+COLLINEAR = 1e-12
+
+
+def criterion(r12: Floats, r13: Floats, r23: Floats, sd_ratio: Floats) -> FloatArray:
+    """C from the correlations and sd(x3) / sd(x2); NaN where x1 determines x2 or x3."""
+    rho, ratio = _given_first(r12, r13, r23, sd_ratio)
+    return rho**2 * (ratio - 1 / ratio)
+
+
+def sign_pvalue(r12: float, r13: float, r23: float, sd_ratio: float, n: int) -> float:
+    """C is 0 if ρ = 0 or if u = w, so its sign is shown only when both are rejected."""
+    rho, ratio = _given_first(r12, r13, r23, sd_ratio)
+    # Pitman and Morgan: the residuals' sum and difference are uncorrelated exactly when u = w.
+    spread = np.hypot(ratio - 1, 2 * np.sqrt(ratio * max(1 - rho**2, 0)))
+    pitman_morgan = (ratio - 1) / spread if spread else 0.0
+    return float(two_sided_pvalues(np.array([rho, pitman_morgan]), n - 2).max())
+
+
+def _given_first(
+    r12: Floats, r13: Floats, r23: Floats, sd_ratio: Floats
+) -> tuple[FloatArray, FloatArray]:
+    """ρ and w/u."""
+    left2, left3 = (np.where(1 - r * r > COLLINEAR, 1 - r * r, np.nan) for r in (r12, r13))
+    return (r23 - r12 * r13) / np.sqrt(left2 * left3), sd_ratio**2 * left3 / left2

@@ -1,0 +1,135 @@
+"""The Relevance-Causal model."""
+
+from typing import Literal, Self, get_args
+
+from pycare.causal.criterion import COLLINEAR
+from pycare.causal.diagnostics import STANDARDISED
+from pycare.causal.forward import N_SCREENED, Settings, Start, select_forward
+from pycare.causal.relevance import Candidates
+from pycare.causal.results import RCResults
+from pycare.errors import AssumptionWarning, InputError, RankWarning, listing, warn
+from pycare.inputs.design import Design, design_from_data
+from pycare.inputs.formula import design_from_formula
+from pycare.inputs.model import Model
+from pycare.inputs.options import check_choice, check_count, check_fraction, check_memory
+from pycare.inputs.sample import Sample
+from pycare.inputs.types import Data, Missing
+
+PairSearch = Literal["auto", "exhaustive", "screened"]
+MAX_EXHAUSTIVE = 1000
+
+
+class RC(Model):
+    """Forward selection that prefers the causes of the response to its effects.
+
+    It assumes that all variables have noise of equal variance, so never standardise them.
+
+    Parameters
+    ----------
+    endog
+        The response.
+    exog
+        The candidates: numeric columns, which are held in memory.
+    missing
+        ``"drop"`` leaves out incomplete rows.
+
+    Examples
+    --------
+    >>> import numpy as np, pycare
+    >>> a, b, noise, more = np.random.default_rng(1).normal(size=(4, 500))
+    >>> y = 0.7 * a + 0.7 * b + noise
+    >>> pycare.RC(y, {"effect": 0.8 * y + more, "a": a, "b": b}).fit(k=1).selected
+    ['b']
+    """
+
+    def __init__(self, endog: Data, exog: Data, *, missing: Missing = "raise") -> None:
+        self._design = design_from_data(endog, exog, missing=missing, factors="none")
+
+    @classmethod
+    def from_formula(cls, formula: str, data: Data, *, missing: Missing = "raise") -> Self:
+        """A model from a formula such as ``"y ~ ."``, which must be trusted input."""
+        design = design_from_formula(formula, data, missing=missing)
+        factors = [term.name for term in Sample.of(design).terms if term.categorical]
+        if factors:
+            raise InputError(f"RC needs numeric columns, and {listing(factors)} is a factor")
+        return cls._of(design)
+
+    def fit(
+        self,
+        k: int | None = None,
+        *,
+        causal_weight: float = 0.5,
+        start: Start = "pair",
+        pair_search: PairSearch = "auto",
+    ) -> RCResults:
+        """Select columns one by one, by relevance and by the causal criterion.
+
+        Parameters
+        ----------
+        k
+            How many to select: by default 5, or as many as the data allow.
+        causal_weight
+            The paper's λ: 0 is plain forward selection by leave-one-out error, 1 uses C alone.
+        start
+            Begin with the best ``"pair"``, as the paper does, or the most relevant ``"single"``.
+        pair_search
+            ``"exhaustive"``, or ``"screened"`` to the 100 columns most correlated with the
+            response. ``"auto"`` is exhaustive up to 1,000 columns.
+        """
+        design = self._design
+        settings = checked_settings(design.exog.shape, k, causal_weight, start, pair_search)
+        data = Candidates.of(design.exog.to_numpy(), design.endog)
+        _check_candidates(design, data)
+        standardised = settings.causal_weight > 0 and data.look_standardised()
+        if standardised:
+            warn(STANDARDISED, AssumptionWarning)
+
+        path = select_forward(data, settings)
+        if path.skipped:
+            skipped = listing(design.names[list(path.skipped)])
+            why = "collinear with the selected columns, or giving a row leverage 1"
+            if len(path.steps) < settings.k and k is not None:
+                raise InputError(
+                    f"k is {k}, but only {len(path.steps)} columns can be selected: {skipped} "
+                    f"had to be skipped ({why})"
+                )
+            warn(f"skipped {skipped} ({why})", RankWarning)
+        if not path.steps:
+            raise InputError("no column can be selected: each gives a row leverage 1")
+        return RCResults._of(Sample.of(design), data, settings, path, standardised)
+
+
+def checked_settings(
+    shape: tuple[int, int],
+    k: int | None,
+    causal_weight: float,
+    start: Start,
+    pair_search: PairSearch,
+) -> Settings:
+    n, p = shape
+    check_choice("start", start, get_args(Start))
+    check_choice("pair_search", pair_search, get_args(PairSearch))
+    if n < 3:
+        raise InputError(f"too few rows: a leave-one-out error needs at least 3, not {n}")
+    most = min(p, n - 2)
+    if k is not None and check_count("k", k) > most:
+        raise InputError(f"k is {k}, but {p} columns and {n} rows allow at most {most}")
+    exhaustive = {"auto": p <= MAX_EXHAUSTIVE, "exhaustive": True, "screened": p <= N_SCREENED}
+    check_memory(3 * n * p, f"RC on {n:,} x {p:,} values", "prescreen the columns")
+    if exhaustive[pair_search] and start == "pair":
+        check_memory(
+            12 * p * p, f"searching all pairs of {p:,} columns", 'use pair_search="screened"'
+        )
+    weight = check_fraction("causal_weight", causal_weight)
+    return Settings(min(5, most) if k is None else int(k), weight, start, exhaustive[pair_search])
+
+
+def _check_candidates(design: Design, data: Candidates) -> None:
+    constant, copies = data.sd_ratio == 0, 1 - (data.units @ data.y) ** 2 <= COLLINEAR
+    if constant.any():
+        raise InputError(f"column {listing(design.names[constant])} is constant: drop it")
+    if copies.any():
+        raise InputError(
+            f"column {listing(design.names[copies])} is collinear with the response, so C is not "
+            "defined: drop it"
+        )

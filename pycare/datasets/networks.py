@@ -1,0 +1,92 @@
+"""Scale-free causal networks, as in the experiment of Bontempi's RC paper."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pycare.errors import InputError
+from pycare.inputs.labels import locate
+from pycare.inputs.options import check_choice, check_count
+from pycare.inputs.types import IntArray
+from pycare.resampling.streams import Rng, Stream, as_stream
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A column of `data` for each node, and `edges` with parent, child and coefficient."""
+
+    data: pd.DataFrame
+    edges: pd.DataFrame
+
+    @property
+    def targets(self) -> list[str]:
+        """The nodes with at least two parents and two children, which the paper studies."""
+        nodes = self.data.columns
+        ends = [self.edges[end].value_counts().reindex(nodes) for end in ("parent", "child")]
+        return nodes[(ends[0] >= 2) & (ends[1] >= 2)].tolist()
+
+    def parents(self, node: str) -> list[str]:
+        """The direct causes of a node."""
+        return self._neighbours(node, "child", "parent")
+
+    def children(self, node: str) -> list[str]:
+        """Its direct effects."""
+        return self._neighbours(node, "parent", "child")
+
+    def _neighbours(self, node: str, own: str, other: str) -> list[str]:
+        (label,) = self.data.columns[locate(self.data.columns, [node], "node")]
+        return self.edges.loc[self.edges[own] == label, other].tolist()
+
+
+def make_network(
+    nobs: int = 200,
+    n_nodes: int = 5000,
+    *,
+    exponent: float = 2.6,
+    link: Literal["linear", "sigmoid"] = "linear",
+    rng: Rng = None,
+) -> Network:
+    """Data from a random acyclic network whose degrees follow a power law.
+
+    Degrees k = 1, 2, ... are drawn with probability proportional to k^-exponent and joined at
+    random, without loops or repeats. Edges follow a random causal order. A node is standard normal
+    noise plus its parents, or for the ``"sigmoid"`` link their tanh, each times a coefficient of
+    random sign and of size between 0.5 and 0.8.
+
+    Examples
+    --------
+    >>> network = make_network(100, 300, rng=1)
+    >>> network.data.shape, len(network.parents(network.targets[0])) >= 2
+    ((100, 300), True)
+    """
+    check_choice("link", link, ("linear", "sigmoid"))
+    if not isinstance(exponent, Real) or not exponent > 1:
+        raise InputError(f"exponent must be a number above 1, not {exponent!r}")
+    stream, n_nodes = as_stream(rng), check_count("n_nodes", n_nodes, 2)
+    children, parents = _scale_free_edges(n_nodes, float(exponent), stream)
+    sizes, signs = stream.random((2, len(parents)))
+    coefficients = (0.5 + 0.3 * sizes) * np.where(signs < 0.5, -1, 1)
+
+    values = stream.standard_normal((n_nodes, check_count("nobs", nobs)))
+    transform = np.tanh if link == "sigmoid" else np.asarray
+    for child, parent, coefficient in zip(children, parents, coefficients, strict=True):
+        values[child] += coefficient * transform(values[parent])
+
+    # Shuffled, so that a column's position says nothing of its place in the causal order.
+    position = stream.permutation(n_nodes)
+    names = np.array([f"X{number}" for number in range(1, n_nodes + 1)])
+    edges = {"parent": names[position[parents]], "child": names[position[children]]}
+    data = pd.DataFrame(values[np.argsort(position)].T, columns=names)
+    return Network(data, pd.DataFrame(edges | {"coefficient": coefficients}))
+
+
+def _scale_free_edges(n_nodes: int, exponent: float, stream: Stream) -> IntArray:
+    """The configuration model: children, ascending, and their parents, which have lower numbers."""
+    cumulative = np.cumsum(np.arange(1.0, n_nodes) ** -exponent)
+    degrees = 1 + np.searchsorted(cumulative, cumulative[-1] * stream.random(n_nodes))
+    stubs = np.repeat(np.arange(n_nodes), degrees)[stream.permutation(int(degrees.sum()))]
+    pairs = np.sort(stubs[: len(stubs) // 2 * 2].reshape(-1, 2))[:, ::-1]
+    return np.unique(pairs[pairs[:, 0] > pairs[:, 1]], axis=0).T

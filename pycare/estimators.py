@@ -1,0 +1,202 @@
+"""CAR and RC as scikit-learn estimators.
+
+The intensity is called `shrinkage` here, since scikit-learn reads a trailing underscore as
+"fitted". Constant columns, which folds often have, are passed over without a warning.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pycare.car.crossval import Recipe
+from pycare.car.cutoffs import DEFAULT_ALPHA, Rule, RuleName, cut
+from pycare.car.path import fit_regressions
+from pycare.car.validation import prescreen_rule
+from pycare.causal.diagnostics import STANDARDISED
+from pycare.causal.forward import Start, select_forward
+from pycare.causal.model import PairSearch, checked_settings
+from pycare.causal.relevance import Candidates
+from pycare.errors import AssumptionWarning, FdrWarning, warn
+from pycare.extras import import_extra
+from pycare.inputs.design import Design, checked
+from pycare.inputs.matrix import Matrix
+from pycare.inputs.options import check_count, check_intensity
+from pycare.inputs.types import BoolArray, Data, FloatArray
+
+import_extra("sklearn", "sklearn")
+from sklearn.base import BaseEstimator, RegressorMixin  # noqa: E402
+from sklearn.feature_selection import SelectorMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["CARRegressor", "CARSelector", "RCSelector"]
+
+
+class _Supervised(BaseEstimator):  # type: ignore[misc]
+    def _design(self, X: Data, y: Data) -> Design:
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=3)
+        names = getattr(self, "feature_names_in_", None)
+        matrix = Matrix(X, None, None if names is None else pd.Index(names))
+        return checked(Design(np.asarray(y, dtype=np.float64), matrix))
+
+    def _keep(self, ordered: Any) -> None:
+        self.selected_ = ordered
+        self.support_ = np.isin(np.arange(self.n_features_in_), ordered)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+class _Selector(SelectorMixin, _Supervised):  # type: ignore[misc]
+    def _get_support_mask(self) -> BoolArray:
+        check_is_fitted(self)
+        return self.support_
+
+
+class _CARRecipe(_Supervised):
+    def __init__(
+        self,
+        rule: RuleName = "bh",
+        *,
+        alpha: float | None = None,
+        k: int | None = None,
+        shrinkage: float | None = None,
+        diagonal: bool = False,
+        prescreen: RuleName | int | None = None,
+    ) -> None:
+        self.rule, self.alpha, self.k = rule, alpha, k
+        self.shrinkage, self.diagonal, self.prescreen = shrinkage, diagonal, prescreen
+
+    def _select(self, design: Design) -> None:
+        p = design.exog.shape[1]
+        rule = Rule.of(self.rule, self.alpha if self.rule in DEFAULT_ALPHA else None, self.k)
+        shrinkage = check_intensity("shrinkage", self.shrinkage)
+        recipe = Recipe(prescreen_rule(self.prescreen, p), shrinkage, bool(self.diagonal), 0)
+        columns, scores = recipe.rank(design.exog, design.endog, None)
+        self.scores_, self.shrinkage_, kept = np.zeros(p), np.nan, columns
+        if scores is not None:
+            outcome = cut(scores, rule.within(len(columns)))
+            for doubt in outcome.doubts:
+                warn(doubt, FdrWarning)
+            self.scores_[columns], self.shrinkage_ = scores.values, scores.lambda_
+            kept = columns[outcome.kept[scores.varies[outcome.kept]]]
+        self.feature_importances_ = self.scores_**2
+        self._keep(kept)
+
+
+class CARSelector(_CARRecipe, _Selector):
+    """Keep the columns whose CAR scores pass a cut-off.
+
+    Parameters
+    ----------
+    rule, alpha, k
+        As in `CARResults.select`, but a rule without a level ignores `alpha`, so that a grid can
+        mix rules. If fewer than `k` columns are left, all are kept.
+    shrinkage, diagonal
+        The `lambda_` and `diagonal` of `CAR.fit`.
+    prescreen
+        As in `CARResults.cross_validate`.
+
+    Attributes
+    ----------
+    scores_, feature_importances_
+        The scores and their squares; 0 for a column that the prescreen dropped.
+    shrinkage_
+        The intensity that was used.
+    selected_, support_
+        The kept positions, most important first, and the same as a mask.
+    """
+
+    def fit(self, X: Data, y: Data) -> Self:
+        """Prescreen, rank and cut."""
+        self._select(self._design(X, y))
+        return self
+
+
+class CARRegressor(RegressorMixin, _CARRecipe):  # type: ignore[misc]
+    """`CARSelector`, then a regression on the kept columns as in `Selection.refit`.
+
+    It has the selector's parameters and attributes, `variance_shrinkage` for the refit's
+    `lambda_var`, and the attributes `coef_` and `intercept_`.
+
+    Examples
+    --------
+    >>> from pycare.datasets import load_diabetes
+    >>> X = load_diabetes()
+    >>> y = X.pop("progression")
+    >>> round(CARRegressor("top", k=3, shrinkage=0).fit(X, y).score(X, y), 3)
+    0.48
+    """
+
+    def __init__(
+        self,
+        rule: RuleName = "bh",
+        *,
+        alpha: float | None = None,
+        k: int | None = None,
+        shrinkage: float | None = None,
+        diagonal: bool = False,
+        prescreen: RuleName | int | None = None,
+        variance_shrinkage: float | None = 0,
+    ) -> None:
+        super().__init__(
+            rule, alpha=alpha, k=k, shrinkage=shrinkage, diagonal=diagonal, prescreen=prescreen
+        )
+        self.variance_shrinkage = variance_shrinkage
+
+    def fit(self, X: Data, y: Data) -> Self:
+        """Prescreen, rank, cut and refit."""
+        design, pull = (
+            self._design(X, y),
+            check_intensity("variance_shrinkage", self.variance_shrinkage),
+        )
+        self._select(design)
+        (self._regression,) = fit_regressions(
+            design, [self.selected_], self.shrinkage, pull, diagonal=False
+        )
+        self.coef_, self.intercept_ = np.zeros(self.n_features_in_), self._regression.intercept
+        self.coef_[self.selected_] = self._regression.slopes
+        return self
+
+    def predict(self, X: Data) -> FloatArray:
+        """Predict new rows."""
+        check_is_fitted(self)
+        matrix = Matrix(validate_data(self, X, reset=False))
+        return self._regression.predict(matrix.take(columns=self.selected_))
+
+
+class RCSelector(_Selector):
+    """Keep the columns that `RC` selects; the parameters are those of `RC.fit`.
+
+    If the data allow fewer than `k`, as many as possible are kept. Put no scaler before it.
+
+    Attributes
+    ----------
+    selected_, support_
+        The kept positions in the order of selection, and the same as a mask.
+    """
+
+    def __init__(
+        self,
+        k: int = 5,
+        *,
+        causal_weight: float = 0.5,
+        start: Start = "pair",
+        pair_search: PairSearch = "auto",
+    ) -> None:
+        self.k, self.causal_weight = k, causal_weight
+        self.start, self.pair_search = start, pair_search
+
+    def fit(self, X: Data, y: Data) -> Self:
+        """Run the forward selection."""
+        design = self._design(X, y)
+        n, p = design.exog.shape
+        k = min(check_count("k", self.k), p, n - 2)
+        settings = checked_settings((n, p), k, self.causal_weight, self.start, self.pair_search)
+        data = Candidates.of(design.exog.to_numpy(), design.endog)
+        if settings.causal_weight > 0 and data.look_standardised():
+            warn(STANDARDISED, AssumptionWarning)
+        self._keep(select_forward(data, settings).columns)
+        return self
