@@ -116,7 +116,7 @@ class SLMResults(SampleResults):
     def to_frame(self) -> pd.DataFrame:
         """A row for each model: numpred, lambda, lambda_var, R2, sd_resid."""
         rows = [
-            (len(fit.columns), fit.lambda_, fit.lambda_var, fit.rsquared, fit.sd_resid)
+            (fit.size, fit.lambda_, fit.lambda_var, fit.rsquared, fit.sd_resid)
             for fit in self._regressions
         ]
         columns = ["numpred", "lambda", "lambda_var", "R2", "sd_resid"]

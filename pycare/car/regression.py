@@ -20,6 +20,7 @@ class Regression:
     """y = level + (x - centre) · slopes, in the given columns of X."""
 
     columns: IntArray
+    size: int  # a fit from R may count columns of slope 0 without naming them
     level: float
     centre: FloatArray
     slopes: FloatArray
@@ -74,6 +75,7 @@ def shrinkage_regression(
     deviations = shrunk_deviations(moments, lambda_var)
     regression = Regression(
         columns=columns,
+        size=len(columns),
         level=float(moments.rows.y_scaling.mean[0]),
         centre=moments.scaling.mean,
         slopes=standardised * deviations[0] / np.where(moments.scaling.varies, deviations[1:], 1),

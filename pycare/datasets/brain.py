@@ -5,6 +5,11 @@ from os import PathLike
 import pandas as pd
 
 from pycare.errors import InputError
+from pycare.rbridge.importing import from_r
+from pycare.rbridge.session import evaluate
+
+_FROM_CARE = """utils::data(lu2004, package = "care", envir = environment())
+cbind(y = lu2004$y, lu2004$x)"""
 
 
 def load_lu2004(path: str | PathLike[str] | None = None) -> pd.DataFrame:
@@ -21,13 +26,7 @@ def load_lu2004(path: str | PathLike[str] | None = None) -> pd.DataFrame:
         rpy2 from your installed care package.
     """
     if path is None:
-        from pycare.rbridge.convert import from_r
-        from pycare.rbridge.session import evaluate
-
-        code = (
-            'data(lu2004, package = "care", envir = environment()); cbind(y = lu2004$y, lu2004$x)'
-        )
-        return from_r(evaluate(code, packages=["care"]))
+        return from_r(evaluate(_FROM_CARE, packages=["care"]))
     frame = pd.read_csv(path, float_precision="round_trip")
     if "Unnamed: 0" in frame:
         frame = frame.set_index("Unnamed: 0").rename_axis(None)

@@ -19,7 +19,7 @@ from pycare.importance.resample import (
 )
 from pycare.importance.shares import Shares
 from pycare.inputs.options import check_choice, check_count, check_fraction
-from pycare.inputs.types import FloatArray
+from pycare.inputs.types import FloatArray, IntArray
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.intervals import IntervalMethod, interval
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Quantity = Literal["shares", "ranks", "differences"]
-_DERIVE: dict[str, Callable[[FloatArray], FloatArray]] = {
+DERIVED: dict[str, Callable[[FloatArray], FloatArray]] = {
     "shares": np.asarray,
     "ranks": ranks_of,
     "differences": differences_of,
@@ -144,7 +144,7 @@ class BootstrapResults(Shares):
         top: int | None = 25,
     ) -> "Axes":
         """Sorted bars with intervals for the `top` terms (None for all), for one metric or all."""
-        limits = self.conf_int(alpha, method=method).to_numpy().T.reshape(2, *self._shares.shape)
+        limits = self._limits(alpha, method, "shares")
         caption = f"{100 * (1 - alpha):g}% bootstrap intervals ({method})"
         return plot_shares(self, limits, caption, ax, metric, top)
 
@@ -167,18 +167,26 @@ class BootstrapResults(Shares):
         return pd.MultiIndex.from_frame(metrics.merge(items, how="cross"))
 
     def _intervals(self, alpha: float, method: IntervalMethod, of: Quantity) -> pd.DataFrame:
+        check_choice("of", of, DERIVED)
+        lower, upper = self._limits(alpha, method, of).reshape(2, -1)
+        columns = {"estimate": DERIVED[of](self._shares).ravel(), "lower": lower, "upper": upper}
+        return pd.DataFrame(columns, self._index(of))
+
+    def _limits(
+        self, alpha: float, method: IntervalMethod, of: str, order: IntArray | slice = slice(None)
+    ) -> FloatArray:
+        """(lower, upper) x metrics x items, with the terms in this order."""
         alpha = check_fraction("alpha", alpha, closed=False)
         check_choice("method", method, get_args(IntervalMethod))
-        check_choice("of", of, _DERIVE)
         method = "percentile" if of == "ranks" else method
 
         def flat(shares: FloatArray) -> FloatArray:
-            return _DERIVE[of](shares).reshape(len(shares), -1)
+            return DERIVED[of](shares[..., order]).reshape(len(shares), -1)
 
         estimate, replicates = flat(self._shares[None])[0], flat(self._replicates.shares)
         influence = flat(self._influence) if method == "bca" else None
-        lower, upper = interval(method, estimate, replicates, alpha, influence)
-        return pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}, self._index(of))
+        limits = interval(method, estimate, replicates, alpha, influence)
+        return limits.reshape(2, len(self._shares), -1)
 
     def _summary(self, level: str, method: str, tables: list[Table], notes: list[str]) -> Summary:
         facts = self._facts() | {

@@ -23,7 +23,7 @@ from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults, Shown
 
-_METHODS: dict[str, IntervalMethod] = {
+R_INTERVALS: dict[str, IntervalMethod] = {
     "perc": "percentile",
     "basic": "basic",
     "norm": "normal",
@@ -153,7 +153,7 @@ def booteval_relimp(
     """
     if not isinstance(bootrun, BootstrapResults):
         raise InputError(f"bootrun must come from boot_relimp, not be a {type(bootrun).__name__}")
-    check_choice("bty", bty, _METHODS)
+    check_choice("bty", bty, R_INTERVALS)
     levels = tuple(check_fraction("level", each, closed=False) for each in as_list(level))
     if not levels or min(levels) < 0.5:
         raise InputError(f"level must be at least 0.5, such as 0.95, not {level!r}")
@@ -164,7 +164,7 @@ def booteval_relimp(
     ranks, differences = bootrun._offers
     shown = Shown(ranks and not norank, differences and not nodiff, bool(sort))
     chosen = tuple(metric for metric in metrics if metric in selected)
-    return BootEvalResults(*bootrun._estimate(), shown, bootrun, _METHODS[bty], levels, chosen)
+    return BootEvalResults(*bootrun._estimate(), shown, bootrun, R_INTERVALS[bty], levels, chosen)
 
 
 def _design(obj: Any, data: Data, weights: Data) -> Design:

@@ -1,0 +1,36 @@
+"""Starting R inside this process."""
+
+import os
+import shutil
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from pycare.errors import BridgeError
+from pycare.extras import install_command
+
+
+@cache
+def robjects() -> Any:
+    """rpy2's interface, with R started."""
+    if not (os.environ.get("R_HOME") or shutil.which("R")):
+        raise BridgeError(
+            "R was not found: install it (on Debian, `apt install r-base`) or set R_HOME"
+            + ("" if find_spec("rpy2") else f"; then, for rpy2, {install_command('r')}")
+        )
+    try:
+        import rpy2.robjects
+    except Exception as error:  # a mismatch with R shows as all sorts of errors
+        if isinstance(error, ModuleNotFoundError) and (error.name or "").startswith("rpy2"):
+            raise BridgeError(f"this needs rpy2: {install_command('r')}") from error
+        raise BridgeError(
+            f"rpy2 cannot start the installed R ({error}). Build it for this R with `pip install "
+            '--force-reinstall --no-cache-dir "rpy2-rinterface<=3.6.5"`; later releases need a '
+            "newer R than 4.2"
+        ) from error
+    return rpy2.robjects
+
+
+def call(function: str, *arguments: Any, **named: Any) -> Any:
+    """A function of base R on R values, with no conversion whatever converter is active."""
+    return robjects().rinterface.baseenv[function](*arguments, **named)

@@ -1,0 +1,107 @@
+"""Results as the objects that R's packages would have made."""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycare.car.path import SLMResults
+from pycare.car.refit import RefitResults
+from pycare.car.results import CARResults
+from pycare.car.validation import CrossValidationResults
+from pycare.errors import InputError
+from pycare.fdr.results import FdrResults
+from pycare.importance.bootstrap import BootstrapResults
+from pycare.importance.results import RelativeImportanceResults
+from pycare.rbridge.embedded import robjects
+from pycare.rbridge.relimp_objects import booteval_object, relimp_object
+from pycare.rbridge.session import missing_packages
+from pycare.rbridge.values import as_r, as_r_matrix, labels, with_attributes
+from pycare.rstyle.relaimpo import booteval_relimp
+from pycare.rstyle.relimp_results import BootEvalResults
+
+
+def to_r(results: Any) -> Any:
+    """The rpy2 object that R would have made, for R's own ``predict``, ``print`` and ``plot``.
+
+    It takes the results of `CAR`, `slm`, a refit, a cross-validation, `fdrtool` and relative
+    importance. A bootstrap becomes what ``booteval.relimp`` returns. A DataFrame, a Series or an
+    array becomes a data frame, a vector or a matrix.
+    """
+    return robjects().default_converter.rpy2py(_convert(results))
+
+
+@singledispatch
+def _convert(results: object) -> Any:
+    if isinstance(results, pd.DataFrame | pd.Series | np.ndarray):
+        return as_r(results)
+    raise InputError(f"R has no counterpart of {type(results).__name__}: convert its to_frame()")
+
+
+@_convert.register
+def _(results: CARResults) -> Any:
+    missing_packages(["corpcor"])  # loads its print method, if it is there
+    attributes = {
+        "names": labels(results.scores.index),
+        "class": "shrinkage",
+        "lambda": results.lambda_,
+        "lambda.estimated": results._scores.given_lambda is None,
+    }
+    return with_attributes(results.scores.to_numpy(), **attributes)
+
+
+@_convert.register
+def _(results: SLMResults) -> Any:
+    missing_packages(["care"])  # loads its predict method, if it is there
+    models = labels(results._model_names)
+    fields = {
+        "regularization": as_r_matrix(
+            results.regularization.set_axis(["lambda", "lambda.var"], axis=1)
+        ),
+        "std.coefficients": as_r_matrix(results.std_coefficients),
+        "coefficients": as_r_matrix(results.coefficients),
+        "numpred": with_attributes(results.numpred, names=models),
+        "R2": with_attributes(results.R2, names=models),
+        "sd.resid": with_attributes(results.sd_resid, names=models),
+    }
+    return with_attributes(fields, **{"class": "slm"})
+
+
+@_convert.register
+def _(results: RefitResults) -> Any:
+    name = pd.Index([f"SIZE.{results._regression.size}"])
+    return _convert(
+        SLMResults(results._sample, (results._regression,), name, (*results._given, False))
+    )
+
+
+@_convert.register
+def _(results: CrossValidationResults) -> Any:
+    frame, (repeats, folds, _) = results.to_frame(), results._losses.shape
+    rows = [f"B{b + 1}.F{k + 1}" for b in range(repeats) for k in range(folds)]
+    losses = pd.DataFrame(results._losses.reshape(len(rows), -1), rows, frame.index)
+    return as_r({"stat.cv": as_r_matrix(losses), "stat": frame["mse"], "stat.se": frame["se_r"]})
+
+
+@_convert.register
+def _(results: FdrResults) -> Any:
+    names = labels(results.param.index.str.replace("_", "."))
+    param = with_attributes(results.param.to_numpy()[None], dimnames=(None, names))
+    rates = {"pval": results.pval, "qval": results.qval, "lfdr": results.lfdr}
+    return as_r(rates | {"statistic": results.statistic, "param": param})
+
+
+@_convert.register
+def _(results: RelativeImportanceResults) -> Any:
+    return relimp_object(results)
+
+
+@_convert.register
+def _(results: BootstrapResults) -> Any:
+    return booteval_object(booteval_relimp(results))
+
+
+@_convert.register
+def _(results: BootEvalResults) -> Any:
+    return booteval_object(results)
