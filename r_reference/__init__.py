@@ -1,0 +1,1 @@
+"""Parity with R: the cases, their inputs, R's recorded answers, and the benchmarks."""
