@@ -52,11 +52,12 @@ from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
 
 __version__ = "0.1.0"
 __all__ = [
+    "CAR",
+    "RC",
     "AssumptionWarning",
     "BootEvalResults",
     "BootstrapResults",
     "BridgeError",
-    "CAR",
     "CARResults",
     "ConstantColumnWarning",
     "CriterionResults",
@@ -68,7 +69,6 @@ __all__ = [
     "LimitError",
     "MissingDataWarning",
     "PycareWarning",
-    "RC",
     "RCResults",
     "RSeed",
     "RankWarning",

@@ -87,7 +87,7 @@ def cut(scores: Scores, rule: Rule) -> Cut:
 
 def _step_up_threshold(scores: Scores, method: str, alpha: float, n_kept: int) -> float:
     """The critical p-value at the last rejection, or the first that was not met."""
-    tests = max(np.count_nonzero(scores.varies), 1)
+    tests = max(int(scores.varies.sum()), 1)
     dependence = np.sum(1 / np.arange(1, tests + 1)) if method == "by" else 1
     return float(alpha * max(n_kept, 1) / tests / dependence)
 

@@ -1,14 +1,15 @@
 """The CAR model."""
 
+from typing import Self
+
 from pycare.car.diagnostics import warn_about_scores
 from pycare.car.results import CARResults
 from pycare.car.scores import car_scores
 from pycare.inputs.design import design_from_data
+from pycare.inputs.formula import design_from_formula
 from pycare.inputs.model import Model
 from pycare.inputs.options import check_intensity
 from pycare.inputs.sample import Sample
-from pycare.inputs.formula import design_from_formula
-from typing import Self
 from pycare.inputs.types import Data, Missing
 
 

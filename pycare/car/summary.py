@@ -21,10 +21,11 @@ _HEADINGS = {
 
 def scores_summary(sample: Sample, scores: Scores, frame: pd.DataFrame, top: int | None) -> Summary:
     kind = "empirical" if scores.lambda_ == 0 else "shrinkage"
+    source = "estimated" if scores.given_lambda is None else "given"
     facts = sample.facts() | {
         "No. predictors": len(frame),
         "Scores": f"{kind}, diagonal" if scores.diagonal else kind,
-        "Lambda": f"{scores.lambda_:.4g} ({'estimated' if scores.given_lambda is None else 'given'})",
+        "Lambda": f"{scores.lambda_:.4g} ({source})",
         "Sum of importance" if scores.diagonal else "R-squared": f"{scores.rsquared:.4f}",
     }
     table, shown = leading_rows(frame[list(_HEADINGS)].rename(columns=_HEADINGS), top, "predictors")

@@ -25,7 +25,7 @@ def sign_pvalue(r12: float, r13: float, r23: float, sd_ratio: float, n: int) -> 
     """C is 0 if ρ = 0 or if u = w, so its sign is shown only when both are rejected."""
     rho, ratio = _given_first(r12, r13, r23, sd_ratio)
     # Pitman and Morgan: the residuals' sum and difference are uncorrelated exactly when u = w.
-    spread = np.hypot(ratio - 1, 2 * np.sqrt(ratio * max(1 - rho**2, 0)))
+    spread = np.hypot(ratio - 1, 2 * np.sqrt(ratio * np.maximum(1 - rho**2, 0)))
     pitman_morgan = (ratio - 1) / spread if spread else 0.0
     return float(two_sided_pvalues(np.array([rho, pitman_morgan]), n - 2).max())
 

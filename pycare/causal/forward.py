@@ -62,7 +62,7 @@ def select_forward(data: Candidates, settings: Settings) -> Path:
             regression.add(column)
             remaining[column], added = False, added + 1
         errors = regression.errors()
-        for column in np.flatnonzero(remaining & ~np.isfinite(errors + sum_of_c)):
+        for column in np.flatnonzero(remaining & ~np.isfinite(errors + sum_of_c)).tolist():
             path.skipped[column] = "leverage 1" if np.isinf(errors[column]) else "collinear"
             remaining[column] = False
         candidates = np.flatnonzero(remaining)

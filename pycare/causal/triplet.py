@@ -80,7 +80,8 @@ def causal_criterion(
         z, scaling = standardise_columns(values, np.full(nobs, 1 / nobs))
         if not scaling.varies.all():
             raise InputError(f"{listing(names[~scaling.varies])} is constant")
-        correlations, deviations = z.T @ z / nobs, scaling.scale
+        correlations: FloatArray = z.T @ z / nobs
+        deviations = scaling.scale
     elif cov is not None and not any(given):
         correlations, deviations, labels = read_covariance(cov)
         if len(deviations) != 3:
@@ -164,8 +165,8 @@ class CriterionResults(Results):
             for position, (label, limit) in enumerate(self.conf_int(alpha).items(), 1):
                 table.insert(position, label, limit)
             notes.append(
-                f"The interval is a {100 * (1 - alpha):g}% percentile bootstrap. For a triplet that "
-                "was selected on the same data, it is descriptive only."
+                f"The interval is a {100 * (1 - alpha):g}% percentile bootstrap. For a triplet "
+                "that was selected on the same data, it is descriptive only."
             )
         return Summary(
             "Causal Criterion", facts, [Table.of_frame(table, {"p-value": ".3g"})], notes

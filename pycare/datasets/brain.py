@@ -1,10 +1,12 @@
 """The brain-ageing data, which come with R's care and not with this package."""
 
 from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 
 from pycare.errors import InputError
+from pycare.inputs.files import read_table
 from pycare.rbridge.importing import from_r
 from pycare.rbridge.session import evaluate
 
@@ -27,9 +29,7 @@ def load_lu2004(path: str | PathLike[str] | None = None) -> pd.DataFrame:
     """
     if path is None:
         return from_r(evaluate(_FROM_CARE, packages=["care"]))
-    frame = pd.read_csv(path, float_precision="round_trip")
-    if "Unnamed: 0" in frame:
-        frame = frame.set_index("Unnamed: 0").rename_axis(None)
+    frame = read_table(Path(path))
     if "y" not in frame:
         raise InputError(f"{path} has no column 'y' for the age")
     return frame[["y", *frame.columns.drop("y")]]

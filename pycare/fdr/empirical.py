@@ -110,7 +110,8 @@ def _truncated_fit(
 
     low, high, tolerance = start.search()
     scale = minimise(loss, low, high, tolerance)
-    step = scale / 1000
-    curvature = (loss(scale + step) - 2 * loss(scale) + loss(scale - step)) / len(kept)
-    se = step / np.sqrt(curvature * len(kept)) if curvature > 0 else np.nan
+    step = scale / 200
+    stencil = np.array([loss(scale + i * step) for i in range(-2, 3)])
+    curvature = stencil @ [-1, 16, -30, 16, -1] / 12
+    se = step / np.sqrt(curvature) if curvature > 0 else np.nan
     return family(scale), float(se), not 1.001 * low < scale < 0.999 * high

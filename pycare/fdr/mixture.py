@@ -43,12 +43,12 @@ def adjusted_pvalues(p: FloatArray, method: str = "bh") -> FloatArray:
 
 def _anchored(p: FloatArray, cdf: FloatArray, eta0: float) -> tuple[FloatArray, FloatArray]:
     """The empirical cdf from 0 to 1, inside the corridor that a mixture with this eta0 allows."""
-    cdf = np.maximum(np.minimum(cdf, 1 - eta0 * (1 - p)), eta0 * p)
+    cdf = np.maximum(np.minimum(cdf, 1 - eta0 + eta0 * p), eta0 * p)
     if p[0] > 0:
         p, cdf = np.append(0, p), np.append(0, cdf)
     if p[-1] < 1:
         p, cdf = np.append(p, 1), np.append(cdf, 1)
-    cdf[-2] = 1 - eta0 * (1 - p[-2])
+    cdf[-2] = 1 - eta0 + eta0 * p[-2]
     return p, cdf
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import betaln, erf, ndtr, ndtri
+from scipy.special import betainc, betaln, erf, ndtr, ndtri
 
 from pycare.fdr import correlation
 from pycare.inputs.types import EPS, FloatArray
@@ -134,7 +134,7 @@ class CorrelationNull(ScaledNull):
         return cls(minimise(mismatch, cls._LOWEST, cls._HIGHEST, _R_TOLERANCE))
 
     def cdf(self, size: float) -> float:
-        return float(1 - 2 * correlation.cdf(-size, self.scale))
+        return float(betainc(0.5, (self.scale - 1) / 2, min(size, 1) ** 2))
 
     def pvalues(self, x: FloatArray) -> FloatArray:
         return correlation.two_sided_pvalues(x, self.scale)

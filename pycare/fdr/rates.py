@@ -35,7 +35,8 @@ def estimate_rates(
     fit = fit_null(x, statistic, method, pct0)
     p = fit.null.pvalues(x)
     doubts = _doubts_about_input(x, statistic) + _doubts_about_fit(fit, p)
-    if fit.eta0 == 0 or p.max() == 0:
+    # Whether the fit keeps the largest p-value alone, or none, is a matter of rounding.
+    if fit.n_kept <= (len(x) >= MIN_RELIABLE) or p.max() == 0:
         doubts.append(
             "no p-value looks null, so eta0 cannot be estimated: it is set to 1, and the q-values "
             "are Benjamini-Hochberg's"

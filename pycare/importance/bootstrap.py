@@ -43,7 +43,7 @@ def run_bootstrap(estimate: Shares, n_resamples: int, fixed: bool, rng: Rng) -> 
         z, weights, estimate._decompose, n_resamples, as_stream(rng), fixed=fixed
     )
     singular = n_resamples - len(replicates.shares)
-    cause = f"{singular} of {n_resamples} resamples were singular (too few distinct rows, or a rare level)"
+    cause = f"{singular} of {n_resamples} resamples were singular (few rows, or a rare level)"
     if len(replicates.shares) < 2:
         raise InputError(f"{cause}: use fewer terms, or fixed=True")
     if singular:

@@ -1,6 +1,6 @@
 """What the point estimate and its bootstrap have in common."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from pycare.errors import listing
 from pycare.importance.association import Association
 from pycare.importance.metrics import SUM_TO_RSQUARED, Decomposition
+from pycare.inputs.sample import Sample
 from pycare.inputs.types import FloatArray, IntArray
 from pycare.report.results import SampleResults
 
@@ -41,9 +42,18 @@ class Shares(SampleResults):
         association = replace(self._association, moments=None)
         return replace(super().remove_data(), _association=association)
 
-    def _estimate(self) -> list[Any]:
+    def _estimate(
+        self,
+    ) -> tuple[Sample, pd.Index, Association, Decomposition, FloatArray, FloatArray]:
         """The fields that start any other result about the same estimate."""
-        return [getattr(self, field.name) for field in fields(Shares)]
+        return (
+            self._sample,
+            self._labels,
+            self._association,
+            self._decompose,
+            self._shares,
+            self._rsquared,
+        )
 
     def _metric_labels(self) -> pd.Index:
         return pd.Index(self._decompose.metrics, name="metric")

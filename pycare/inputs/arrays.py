@@ -43,7 +43,7 @@ def as_vector(data: Data, what: str) -> tuple[FloatArray, Hashable]:
 
 def _as_array(data: Data, what: str) -> Any:
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64).filled(np.nan)
+        return np.ma.filled(data.astype(np.float64), np.nan)
     if isinstance(data, np.memmap) or hasattr(data, "oindex"):
         return data
     if is_dask(data):

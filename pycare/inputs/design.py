@@ -158,7 +158,7 @@ def _has_index(data: Data) -> bool:
 
 
 def _check_not_swapped(endog: Data, exog: Data) -> None:
-    y_shape = getattr(endog, "shape", ())
+    y_shape: tuple[int, ...] = getattr(endog, "shape", ())
     if len(y_shape) == 2 and y_shape[1] > 1 and np.shape(exog)[1:] in ((), (1,)):
         raise InputError(
             f"y has {y_shape[1]} columns and X has one, so they look swapped: "

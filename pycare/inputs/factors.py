@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError, listing
+from pycare.errors import AssumptionWarning, InputError, listing, warn
 
 # Digits with any separators, sign, currency or per cent mark.
 _LOOKS_NUMERIC = r"[-+−$€£( ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%$€£) ]*"
@@ -23,7 +23,7 @@ class Term:
 
 
 def check_text_is_factor(column: pd.Series) -> None:
-    """Refuse text that is really a damaged number column or an identifier."""
+    """Refuse text that is really a damaged number column or an identifier; warn of typing slips."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return
     name, text = listing([column.name]), column.dropna().astype(str)
@@ -39,6 +39,15 @@ def check_text_is_factor(column: pd.Series) -> None:
         raise InputError(
             f"column {name} is text with {text.nunique()} different values in {len(text)} rows, "
             "like an identifier: leave it out, or declare it a factor"
+        )
+    levels = text.drop_duplicates()
+    spelling = levels.str.normalize("NFKC").str.casefold().str.strip(" .")
+    alike = spelling[spelling.duplicated()]
+    if len(alike):
+        warn(
+            f"column {name} has levels that look alike but are kept apart, "
+            f"{listing(levels[spelling == alike.iloc[0]])}: mend them, or declare it a factor",
+            AssumptionWarning,
         )
 
 
@@ -83,7 +92,7 @@ class DummyCoding:
 
     def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame:
         """The model's columns, or at least the wanted ones, from a frame of its variables."""
-        columns = {}
+        columns: dict[Hashable, object] = {}
         for variable in self.variables:
             names = self._names(variable)
             if variable not in frame or not (wanted is None or any(n in wanted for n in names)):

@@ -73,7 +73,7 @@ class Matrix:
         return values
 
     def fold(
-        self, axis: Axis, summarise: Callable[..., T], merge: Callable[[T, T], T], *aligned: Any
+        self, axis: Axis, summarise: Callable[..., T], merge: Callable[..., Any], *aligned: Any
     ) -> T:
         """Summarise blocks of whole rows (axis 0) or whole columns (axis 1), and merge in order.
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _KNOWN = (
     'Known differences are listed in the manual, "Differences from R" (vignettes/differences.md).'
 )
+_Row = tuple[str, float, float, bool | None]  # output, difference, tolerance, passed
 
 
 def compare(results: Results) -> "Comparison":
@@ -36,7 +37,8 @@ def compare(results: Results) -> "Comparison":
         rerun = rerun_of(results)
     except NoTwinError as reason:
         return Comparison(kind, nobs, (), versions([]), "", f"R cannot do this: {reason}")
-    outputs, message, rows = outputs_of(results), None, []
+    outputs, message = outputs_of(results), None
+    rows: list[_Row] = []
     try:
         answers = r_answers(*rerun, outputs)
     except RFailedError as error:
@@ -59,7 +61,7 @@ class Comparison(Results):
 
     _kind: str
     _nobs: int | None
-    _rows: tuple[tuple[str, float, float, bool | None], ...]
+    _rows: tuple[_Row, ...]
     _versions: Mapping[str, str]
     _code: str
     _failure: str | None

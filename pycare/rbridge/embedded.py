@@ -9,6 +9,8 @@ from typing import Any
 from pycare.errors import BridgeError
 from pycare.extras import install_command
 
+_LIBRARY_PATH = "LD_LIBRARY_PATH"
+
 
 @cache
 def robjects() -> Any:
@@ -18,6 +20,7 @@ def robjects() -> Any:
             "R was not found: install it (on Debian, `apt install r-base`) or set R_HOME"
             + ("" if find_spec("rpy2") else f"; then, for rpy2, {install_command('r')}")
         )
+    library_path = os.environ.get(_LIBRARY_PATH)
     try:
         import rpy2.robjects
     except Exception as error:  # a mismatch with R shows as all sorts of errors
@@ -28,6 +31,11 @@ def robjects() -> Any:
             '--force-reinstall --no-cache-dir "rpy2-rinterface<=3.6.5"`; later releases need a '
             "newer R than 4.2"
         ) from error
+    finally:
+        # rpy2 exports R's search path, with which a child Python can load the wrong libpython.
+        os.environ.pop(_LIBRARY_PATH, None)
+        if library_path is not None:
+            os.environ[_LIBRARY_PATH] = library_path
     return rpy2.robjects
 
 

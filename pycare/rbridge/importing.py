@@ -31,7 +31,7 @@ list(
   x = design[, -1, drop = FALSE],
   weights = as.vector(model.weights(frame)),
   owner = attr(design, "assign")[-1],
-  variables = sapply(colnames(uses), function(term) rownames(uses)[uses[, term] > 0], simplify = FALSE)
+  variables = apply(uses > 0, 2, function(used) rownames(uses)[used], simplify = FALSE)
 )"""
 
 
@@ -87,7 +87,8 @@ def _values(vector: Any) -> Any:
     if kind == "character":
         absent = floats(call("is.na", vector)) == 1
         texts = np.array([str(text) for text in call("enc2utf8", vector)], dtype=object)
-        return pd.Series(np.where(absent, None, texts)).array
+        texts[absent] = None
+        return pd.Series(texts).array
     if kind not in ("double", "integer", "logical") or "integer64" in classes:
         raise InputError(f"an R object of class {listing(sorted(classes))} cannot be converted")
     numbers = floats(vector)
@@ -141,7 +142,8 @@ def _linear_fit(fit: Any) -> LinearFit:
     parts = from_r(evaluate(_PARTS_OF_LM, {"fit": fit}))
     if not parts["least_squares"].item():
         raise InputError(
-            f"an R fit of class {listing(call('class', fit))} is not linear least squares of one response"
+            f"an R fit of class {listing(call('class', fit))} is not linear least squares of one "
+            "response"
         )
     if not parts["intercept"].item():
         raise InputError("the model needs an intercept: take '- 1' or '+ 0' out of the formula")

@@ -1,6 +1,6 @@
 """Each output of a result beside its place in R's answer, for `compare` and the parity cases.
 
-The R expressions read R's answer as ``fit``, and the predictors and the response as ``X`` and ``y``.
+The R expressions read R's answer as ``fit``, and the data as ``X`` and ``y``.
 """
 
 from collections.abc import Iterable, Mapping
@@ -21,8 +21,8 @@ from pycare.importance.sampled import SampledLmg, error_bound
 from pycare.importance.shares import Shares
 from pycare.inputs.types import FloatArray
 from pycare.rbridge.importing import floats
-from pycare.rbridge.slots import column_order, interval_slots, share_slots
 from pycare.rbridge.session import evaluate
+from pycare.rbridge.slots import column_order, interval_slots, share_slots
 from pycare.rstyle.relaimpo import booteval_relimp
 from pycare.rstyle.relimp_results import BootEvalResults
 

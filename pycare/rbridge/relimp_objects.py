@@ -13,7 +13,7 @@ from pycare.inputs.types import FloatArray
 from pycare.rbridge.session import evaluate
 from pycare.rbridge.slots import column_order, interval_slots, player_order, share_slots
 from pycare.rbridge.values import as_r_matrix, labels, with_attributes
-from pycare.rstyle.relaimpo import R_INTERVALS
+from pycare.rstyle.relaimpo import BTY_OF
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults, Shown
 
 _NEW = """object <- methods::new(methods::getClass(class, where = asNamespace("relaimpo")))
@@ -46,7 +46,7 @@ def booteval_object(results: BootEvalResults) -> Any:
         "diff": shown.differences,
         "fixed": boot._fixed,
         "sort": shown.sort,
-        "bty": {ours: r for r, ours in R_INTERVALS.items()}[results._method],
+        "bty": BTY_OF[results._method],
         "type": list(results._selected),
         "mark": _marks(results, shares | intervals, list(players), ""),
     }
@@ -102,7 +102,7 @@ def _marks(
                     *(slots[f"{metric}.rank.{end}"][:, j] for end in ("lower", "upper")),
                     strict=True,
                 )
-                marks = [_rank_letters(*limits, len(items)) for limits in ranks]
+                marks = [_rank_letters(low, high, len(items)) for low, high in ranks]
             limits = [f"{value:.4f}" for value in (*lower[:, j], *upper[:, j])]
             rows.append(
                 [f"{estimate[j]:.4f}", *marks * bool(suffix or results._shown.ranks), *limits]

@@ -12,7 +12,7 @@ from pycare.inputs.types import FloatArray
 from pycare.rbridge.reruns import NoTwinError, Rerun, arguments, rerun_of, seeding
 from pycare.rbridge.slots import player_order
 from pycare.rbridge.values import with_attributes
-from pycare.rstyle.relaimpo import R_INTERVALS, booteval_relimp
+from pycare.rstyle.relaimpo import BTY_OF, booteval_relimp
 from pycare.rstyle.relimp_results import BootEvalResults
 
 _MAX_R_TERMS = 22
@@ -32,7 +32,7 @@ def _(results: BootstrapResults) -> Rerun:
 
 @rerun_of.register
 def _(results: BootEvalResults) -> Rerun:
-    boot, bty = results._boot, {ours: r for r, ours in R_INTERVALS.items()}[results._method]
+    boot, bty = results._boot, BTY_OF[results._method]
     seed = seeding(boot._seed, "a bootstrap")
     given, inputs = _model(results)
     code = f"""{seed}
@@ -74,7 +74,7 @@ def _by_columns(results: Shares) -> tuple[str, dict[str, Any]]:
 
 
 def _by_formula(results: Shares) -> tuple[str, dict[str, Any]]:
-    """relaimpo learns of interactions only from an lm fit, so the variables are put together again."""
+    """relaimpo learns of interactions only from an lm fit, so its variables are rebuilt."""
     design, game = results._sample.design, results._decompose.game
     x, terms = design.exog.to_numpy(), sorted(results._sample.terms, key=lambda t: len(t.variables))
     mains = {term.variables[0]: term for term in terms if len(term.variables) == 1}

@@ -17,8 +17,9 @@ _RUNNER = """function(code, inputs) {
   })
   RNGkind("default", "default", "default")
   scope <- list2env(inputs, parent = as.environment("package:stats"))
+  code <- parse(text = code)
   tryCatch({
-    utils::capture.output(value <- suppressMessages(suppressWarnings(eval(parse(text = code), scope))))
+    utils::capture.output(suppressMessages(suppressWarnings(value <- eval(code, scope))))
     list(value, NULL)
   }, error = function(e) list(NULL, enc2utf8(conditionMessage(e))))
 }"""
@@ -36,7 +37,7 @@ def evaluate(
     if absent:
         names = ", ".join(f'"{name}"' for name in absent)
         raise BridgeError(
-            f"R lacks the package {', '.join(absent)}: run `Rscript -e 'install.packages(c({names}))'`"
+            f"R lacks {', '.join(absent)}: run `Rscript -e 'install.packages(c({names}))'`"
         )
     value, failure = _runner()(as_r(code), as_r(dict(inputs or {})))
     if len(failure or ()):

@@ -68,9 +68,7 @@ def _vector(column: pd.Series) -> Any:
     if kind == "complex":
         raise InputError("complex numbers cannot be sent to R")
     numbers = np.ascontiguousarray(as_numbers(column))
-    vector = (
-        r.FloatSexpVector.from_memoryview(memoryview(numbers)) if len(numbers) else call("numeric")
-    )
+    vector = r.FloatSexpVector.from_memoryview(numbers.data) if len(numbers) else call("numeric")
     if np.isnan(numbers).any():  # pandas' NaN means missing
         vector = call("replace", vector, call("is.na", vector), r.FloatSexpVector([r.NA_Real]))
     if kind == "boolean":

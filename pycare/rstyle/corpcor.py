@@ -33,7 +33,9 @@ def estimate_lambda(x: Data, *, w: Data = None, verbose: bool = False) -> float:
 
 def estimate_lambda_var(x: Data, *, w: Data = None, verbose: bool = False) -> float:
     """The James-Stein intensity for shrinking the variances towards their median."""
-    return var_shrink(x, w=w, verbose=verbose).attrs["lambda_var"]
+    estimator = _Estimator(x, w, verbose, pairs=False)
+    estimator.deviations(None)
+    return estimator.used["lambda_var"]
 
 
 def var_shrink(
@@ -79,7 +81,7 @@ def powcor_shrink(
 def pcor_shrink(
     x: Data, *, lambda_: float | None = None, w: Data = None, verbose: bool = False
 ) -> pd.DataFrame:
-    """The shrunk partial correlations; ``attrs["spv"]`` lists the standardised partial variances."""
+    """The shrunk partial correlations; ``attrs["spv"]`` has the standardised partial variances."""
     estimator = _Estimator(x, w, verbose, square=True)
     inverse = estimator.power(-1, lambda_)
     root = np.sqrt(inverse.diagonal())

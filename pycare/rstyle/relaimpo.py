@@ -19,16 +19,12 @@ from pycare.inputs.frames import as_frame, non_numeric_columns
 from pycare.inputs.labels import as_list
 from pycare.inputs.options import check_choice, check_fraction
 from pycare.inputs.types import Data
-from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults, Shown
 
-R_INTERVALS: dict[str, IntervalMethod] = {
-    "perc": "percentile",
-    "basic": "basic",
-    "norm": "normal",
-    "bca": "bca",
-}
+Bty = Literal["perc", "basic", "norm", "bca"]
+BTY_OF: dict[str, Bty] = {"percentile": "perc", "basic": "basic", "normal": "norm", "bca": "bca"}
+_METHOD_OF: dict[str, Any] = {bty: method for method, bty in BTY_OF.items()}
 
 
 def calc_relimp(
@@ -123,7 +119,7 @@ def boot_relimp(
 def booteval_relimp(
     bootrun: BootstrapResults,
     *,
-    bty: Literal["perc", "basic", "norm", "bca"] = "perc",
+    bty: Bty = "perc",
     level: float | Iterable[float] = 0.95,
     sort: bool = False,
     norank: bool = False,
@@ -153,7 +149,7 @@ def booteval_relimp(
     """
     if not isinstance(bootrun, BootstrapResults):
         raise InputError(f"bootrun must come from boot_relimp, not be a {type(bootrun).__name__}")
-    check_choice("bty", bty, R_INTERVALS)
+    check_choice("bty", bty, _METHOD_OF)
     levels = tuple(check_fraction("level", each, closed=False) for each in as_list(level))
     if not levels or min(levels) < 0.5:
         raise InputError(f"level must be at least 0.5, such as 0.95, not {level!r}")
@@ -164,7 +160,7 @@ def booteval_relimp(
     ranks, differences = bootrun._offers
     shown = Shown(ranks and not norank, differences and not nodiff, bool(sort))
     chosen = tuple(metric for metric in metrics if metric in selected)
-    return BootEvalResults(*bootrun._estimate(), shown, bootrun, R_INTERVALS[bty], levels, chosen)
+    return BootEvalResults(*bootrun._estimate(), shown, bootrun, _METHOD_OF[bty], levels, chosen)
 
 
 def _design(obj: Any, data: Data, weights: Data) -> Design:

@@ -13,7 +13,7 @@ from pycare.shrinkage.moments import Moments, Rows
 def correlation_intensity(moments: Moments) -> float:
     """The weight of the identity matrix in the shrunk correlation matrix."""
     fourth, rho, rows = moments.fourth_moments(), moments.correlations, moments.rows
-    squares = moments.sum_of_squared_correlations() + 2 * (rho @ rho)
+    squares = moments.sum_of_squared_correlations() + 2 * float(rho @ rho)
     products = fourth.of_rows - fourth.kurtosis.sum() - rows.y_kurtosis
     return correlation_intensity_of(rows, products, squares, moments.n_varying)
 
@@ -40,7 +40,7 @@ def variance_intensity_of(rows: Rows, scale: FloatArray, kurtosis: FloatArray) -
 
 
 def _intensity(rows: Rows, noise: float, distance: float, rounding: float) -> float:
-    """Sampling variance over squared distance to the target; 1 if that distance is only rounding."""
+    """Sampling variance over squared distance to the target; 1 if that is only rounding."""
     if len(rows.w) < 3:
         raise InputError(
             f"too few rows: estimating a shrinkage intensity needs at least 3, not {len(rows.w)}"

@@ -129,4 +129,8 @@ class Moments(ABC):
 
 def stack_triangles(first: FloatArray, second: FloatArray) -> FloatArray:
     """The R factor of two stacked matrices, from theirs."""
-    return np.linalg.qr(np.vstack([first, second]), mode="r")
+    return triangle_of(np.vstack([first, second]))
+
+
+def triangle_of(matrix: FloatArray) -> FloatArray:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

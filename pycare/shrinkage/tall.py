@@ -7,7 +7,14 @@ import numpy as np
 
 from pycare.inputs.matrix import Matrix
 from pycare.inputs.types import EPS, FloatArray, IntArray
-from pycare.shrinkage.moments import FourthMoments, Moments, Rows, Spectrum, stack_triangles
+from pycare.shrinkage.moments import (
+    FourthMoments,
+    Moments,
+    Rows,
+    Spectrum,
+    stack_triangles,
+    triangle_of,
+)
 from pycare.shrinkage.scaling import LARGEST, SMALLEST, NotFiniteError, Scaling, split_sum
 
 
@@ -151,7 +158,7 @@ def _fourth_sums(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArr
 
 def _triangle(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArray) -> FloatArray:
     joint = np.column_stack([scaling.standardise(block), y]) * np.sqrt(w)[:, None]
-    return np.linalg.qr(joint, mode="r")
+    return triangle_of(joint)
 
 
 def _combine(scaling: Scaling, b: FloatArray, block: FloatArray) -> FloatArray:

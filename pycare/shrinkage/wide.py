@@ -8,7 +8,14 @@ import numpy as np
 
 from pycare.inputs.matrix import Matrix
 from pycare.inputs.types import EPS, FloatArray, IntArray
-from pycare.shrinkage.moments import FourthMoments, Moments, Rows, Spectrum, stack_triangles
+from pycare.shrinkage.moments import (
+    FourthMoments,
+    Moments,
+    Rows,
+    Spectrum,
+    stack_triangles,
+    triangle_of,
+)
 from pycare.shrinkage.scaling import Scaling, standardise_columns
 
 
@@ -29,7 +36,7 @@ class WideMoments(Moments):
         mean, remainder, scale, kurtosis, *fingerprint = np.hstack(total.by_column)
         gram, of_rows = total.cross, np.nan
         if pairs:
-            of_rows = rows.w @ (gram.diagonal() + rows.y**2) ** 2
+            of_rows = float(rows.w @ (gram.diagonal() + rows.y**2) ** 2)
             gram *= np.sqrt(rows.w)
             gram *= np.sqrt(rows.w)[:, None]
         fourth = FourthMoments(kurtosis, of_rows)
@@ -131,4 +138,4 @@ def _combine(block: FloatArray, scaling: Scaling, b: FloatArray) -> FloatArray:
 
 
 def _triangle(root: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
-    return np.linalg.qr(scaling.standardise(block).T * root, mode="r")
+    return triangle_of(scaling.standardise(block).T * root)

@@ -1,0 +1,116 @@
+"""From the flags to a fitted result."""
+
+from argparse import Namespace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from pycare import CAR, RC, RelativeImportance, RSeed, booteval_relimp, datasets
+from pycare.errors import InputError, listing
+from pycare.inputs.factors import check_text_is_factor
+from pycare.inputs.files import read_table
+from pycare.inputs.frames import is_factor, non_numeric_columns
+from pycare.inputs.labels import locate
+from pycare.inputs.options import check_fraction
+from pycare.rstyle.relaimpo import BTY_OF
+
+
+class Analysis(NamedTuple):
+    results: Any
+    for_r: Any  # what --check-r reruns
+    options: dict[str, Any]  # of summary, to_frame and plot
+
+
+def analyse(args: Namespace) -> Analysis:
+    return {"car": _car, "relimp": _relimp, "rc": _rc}[args.command](args)
+
+
+def _car(args: Namespace) -> Analysis:
+    _require(args, "select", before=["alpha", "k"])
+    results = _model(CAR, args).fit(lambda_=args.lambda_, diagonal=args.diagonal)
+    shown = results.select(args.select, alpha=args.alpha, k=args.k) if args.select else results
+    return Analysis(shown, results, {})
+
+
+def _relimp(args: Namespace) -> Analysis:
+    _require(args, "bootstrap", before=["alpha", "interval"])
+    groups = dict(args.group or [])
+    if len(groups) < len(args.group or []):
+        raise InputError("--group gives the same name twice")
+    model, seed = (
+        _model(RelativeImportance, args, always=args.always, groups=groups),
+        RSeed(args.seed),
+    )
+    results = model.fit(args.metrics, normalize=args.normalize, method=args.method, rng=seed)
+    if args.bootstrap is None:
+        return Analysis(results, results, {})
+    boot = results.bootstrap(args.bootstrap, rng=seed)
+    alpha, method = 0.05 if args.alpha is None else args.alpha, args.interval or "percentile"
+    check_fraction("--alpha", alpha, closed=False)
+    for_r = boot
+    if args.check_r:
+        for_r = booteval_relimp(boot, bty=BTY_OF[method], level=1 - alpha)
+    return Analysis(boot, for_r, {"alpha": alpha, "method": method})
+
+
+def _rc(args: Namespace) -> Analysis:
+    if args.check_r:
+        raise InputError("--check-r is not for rc: no R package implements it")
+    results = _model(RC, args).fit(
+        args.k, causal_weight=args.causal_weight, start=args.start, pair_search=args.pair_search
+    )
+    return Analysis(results, None, {})
+
+
+def _require(args: Namespace, needed: str, before: list[str]) -> None:
+    for flag in before:
+        if getattr(args, flag) is not None and getattr(args, needed) is None:
+            raise InputError(f"--{flag} needs --{needed}")
+
+
+def _model(kind: Any, args: Namespace, **options: Any) -> Any:
+    data, target = _data(args)
+    data = data.drop(columns=_columns(data, args.drop, "--drop"))
+    data = data.astype(dict.fromkeys(_columns(data, args.factor, "--factor"), "category"))
+    if getattr(args, "weights", None) is not None:
+        options["weights"] = data.pop(*_columns(data, [args.weights], "--weights"))
+    if args.formula is not None:
+        return kind.from_formula(args.formula, data, missing=args.missing, **options)
+    y = data.pop(*_columns(data, [target], "--target"))
+    texts = [name for name in non_numeric_columns(data) if is_factor(data[name])]
+    for name in texts:
+        check_text_is_factor(data[name])
+    return kind(y, data.astype(dict.fromkeys(texts, "category")), missing=args.missing, **options)
+
+
+def _columns(data: pd.DataFrame, names: list[str], flag: str) -> list[str]:
+    return data.columns[locate(data.columns, names, flag, positions=False)].tolist()
+
+
+def _data(args: Namespace) -> tuple[pd.DataFrame, str]:
+    if args.file is None:
+        data = _example(args.command)
+        return data, args.target or data.columns[0]
+    if args.sep == args.decimal:
+        raise InputError("--sep and --decimal are the same; R's write.csv2 needs --sep ';'")
+    data = read_table(
+        args.file,
+        sep=args.sep,
+        decimal=args.decimal,
+        skip_rows=args.skip_rows,
+        encoding=args.encoding,
+    ).rename(columns=str)
+    if args.target is None and args.formula is None:
+        raise InputError(f"--target or --formula must name one of {listing(data)} as the response")
+    return data, args.target
+
+
+def _example(command: str) -> pd.DataFrame:
+    if command != "rc":
+        return datasets.load_diabetes() if command == "car" else datasets.load_swiss()
+    network = datasets.make_network(200, 300, exponent=3, rng=RSeed(1))
+    target = max(network.targets, key=lambda node: len(network.parents(node)))
+    # The truth is known here, so the names can tell it.
+    roles = {"parent": network.parents(target), "child": network.children(target)}
+    names = {node: f"{role}_{node}" for role, nodes in roles.items() for node in nodes}
+    return network.data[[target, *network.data.columns.drop(target)]].rename(columns=names)

@@ -1,0 +1,166 @@
+"""The command's flags."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn, get_args
+
+from pycare import __version__
+from pycare.car.cutoffs import RULES
+from pycare.causal.forward import Start
+from pycare.causal.model import PairSearch
+from pycare.errors import InputError
+from pycare.importance.metrics import METRICS
+from pycare.inputs.types import Missing
+from pycare.resampling.intervals import IntervalMethod
+
+_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="pycare", description="Variable importance and selection.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"pycare {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str, example: str) -> argparse.ArgumentParser:
+        about = f"{purpose}. Without FILE, it runs on {example}."
+        return commands.add_parser(name, help=purpose, description=about, allow_abbrev=False)
+
+    car = command("car", "CAR scores and their p-values", "the diabetes data")
+    _add_model(car, weights=True)
+    add = car.add_argument_group("scores").add_argument
+    add(
+        "--lambda",
+        dest="lambda_",
+        type=float,
+        metavar="X",
+        help="0 for empirical scores (default: estimated)",
+    )
+    add("--diagonal", action="store_true", help="ignore the correlations among the predictors")
+    add(
+        "--select",
+        choices=RULES,
+        metavar="RULE",
+        help=f"report what this keeps: {', '.join(RULES)}",
+    )
+    add("--alpha", type=float, help="the rule's level")
+    add("--k", type=int, help="how many the rule 'top' keeps")
+
+    relimp = command("relimp", "Each term's share in R-squared", "the swiss data")
+    _add_model(relimp, weights=True)
+    add = relimp.add_argument_group("shares").add_argument
+    add(
+        "--metrics",
+        type=_names,
+        default="lmg",
+        metavar="A,B",
+        help=f"of {', '.join(METRICS)} (default: lmg)",
+    )
+    add("--normalize", action="store_true", help="scale each metric to sum to 1")
+    add("--always", type=_names, action="extend", metavar="A,B", help="terms in every submodel")
+    add("--group", type=_group, action="append", metavar="NAME=A,B", help="terms with one share")
+    add("--method", choices=["exact", "sampled"], default="exact", help="of lmg (default: exact)")
+    add("--bootstrap", type=int, metavar="N", help="give intervals from N resamples")
+    add("--interval", choices=get_args(IntervalMethod), help="their kind (default: percentile)")
+    add("--alpha", type=float, help="1 less their level (default: 0.05)")
+    add("--seed", type=int, default=1, help="as in R's set.seed (default: 1)")
+
+    rc = command("rc", "Relevance-Causal selection", "a simulated network")
+    _add_model(rc, weights=False)
+    add = rc.add_argument_group("selection").add_argument
+    add("--k", type=int, help="how many columns to select (default: 5)")
+    add("--causal-weight", type=float, default=0.5, metavar="X", help="from 0 to 1 (default: 0.5)")
+    add("--start", choices=get_args(Start), default="pair", help="(default: pair)")
+    add("--pair-search", choices=get_args(PairSearch), default="auto", help="(default: auto)")
+
+    for each in (car, relimp, rc):
+        _add_reading_and_writing(each)
+    return parser
+
+
+def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="CSV or Parquet")
+    group = parser.add_argument_group("model")
+    either = group.add_mutually_exclusive_group()
+    either.add_argument("--target", metavar="NAME", help="the response; the rest are predictors")
+    either.add_argument("--formula", help="such as 'y ~ a + log(b)'; it runs as Python")
+    add = group.add_argument
+    add(
+        "--drop",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="columns to leave out",
+    )
+    add(
+        "--factor",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="columns that are categories",
+    )
+    add(
+        "--missing",
+        choices=get_args(Missing),
+        default="raise",
+        help="drop incomplete rows (default: raise)",
+    )
+    if weights:
+        add("--weights", metavar="NAME", help="the column of row weights")
+
+
+def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading").add_argument
+    add("--sep", type=_character, default=",", help="a character, 'tab' or 'space' (default: ,)")
+    add("--decimal", type=_character, default=".", help="the decimal mark (default: .)")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="lines above the header")
+    add("--encoding", default="utf-8", help="(default: utf-8)")
+    add = parser.add_argument_group("writing").add_argument
+    add(
+        "--format",
+        choices=["text", "csv", "json", "html", "latex"],
+        default="text",
+        help="(default: text)",
+    )
+    add("--output", type=Path, metavar="FILE", help="write here instead of printing")
+    add("--plot", type=Path, metavar="FILE", help="save the plot, such as plot.png or plot.pdf")
+    add(
+        "--top",
+        type=_count,
+        default=25,
+        metavar="N",
+        help="rows in a summary or plot; 0 for all (default: 25)",
+    )
+    add("--check-r", action="store_true", help="rerun in R, and exit with 1 if it differs")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _group(text: str) -> tuple[str, list[str]]:
+    name, equals, members = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=A,B, not {text!r}")
+    return name, _names(members)
+
+
+def _character(text: str) -> str:
+    character = _SEPARATORS.get(text, text)
+    if len(character) != 1 or not character.isascii():
+        raise argparse.ArgumentTypeError(f"expected one ASCII character, not {text!r}")
+    return character
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)

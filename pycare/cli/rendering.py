@@ -1,0 +1,49 @@
+"""A result as the text or the picture that was asked for."""
+
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pycare.car.selection import Selection
+from pycare.cli.analyses import Analysis
+from pycare.errors import InputError
+from pycare.extras import import_extra
+from pycare.report.escaping import spreadsheet_text
+
+
+def render(analysis: Analysis, kind: str, top: int | None) -> str:
+    if kind not in ("csv", "json"):
+        summary = analysis.results.summary(top=top, **analysis.options)
+        return getattr(summary, f"as_{kind}")() + "\n"
+    frame = _labels_first(analysis.results.to_frame(**analysis.options))
+    if kind == "json":  # pandas' own writer rounds
+        records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        return json.dumps(records, indent=2, ensure_ascii=False) + "\n"
+    texts = frame.select_dtypes(exclude="number").columns
+    frame[texts] = frame[texts].map(lambda label: spreadsheet_text(str(label)), na_action="ignore")
+    return frame.to_csv(index=False, lineterminator="\n")
+
+
+def draw(analysis: Analysis, path: Path, top: int | None) -> bytes:
+    import_extra("matplotlib", "plot").use("Agg")
+    from matplotlib import pyplot
+
+    limit = {} if isinstance(analysis.results, Selection) else {"top": top}
+    figure: Any = analysis.results.plot(**limit, **analysis.options).figure
+    kind, picture = path.suffix[1:].lower(), io.BytesIO()
+    try:
+        if kind not in figure.canvas.get_supported_filetypes():
+            raise InputError(
+                f"--plot needs a name that ends in .png, .pdf or .svg, not {path.name!r}"
+            )
+        figure.savefig(picture, format=kind, dpi=200)
+    finally:
+        pyplot.close(figure)
+    return picture.getvalue()
+
+
+def _labels_first(frame: pd.DataFrame) -> pd.DataFrame:
+    return (frame.set_index("term") if "term" in frame else frame).rename_axis("term").reset_index()

@@ -1,0 +1,79 @@
+"""One run of the command: its files, its messages and its exit status."""
+
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+
+from pycare.cli.analyses import analyse
+from pycare.cli.arguments import build_parser
+from pycare.cli.rendering import draw, render
+from pycare.errors import BridgeError, InputError, PycareWarning
+from pycare.rbridge import compare
+
+# The library speaks of its arguments; here a flag mends the same thing.
+_FLAGS = {
+    "looks numeric": "see --decimal and --factor",
+    "is not numeric": "see --decimal and --drop",
+    "like an identifier": "see --drop and --factor",
+    "a missing value": "--missing drop leaves out incomplete rows",
+    "is constant:": "see --drop",
+    'method="sampled"': "here: --method sampled",
+    "--target: there is no column": "for a misread header, see --sep and --skip-rows",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status 0; 1 if ``--check-r`` finds a difference; 2 for bad input."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", PycareWarning)
+            status = _run(build_parser().parse_args(argv))
+    except BrokenPipeError:  # the reader has seen enough; keep Python from complaining at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (InputError, BridgeError, ImportError, OSError, UnicodeError, MemoryError) as error:
+        message = str(error) or type(error).__name__
+        hints = [f" ({hint})" for cause, hint in _FLAGS.items() if cause in message]
+        _tell("error", message + "".join(hints[:1]) * ("did you mean" not in message))
+        return 2
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        _tell("warning", message)
+    return status
+
+
+def _run(args: Namespace) -> int:
+    _check_destinations(args)
+    analysis, top = analyse(args), args.top or None
+    # Everything that can fail comes before anything is written.
+    text = render(analysis, args.format, top)
+    picture = draw(analysis, args.plot, top) if args.plot else None
+    report = compare(analysis.for_r) if args.check_r else None
+    if picture is not None:
+        args.plot.write_bytes(picture)
+    if args.output:
+        args.output.write_text(text, "utf-8")
+    else:
+        print(text, end="", flush=True)
+    if report is not None:
+        print(f"\n{report.summary()}", file=sys.stdout if args.format == "text" else sys.stderr)
+    return int(report is not None and not report.passed)
+
+
+def _check_destinations(args: Namespace) -> None:
+    taken = {args.file.resolve()} if args.file else set()
+    for flag, path in {"--output": args.output, "--plot": args.plot}.items():
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise InputError(f"{flag} would overwrite {str(path)!r}, which this run uses")
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(f"{flag} cannot write to {str(path)!r}")
+        taken.add(path.resolve())
+
+
+def _tell(kind: str, message: str) -> None:
+    print(f"pycare: {kind}: {' '.join(message.splitlines())}", file=sys.stderr)
