@@ -1,0 +1,200 @@
+"""The command, on files as statisticians save them."""
+
+import io
+import json
+
+import pandas as pd
+import pytest
+
+import pycare
+from pycare.cli import main
+from tests.helpers import assert_close
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def on_file(run, tmp_path):
+    def on_file(content, *flags):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return run("relimp", path, "--target", "y", "--format", "csv", *flags)
+
+    return on_file
+
+
+def assert_one_line(outcome, *parts):
+    status, out, err = outcome
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert all(part in err for part in parts), err
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"), [("car", "bmi"), ("relimp", "Education"), ("rc", "parent_")]
+)
+def test_each_command_runs_without_a_file(run, command, shown):
+    status, out, err = run(command)
+    assert (status, err) == (0, "")
+    assert shown in out
+
+
+def test_csv_and_json_have_full_precision(run):
+    expected = (
+        pycare.CAR.from_formula("progression ~ .", pycare.datasets.load_diabetes()).fit().to_frame()
+    )
+    rows = [line.split(",") for line in run("car", "--format", "csv")[1].splitlines()[1:]]
+    assert {row[0]: float(row[2]) for row in rows} == expected["score"].to_dict()
+    records = json.loads(run("car", "--format", "json")[1])
+    assert {row["term"]: row["score"] for row in records} == expected["score"].to_dict()
+
+
+def test_options_reach_the_library(run, swiss):
+    flags = "--metrics lmg,last --normalize --always Catholic --group school=Education,Examination"
+    out = run(
+        "relimp",
+        *flags.split(),
+        *["--bootstrap", "99", "--interval", "basic", "--alpha", "0.2", "--seed", "3", "--format", "csv"],
+    )[1]
+    model = pycare.RelativeImportance.from_formula(
+        "Fertility ~ .", swiss, always="Catholic", groups={"school": ["Education", "Examination"]}
+    )
+    boot = model.fit(["lmg", "last"], normalize=True).bootstrap(99, rng=pycare.RSeed(3))
+    assert_close(
+        pd.read_csv(io.StringIO(out))[["lower", "upper"]], boot.conf_int(0.2, method="basic")
+    )
+    assert "6 of 10" in run("car", "--lambda", 0, "--select", "bic")[1]
+    assert len(json.loads(run("rc", "--k", 3, "--start", "single", "--format", "json")[1])) == 3
+
+
+def _numbered(d):
+    return d.set_axis(range(1, len(d) + 1))
+
+
+SAVED_AS = {
+    "write.csv": (lambda d: _numbered(d).to_csv(quoting=2), []),
+    "write.csv with row names": (lambda d: d.rename("row{}".format).to_csv(quoting=2), []),
+    "write.csv2": (
+        lambda d: _numbered(d).to_csv(sep=";", decimal=","),
+        ["--sep", ";", "--decimal", ","],
+    ),
+    "write.table": (
+        lambda d: _numbered(d).to_csv(sep=" ", index_label=False, quoting=2),
+        ["--sep", "space"],
+    ),
+    "row names from 0": (lambda d: d.to_csv(index_label=False), []),
+    "tabs": (lambda d: d.to_csv(sep="\t", index=False), ["--sep", r"\t"]),
+    "byte-order mark": (lambda d: d.to_csv(index=False).encode("utf-8-sig"), []),
+    "UTF-16": (lambda d: d.to_csv(index=False).encode("utf-16"), ["--encoding", "utf-16"]),
+    "CRLF and blank lines": (
+        lambda d: "\r\n" + d.to_csv(index=False, lineterminator="\r\n\r\n"),
+        [],
+    ),
+    "spaces": (lambda d: d.to_csv(index=False).replace(",", " , "), []),
+    "spreadsheet padding": (
+        lambda d: d.to_csv(index=False).replace("\n", ",,\n") + ",,,,,,,,\n",
+        [],
+    ),
+    "a title": (lambda d: "My study,,,,,,\n" + d.to_csv(index=False), ["--skip-rows", "1"]),
+    "NA": (lambda d: d.to_csv(index=False) + "1,NA,2,3,lo,p,no\n", ["--missing", "drop"]),
+    "a level called None": (lambda d: d.replace("lo", "None").to_csv(index=False), []),
+}
+
+
+@pytest.mark.parametrize(("save", "flags"), SAVED_AS.values(), ids=SAVED_AS)
+def test_a_saved_file_gives_the_clean_result_or_names_its_flag(on_file, factors, save, flags):
+    status, out, _ = on_file(save(factors), *flags)
+    assert status == 0
+    shares, expected = (
+        pd.read_csv(io.StringIO(out), index_col=0)["lmg"],
+        pycare.calc_relimp(factors).lmg,
+    )
+    assert shares.index.tolist() == expected.index.tolist()
+    assert_close(shares, expected)
+    if flags:
+        assert_one_line(on_file(save(factors)), flags[0])
+
+
+def test_parquet(run, on_file, factors, tmp_path):
+    factors.to_parquet(tmp_path / "data.parquet")
+    outcome = run("relimp", tmp_path / "data.parquet", "--target", "y", "--format", "csv")
+    assert outcome == on_file(factors.to_csv(index=False))
+
+
+@pytest.mark.parametrize(
+    ("save", "flags", "parts"),
+    [
+        (lambda d: d.to_csv(index=False) + "1,oops,2,3,lo,p,no\n", [], ["'a'", "'oops'", "row 61"]),
+        (
+            lambda d: d.rename("id{}".format).to_csv(index_label="id"),
+            [],
+            ["'id'", "identifier", "--drop"],
+        ),
+        (lambda d: d.to_csv(index=False, sep=";", decimal=","), ["--sep", ";"], ["--decimal"]),
+        (lambda d: d.rename(columns={"b": "a"}).to_csv(index=False), [], ["duplicate", "'a'"]),
+        (lambda d: d.rename(columns={"y": "Y"}).to_csv(index=False), [], ["did you mean 'Y'"]),
+        (
+            lambda d: d.to_csv(index=False).replace("\n", ",\n").replace("h,", "h", 1),
+            [],
+            ["more fields"],
+        ),
+        (lambda d: d.to_csv(index=False) + "1,2,3,4,5,6,7,8,9\n", [], ["line 62"]),
+        (lambda d: d[:0].to_csv(index=False), [], ["no rows"]),
+        (lambda d: "", [], ["empty"]),
+        (lambda d: d.to_csv(index=False), ["--encoding", "klingon"], ["--encoding"]),
+        (lambda d: d.to_csv(index=False), ["--metrics", "car"], ["not defined"]),
+        (lambda d: d.to_csv(index=False), ["--alpha", "0.1"], ["needs --bootstrap"]),
+        (lambda d: d.to_csv(index=False), ["--tpo", "3"], ["--tpo"]),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(on_file, factors, tmp_path, save, flags, parts):
+    assert_one_line(on_file(save(factors), "--output", tmp_path / "out.csv", *flags), *parts)
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_labels_stay_text_in_csv(on_file, factors):
+    assert "\n'=1+1," in on_file(factors.rename(columns={"a": "=1+1"}).to_csv(index=False))[1]
+
+
+@pytest.mark.parametrize(("kind", "start"), [("html", "<table"), ("latex", "\\begin")])
+def test_output_and_plot_files(run, tmp_path, kind, start):
+    output, plot = tmp_path / "out", tmp_path / "plot.png"
+    assert run("car", "--format", kind, "--output", output, "--plot", plot) == (0, "", "")
+    assert output.read_text("utf-8").startswith(start)
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_bad_destinations_spoil_nothing(run, on_file, factors, tmp_path):
+    assert_one_line(
+        run("car", "--output", tmp_path / "out", "--plot", tmp_path / "plot.docx"), "--plot"
+    )
+    assert_one_line(
+        run("car", "--plot", tmp_path / "a.png", "--output", tmp_path / "no" / "out"), "--output"
+    )
+    assert_one_line(run("car", tmp_path / "absent.csv", "--target", "y"), "no file")
+    assert not list(tmp_path.iterdir())
+    assert_one_line(on_file(factors.to_csv(), "--output", tmp_path / "data.csv"), "overwrite")
+
+
+def test_a_warning_is_one_line(run, swiss, tmp_path):
+    swiss.assign(flat=2).to_csv(tmp_path / "d.csv", index=False)
+    status, _, err = run("car", tmp_path / "d.csv", "--target", "Fertility")
+    assert (status, err) == (
+        0,
+        "pycare: warning: constant columns are left out, and get 0: 'flat'\n",
+    )
+
+
+def test_check_r(run, needs_r, swiss, tmp_path):
+    needs_r("care")
+    status, out, _ = run("car", "--check-r")
+    assert (status, "passed" in out) == (0, True)
+    (swiss + 1e8).to_csv(tmp_path / "d.csv", index=False)
+    status, out, _ = run("car", tmp_path / "d.csv", "--target", "Fertility", "--check-r")
+    assert (status, "FAILED" in out) == (1, True)

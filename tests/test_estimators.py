@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from pycare import RC, carscore
+from pycare.estimators import CARRegressor, CARSelector, RCSelector
+from tests.helpers import assert_close, problem
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks([CARSelector(), CARSelector("top", k=2), CARRegressor(), RCSelector()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_selectors_keep_names_and_agree_with_the_classes(X, y):
+    kept = CARSelector().set_output(transform="pandas").fit_transform(X, y)
+    assert kept.equals(X[X.columns.intersection(carscore(X, y).select().names)])
+    assert X.columns[RCSelector(k=3).fit(X, y).selected_].tolist() == RC(y, X).fit(k=3).selected
+
+
+def test_the_regressor_is_the_whole_recipe():
+    y, X = problem(1, 30, 200)
+    screened = np.sort(carscore(X, y, lambda_=0, diagonal=True).select("top", k=40).positions)
+    fit = carscore(X[:, screened], y).select("top", k=6).refit()
+    regressor = CARRegressor("top", k=6, prescreen=40).fit(X, y)
+    assert_close(regressor.predict(X), fit.fittedvalues)
+    assert_close(X @ regressor.coef_ + regressor.intercept_, fit.fittedvalues)
+
+
+def test_a_grid_search_over_a_pipeline_finds_the_true_size(rng):
+    X = rng.normal(size=(60, 30))
+    y = X[:, :3] @ [3, -3, 3] + rng.normal(size=60)
+    pipeline = make_pipeline(CARSelector("top"), LinearRegression())
+    search = GridSearchCV(pipeline, {"carselector__k": [1, 3, 25]}).fit(X, y)
+    assert search.best_estimator_[0].get_support(indices=True).tolist() == [0, 1, 2]
