@@ -118,8 +118,8 @@ class CARSelector(_CARRecipe, _Selector):
 class CARRegressor(RegressorMixin, _CARRecipe):  # type: ignore[misc]
     """`CARSelector`, then a regression on the kept columns as in `Selection.refit`.
 
-    It has the selector's parameters and attributes, `variance_shrinkage` for the refit's
-    `lambda_var`, and the attributes `coef_` and `intercept_`.
+    It has the selector's parameters and attributes, the refit's `lambda_var`, and the
+    attributes `coef_` and `intercept_`.
 
     Examples
     --------
@@ -139,18 +139,18 @@ class CARRegressor(RegressorMixin, _CARRecipe):  # type: ignore[misc]
         shrinkage: float | None = None,
         diagonal: bool = False,
         prescreen: RuleName | int | None = None,
-        variance_shrinkage: float | None = 0,
+        lambda_var: float | None = 0,
     ) -> None:
         super().__init__(
             rule, alpha=alpha, k=k, shrinkage=shrinkage, diagonal=diagonal, prescreen=prescreen
         )
-        self.variance_shrinkage = variance_shrinkage
+        self.lambda_var = lambda_var
 
     def fit(self, X: Data, y: Data) -> Self:
         """Prescreen, rank, cut and refit."""
         design, pull = (
             self._design(X, y),
-            check_intensity("variance_shrinkage", self.variance_shrinkage),
+            check_intensity("lambda_var", self.lambda_var),
         )
         self._select(design)
         (self._regression,) = fit_regressions(

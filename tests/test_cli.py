@@ -60,7 +60,18 @@ def test_options_reach_the_library(run, swiss):
     out = run(
         "relimp",
         *flags.split(),
-        *["--bootstrap", "99", "--interval", "basic", "--alpha", "0.2", "--seed", "3", "--format", "csv"],
+        *[
+            "--bootstrap",
+            "99",
+            "--interval",
+            "basic",
+            "--alpha",
+            "0.2",
+            "--seed",
+            "3",
+            "--format",
+            "csv",
+        ],
     )[1]
     model = pycare.RelativeImportance.from_formula(
         "Fertility ~ .", swiss, always="Catholic", groups={"school": ["Education", "Examination"]}

@@ -61,7 +61,9 @@ def test_interactions_with_groups_always_and_weights(factors, inner, monkeypatch
 
 
 def test_a_three_way_interaction_follows_the_two_way_ones(factors):
-    players = {t: factors[t.split(":")].prod(axis=1) for t in ["a", "b", "c", "a:b", "a:c", "b:c", "a:b:c"]}
+    players = {
+        t: factors[t.split(":")].prod(axis=1) for t in ["a", "b", "c", "a:b", "a:c", "b:c", "a:b:c"]
+    }
     after = {t: t.split(":") for t in ["a:b", "a:c", "b:c"]} | {"a:b:c": ["a:b", "a:c", "b:c"]}
     assert_shares(
         calc_relimp("y ~ a*b*c", factors).lmg, by_orderings(players, factors.y, after=after)

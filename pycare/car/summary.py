@@ -31,7 +31,7 @@ def scores_summary(sample: Sample, scores: Scores, frame: pd.DataFrame, top: int
     table, shown = leading_rows(frame[list(_HEADINGS)].rename(columns=_HEADINGS), top, "predictors")
     formats = {"share": ".1%", "p-value": ".3g", "adj. p-value": ".3g"}
     if table["importance"].max() < 0.01:
-        formats["importance"] = ".2e"
+        formats |= {"importance": ".2e", "cum. R²": ".2e", "share": ".2%"}
     notes = shown + _notes_on_scores(sample, scores) + _notes_on_pvalues(sample, scores)
     return Summary("CAR Scores", facts, [Table.of_frame(table, formats)], notes)
 

@@ -1,4 +1,8 @@
-"""lmg from a sample of the orderings, for more terms than can be enumerated."""
+"""lmg from a sample of the orderings, for more terms than can be enumerated.
+
+A player's gain depends most on how early it enters. So orderings come in blocks that spread each
+player's entry evenly, and the spread of the blocks' means gives the standard errors.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +17,8 @@ from pycare.inputs.types import FloatArray
 from pycare.progress import progress
 
 MAX_ORDERINGS = 1_000_000
-_PAIRS_AT_ONCE = 32
-_FIRST_LOOK = 2  # blocks to draw before the error is trusted
+_BLOCK = 32
+_FIRST_LOOK = 16  # blocks to draw before the error is trusted
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,35 +35,33 @@ class SampledLmg:
         cls, matrix: FloatArray, game: Game, seed: int, tolerance: float
     ) -> tuple["SampledLmg", FloatArray]:
         """Sample until the error's Euclidean norm is below the tolerance, with 95% confidence."""
-        blocks = (_pair_means(matrix, game, times) for times in _entry_times(game, seed))
-        first = next(blocks)
-        origin = first.mean(axis=0)
-        total, cross = np.zeros(len(game)), (first - origin).T @ (first - origin)
-        for n_blocks, block in enumerate(progress(blocks, "sampling orderings"), 2):
+        blocks = (_mean_gains(matrix, game, times) for times in _entry_times(game, seed))
+        origin = next(blocks)
+        total, cross = np.zeros(len(game)), np.zeros((len(game), len(game)))
+        for n, block in enumerate(progress(blocks, "sampling orderings"), 2):
             block -= origin
-            total += block.sum(axis=0)
-            cross += block.T @ block
-            n = n_blocks * _PAIRS_AT_ONCE
+            total += block
+            cross += np.outer(block, block)
             covariance = (cross - np.outer(total, total / n)) / (n * (n - 1))
-            if n_blocks >= _FIRST_LOOK and error_bound(covariance) <= tolerance:
+            if n >= _FIRST_LOOK and error_bound(covariance) <= tolerance:
                 break
-            if 2 * n >= MAX_ORDERINGS:
+            if n * _BLOCK >= MAX_ORDERINGS:
                 warn(
-                    f"after {2 * n:,} orderings, the most that are drawn, the error bound is "
-                    f"{error_bound(covariance):.2g}, above the tolerance of {tolerance:g}",
+                    f"after {MAX_ORDERINGS:,} orderings, the most that are drawn, the error bound "
+                    f"is {error_bound(covariance):.2g}, above the tolerance of {tolerance:g}",
                     ResamplingWarning,
                 )
                 break
-        return cls(game, seed, n_blocks, covariance), origin + total / n
+        return cls(game, seed, n, covariance), origin + total / n
 
     @property
     def n_orderings(self) -> int:
-        return 2 * _PAIRS_AT_ONCE * self.n_blocks
+        return _BLOCK * self.n_blocks
 
     def __call__(self, matrices: FloatArray) -> FloatArray:
         total = np.zeros((len(matrices), len(self.game)))
         for times in islice(_entry_times(self.game, self.seed), self.n_blocks):
-            total += [_pair_means(matrix, self.game, times).mean(axis=0) for matrix in matrices]
+            total += [_mean_gains(matrix, self.game, times) for matrix in matrices]
         return total / self.n_blocks
 
 
@@ -71,8 +73,7 @@ def error_bound(covariance: FloatArray) -> float:
     return float(np.sqrt(squares / trace * chdtri(trace**2 / squares, 0.05)))
 
 
-def _pair_means(matrix: FloatArray, game: Game, times: FloatArray) -> FloatArray:
-    """The players' gains, averaged over each ordering and its mirror image."""
+def _mean_gains(matrix: FloatArray, game: Game, times: FloatArray) -> FloatArray:
     from scipy.linalg.lapack import dpotrf
 
     p = len(game.owners)
@@ -84,15 +85,16 @@ def _pair_means(matrix: FloatArray, game: Game, times: FloatArray) -> FloatArray
         # The last row of the Cholesky factor holds the root of each column's gain.
         factor, _ = dpotrf(padded.take(order, 0).take(order, 1).T, lower=1, clean=0, overwrite_a=1)
         gain[order[:-1]] = factor[-1, :-1]
-    by_player = np.add.reduceat(gains**2, np.cumsum(game.widths) - game.widths, axis=1)
-    return by_player.reshape(2, -1, len(game)).mean(axis=0)
+    return np.bincount(game.owners, (gains**2).mean(axis=0))
 
 
 def _entry_times(game: Game, seed: int) -> Iterator[FloatArray]:
-    """Blocks of orderings, as a time for each player; the second half mirrors the first."""
-    generator = np.random.default_rng(seed)
+    """Blocks of orderings, as a time for each player: a Latin hypercube that holds its mirror."""
+    generator, shape = np.random.default_rng(seed), (_BLOCK // 2, len(game))
     while True:
-        times = generator.random((_PAIRS_AT_ONCE, len(game)))
+        strata = generator.permuted(np.indices(shape)[0], axis=0)
+        early = (strata + generator.random(shape)) / _BLOCK
+        times = np.where(generator.random(shape) < 0.5, early, 1 - early)
         times = np.vstack([times, 1 - times])
         if game.bound:
             times[:, game.bound] = _admissible_times(game, len(times), generator)

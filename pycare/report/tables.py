@@ -11,6 +11,7 @@ from statsmodels.iolib.table import SimpleTable
 from pycare.report.escaping import latex_text, spreadsheet_text
 
 WIDTH = 78
+_MOST_STRETCH = 8
 
 
 class Table(SimpleTable):  # type: ignore[misc]
@@ -56,7 +57,9 @@ class Table(SimpleTable):  # type: ignore[misc]
         width = max(width, self.width)
         widths = self._column_widths()
         stretched = [j for j, side in enumerate(self._align) if side == "r"] or [0]
-        for i in range(width - sum(widths) - 2 * (len(widths) - 1)):
+        spare = width - sum(widths) - 2 * (len(widths) - 1)
+        # Stretched too far, a few columns would drift away from their labels.
+        for i in range(min(spare, _MOST_STRETCH * len(stretched)) if self._header else spare):
             widths[stretched[i % len(stretched)]] += 1
         lines = [
             "  ".join(

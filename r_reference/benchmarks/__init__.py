@@ -1,0 +1,1 @@
+"""pycare beside R, beside its floor, and beside other Python code."""

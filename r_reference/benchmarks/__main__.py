@@ -1,0 +1,64 @@
+"""Runs the benchmarks; without arguments, all of them, and it rewrites the manual's table.
+
+uv run --extra r --with ls-spa python -m r_reference.benchmarks [car scaling fdr ...]
+"""
+
+import os
+import platform
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from pycare.rbridge.session import evaluate, versions
+from r_reference.benchmarks import races
+from r_reference.benchmarks.memory import memory
+from r_reference.harness import HERE, PACKAGES
+from r_reference.tables import markdown, with_table
+
+PAGE = HERE.parent / "vignettes" / "benchmark.md"
+BENCHMARKS = [
+    races.car,
+    races.scaling,
+    races.fdr,
+    races.crossval,
+    races.importance,
+    races.sampled,
+    races.rc,
+    races.importing,
+    memory,
+]
+
+
+def machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    cpu = next((line.split(": ")[1] for line in lines if "model name" in line), platform.machine())
+    in_python = ", ".join(f"{name} {version(name)}" for name in ("numpy", "pandas", "ls-spa"))
+    in_r = ", ".join(f"{name} {number}" for name, number in versions(PACKAGES).items())
+    blas = Path(evaluate("La_library()")[0]).name
+    return (
+        f"Measured on {os.cpu_count()} cores of {cpu}: Python {platform.python_version()}, "
+        f"{in_python}; {in_r}, on `{blas}`."
+    )
+
+
+def main(names: list[str]) -> None:
+    known = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}
+    if set(names) - set(known):
+        raise SystemExit(f"the benchmarks are: {', '.join(known)}")
+    rows = []
+    for name in names or known:
+        for row in known[name]():
+            target = row.target + ("" if row.met else " **missed**")
+            cells = row.task, row.ours, row.other, row.ratio, target
+            rows.append(
+                dict(zip(["task", "pycare", "beside", "result", "target"], cells, strict=True))
+            )
+            print(*cells, sep=" | ", flush=True)
+    if not names:
+        table = f"{markdown(rows)}\n\n{machine()}"
+        PAGE.write_text(with_table(PAGE.read_text("utf-8"), "benchmark", table), "utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,145 @@
+"""The timed comparisons."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+
+import pycare
+from pycare.inputs.types import FloatArray
+from r_reference.benchmarks.timing import Row, faster, in_python, in_r, medians, within
+from r_reference.independent import loo_error
+
+_CARSCORE = "care::carscore(X, y, verbose = FALSE)"
+_SIZES = [*range(10, 201, 10), 403]
+_CROSSVAL = """for (k in sizes) crossval::crossval(function(X, y, X.test, y.test) {
+  top <- order(-care::carscore(X, y, verbose = FALSE)^2)[1:k]
+  fit <- care::slm(X[, top], y, verbose = FALSE)
+  mean((predict(fit, X.test[, top], verbose = FALSE) - y.test)^2)
+}, X, y, K = 5, B = 100, verbose = FALSE)"""
+
+
+def simulate(n: int, p: int) -> tuple[FloatArray, FloatArray]:
+    """Columns that share five factors, and a response with R² near a half."""
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(n, p))
+    X += rng.normal(size=(n, 5)) @ rng.normal(0, 0.4, (5, p))
+    signal = X @ rng.normal(size=p)
+    return X, signal + signal.std() * rng.normal(size=n)
+
+
+def _diabetes() -> tuple[FloatArray, FloatArray]:
+    values = pycare.datasets.load_diabetes().to_numpy()
+    return values[:, 1:].copy(), values[:, 0].copy()
+
+
+def car() -> Iterator[Row]:
+    for (n, p), of_r, of_floor in [((200, 50_000), 50, 2.5), ((1000, 20_000), 20, 1.4)]:
+        (X, y), task = simulate(n, p), f"`carscore`, {n:,} x {p:,}"
+        layouts = {
+            "C order": X,
+            "Fortran order": np.asfortranarray(X),
+            "DataFrame": pd.DataFrame(X),
+        }
+        timers = {name: in_python(partial(pycare.carscore, x, y)) for name, x in layouts.items()}
+        floor = in_python(lambda X=X: np.linalg.eigh(X @ X.T))
+        times = medians(timers | {"floor": floor, "R": in_r(_CARSCORE, X=X, y=y)})
+        yield faster(task, times["C order"], "care", times["R"], of_r)
+        for name in layouts:
+            yield within(f"{task}, {name}", times[name], "floor", times["floor"], of_floor)
+    for name, (X, y), target in [
+        ("200,000 x 50", simulate(200_000, 50), 60),
+        ("diabetes", _diabetes(), 4),
+    ]:
+        times = medians(
+            {"ours": in_python(partial(pycare.carscore, X, y)), "R": in_r(_CARSCORE, X=X, y=y)}
+        )
+        yield faster(f"`carscore`, {name}", times["ours"], "care", times["R"], target)
+
+
+def scaling() -> Iterator[Row]:
+    for small, large in [((200, 50_000), (200, 500_000)), ((200_000, 50), (2_000_000, 50))]:
+        runs = {str(shape): partial(pycare.carscore, *simulate(*shape)) for shape in (large, small)}
+        ours, base = medians({name: in_python(run) for name, run in runs.items()}).values()
+        yield within("`carscore`, {:,} x {:,}".format(*large), ours, "a tenth of it", base, 12)
+
+
+def fdr() -> Iterator[Row]:
+    rng = np.random.default_rng(1)
+    r = np.tanh((rng.normal(size=10**6) + 4 * (rng.random(10**6) < 0.05)) / 10)
+    theirs = in_r('fdrtool::fdrtool(r, "correlation", plot = FALSE, verbose = FALSE)', r=r)
+    times = medians(
+        {"ours": in_python(lambda: pycare.fdrtool(r, statistic="correlation")), "R": theirs}
+    )
+    yield faster("`fdrtool`, a million correlations", times["ours"], "fdrtool", times["R"], 3)
+
+
+def crossval() -> Iterator[Row]:
+    data = pycare.datasets.load_lu2004()
+    values = ((data - data.mean()) / data.std()).to_numpy()
+    X, y = values[:, 1:].copy(), values[:, 0].copy()
+    ours = in_python(
+        lambda: pycare.carscore(X, y).cross_validate(_SIZES, lambda_var=None, repeats=100)
+    )
+    times = medians({"ours": ours, "R": in_r(_CROSSVAL, X=X, y=y, sizes=_SIZES)}, rounds=3)
+    task = "`cross_validate`, lu2004, 21 sizes, 5 x 100 folds"
+    yield faster(task, times["ours"], "care and crossval", times["R"], 30)
+
+
+def importance() -> Iterator[Row]:
+    X, y = simulate(500, 18)
+    theirs = in_r("relaimpo::calc.relimp(y, X)", X=X, y=y)
+    times = medians({"ours": in_python(partial(pycare.calc_relimp, y, X)), "R": theirs}, rounds=3)
+    yield faster("`calc_relimp`, exact lmg, 18 terms", times["ours"], "relaimpo", times["R"], 1000)
+    X, y = _diabetes()
+    ours = in_python(partial(pycare.boot_relimp, y, X, rng=pycare.RSeed(1)))
+    times = medians({"ours": ours, "R": in_r("relaimpo::boot.relimp(y, X)", X=X, y=y)}, rounds=3)
+    task = "`boot_relimp`, diabetes, 10 terms, b = 1,000"
+    yield faster(task, times["ours"], "relaimpo", times["R"], 1000)
+
+
+def sampled() -> Iterator[Row]:
+    from ls_spa import ls_spa
+
+    X, y = (values - values.mean(axis=0) for values in simulate(2000, 100))
+    ours = in_python(lambda: pycare.RelativeImportance(y, X).fit(method="sampled", rng=1))
+    theirs = in_python(lambda: ls_spa(X, X, y, y, tolerance=1e-3, max_samples=2**17))
+    times = medians({"ours": ours, "ls-spa": theirs}, rounds=3)
+    yield faster("sampled lmg, 100 terms, error 1e-3", times["ours"], "ls-spa", times["ls-spa"], 30)
+
+
+def rc() -> Iterator[Row]:
+    X, y = simulate(200, 5000)
+
+    def press(columns: FloatArray, y: FloatArray) -> float:
+        fit = sm.OLS(y, np.column_stack([np.ones(len(y)), columns]), hasconst=True).fit()
+        return float(np.mean(fit.get_influence().resid_press ** 2))
+
+    def refit_each(error: Callable[[FloatArray, FloatArray], float]) -> None:
+        chosen: list[int] = []
+        for _ in range(10):
+            rest = [j for j in range(5000) if j not in chosen]
+            chosen.append(min(rest, key=lambda j: error(X[:, [*chosen, j]], y)))
+
+    rivals = {"refits by statsmodels' OLS": press, "refits by one bare QR": loo_error}
+    timers = {name: in_python(partial(refit_each, error)) for name, error in rivals.items()}
+    times = medians({"ours": in_python(lambda: pycare.RC(y, X).fit(k=10))} | timers, rounds=3)
+    for name in rivals:
+        yield faster("`RC`, ten steps, 200 x 5,000", times["ours"], name, times[name], 100)
+
+
+def importing() -> Iterator[Row]:
+    def timer(module: str) -> float:
+        code = (
+            f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
+        )
+        return float(subprocess.check_output([sys.executable, "-c", code]))
+
+    ours, theirs = medians(
+        {m: partial(timer, m) for m in ("pycare", "statsmodels.api")}, 9
+    ).values()
+    yield within("`import pycare`", ours, "`statsmodels.api`", theirs, 0.6)

@@ -1,0 +1,53 @@
+"""The examples outside the notebooks run, and the manual leaves nothing out."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import pycare
+from pycare.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_readme_example(capsys):
+    (example,) = blocks("README.md", "python")
+    exec(example, {})
+    assert "CAR Scores" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("line", blocks("vignettes/command.md", "sh")[0].splitlines())
+def test_the_command_examples(line, factors, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    factors.to_csv("data.csv", index=False)
+    assert main(shlex.split(line)[1:]) == 0
+
+
+def test_the_reference_has_every_public_name():
+    documented = re.findall(r":: pycare\.(\w+)", (ROOT / "vignettes/api.md").read_text("utf-8"))
+    assert sorted(documented) == sorted([*pycare.__all__, "estimators"])
+
+
+def test_the_readme_links_lead_somewhere():
+    links = re.findall(r"\]\((.*?)\)", (ROOT / "README.md").read_text("utf-8"))
+    assert [link for link in links if not (ROOT / link).exists()] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("vignettes/*.ipynb")), ids=lambda path: path.stem)
+def test_a_vignette_keeps_its_outputs(path):
+    code = [
+        cell for cell in json.loads(path.read_text("utf-8"))["cells"] if cell["cell_type"] == "code"
+    ]
+    assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1))
+    kinds = {
+        output.get("name", output["output_type"]) for cell in code for output in cell["outputs"]
+    }
+    assert kinds
+    assert not kinds & {"error", "stderr"}
