@@ -10,9 +10,8 @@ import pandas as pd
 
 from pycare.causal.criterion import COLLINEAR
 from pycare.causal.relevance import Candidates
-from pycare.errors import InputError, listing
 from pycare.fdr.correlation import two_sided_pvalues
-from pycare.inputs.design import design_from_data
+from pycare.inputs.design import check_varying, design_from_data
 from pycare.inputs.options import check_count, check_fraction
 from pycare.inputs.types import Data, FloatArray
 
@@ -112,6 +111,5 @@ def _information(r: FloatArray) -> FloatArray:
 def _candidates(endog: Data, exog: Data) -> tuple[Candidates, pd.Index]:
     design = design_from_data(endog, exog, factors="none")
     data = Candidates.of(design.exog.to_numpy(), design.endog)
-    if not data.sd_ratio.all():
-        raise InputError(f"column {listing(design.names[data.sd_ratio == 0])} is constant: drop it")
+    check_varying(design, data.sd_ratio > 0)
     return data, design.names

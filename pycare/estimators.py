@@ -4,6 +4,7 @@ The intensity is called `shrinkage` here, since scikit-learn reads a trailing un
 "fitted". Constant columns, which folds often have, are passed over without a warning.
 """
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -77,13 +78,26 @@ class _CARRecipe(_Supervised):
         columns, scores = recipe.rank(design.exog, design.endog, None)
         self.scores_, self.shrinkage_, kept = np.zeros(p), np.nan, columns
         if scores is not None:
-            outcome = cut(scores, rule.within(len(columns)))
+            outcome = cut(scores, _after_screening(rule, len(columns), p))
             for doubt in outcome.doubts:
                 warn(doubt, FdrWarning)
             self.scores_[columns], self.shrinkage_ = scores.values, scores.lambda_
             kept = columns[outcome.kept[scores.varies[outcome.kept]]]
         self.feature_importances_ = self.scores_**2
         self._keep(kept)
+
+
+def _after_screening(rule: Rule, kept: int, p: int) -> Rule:
+    """The survivors of a prescreen are the best of p tests, and not `kept` fresh ones."""
+    if kept < p and rule.name in ("qvalue", "lfdr", "fndr", "hc"):
+        warn(
+            f"rule {rule.name!r} expects mostly null scores, which a prescreen has removed: "
+            "use 'bh' or 'top'",
+            FdrWarning,
+        )
+    if rule.name in ("bh", "by") and rule.alpha is not None:
+        return replace(rule, alpha=rule.alpha * kept / p)
+    return rule.within(kept)
 
 
 class CARSelector(_CARRecipe, _Selector):
@@ -97,7 +111,7 @@ class CARSelector(_CARRecipe, _Selector):
     shrinkage, diagonal
         The `lambda_` and `diagonal` of `CAR.fit`.
     prescreen
-        As in `CARResults.cross_validate`.
+        As in `CARResults.cross_validate`. ``"bh"`` and ``"by"`` still count all columns as tests.
 
     Attributes
     ----------

@@ -246,3 +246,8 @@ def test_the_filters_follow_their_definitions(seed):
             }
             chosen.append(max(score, key=score.get))
         assert method(y, X, 4) == [f"X{j + 1}" for j in chosen]
+
+
+def test_standardising_and_then_dropping_a_row_still_warns(swiss):
+    with pytest.warns(AssumptionWarning, match="standardised"):
+        RC.from_formula("Fertility ~ .", ((swiss - swiss.mean()) / swiss.std())[1:]).fit(2)

@@ -209,3 +209,27 @@ def test_check_r(run, needs_r, swiss, tmp_path):
     (swiss + 1e8).to_csv(tmp_path / "d.csv", index=False)
     status, out, _ = run("car", tmp_path / "d.csv", "--target", "Fertility", "--check-r")
     assert (status, "FAILED" in out) == (1, True)
+
+
+def test_a_short_row_is_refused_even_if_its_last_column_is_unused(on_file, factors):
+    text = factors.to_csv(index=False) + "1,2,3,lo,p,no\n"
+    assert_one_line(on_file(text, "--drop", "h"), "row 61 has too few fields")
+
+
+def test_write_table_with_empty_cells_and_resampled_row_names(on_file, factors):
+    d = factors.assign(a=factors["a"].where(factors.index > 2)).rename("{}.1".format)
+    saved = on_file(d.to_csv(sep=" ", index_label=False), "--sep", "space", "--missing", "drop")
+    assert saved == on_file(d[3:].to_csv(index=False))
+
+
+def test_declared_levels_stay_text(on_file, factors):
+    coded = factors.replace({"lo": "1.1", "mid": "1.10", "hi": "01"})
+    shares = pd.read_csv(io.StringIO(on_file(coded.to_csv(index=False), "--factor", "f")[1]))
+    assert_close(shares["lmg"], pycare.calc_relimp(factors).lmg)
+
+
+def test_a_term_with_a_comma_can_be_named(run):
+    formula = "Fertility ~ poly(Catholic, 2) + Education"
+    assert (
+        "In every model" in run("relimp", "--formula", formula, "--always", "poly(Catholic, 2)")[1]
+    )

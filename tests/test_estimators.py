@@ -37,3 +37,11 @@ def test_a_grid_search_over_a_pipeline_finds_the_true_size(rng):
     pipeline = make_pipeline(CARSelector("top"), LinearRegression())
     search = GridSearchCV(pipeline, {"carselector__k": [1, 3, 25]}).fit(X, y)
     assert search.best_estimator_[0].get_support(indices=True).tolist() == [0, 1, 2]
+
+
+def test_a_prescreen_does_not_turn_noise_into_discoveries(rng):
+    fits = [
+        CARSelector(prescreen=20).fit(rng.normal(size=(100, 1000)), rng.normal(size=100))
+        for _ in range(20)
+    ]
+    assert sum(fit.support_.any() for fit in fits) <= 3

@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula
@@ -240,3 +241,20 @@ def test_sampled_lmg_is_unbiased_and_knows_its_error(factors, formula):
     assert 0.7 < np.linalg.norm(errors.std(axis=0)) / np.linalg.norm(bse) < 1.3
     assert_close(fits[0].importance.sum(), [exact.sum()])
     assert fits[0].importance.equals(model.fit(method="sampled", tolerance=0.01, rng=0).importance)
+
+
+@pytest.mark.filterwarnings("ignore:The design matrix is rank")
+@pytest.mark.parametrize("unused", ["p", "r"])
+def test_a_fit_with_an_unused_level(factors, unused):
+    d = factors.astype({"g": "category"}).query("g != @unused")
+    assert_close(calc_relimp(smf.ols("y ~ g + a", d).fit()).lmg, calc_relimp("y ~ g + a", d).lmg)
+
+
+def test_other_ways_to_a_fit(factors):
+    fewer = smf.ols("y ~ g + a + b", factors, drop_cols=["g[T.q]"]).fit()
+    assert_close(calc_relimp(fewer).lmg.sum(), fewer.rsquared)
+    expected = calc_relimp("y ~ f * a", factors).lmg.to_dict()
+    robust = smf.ols("y ~ f * a", factors).fit().get_robustcov_results("HC3")
+    matrices = patsy.dmatrices("y ~ f * a", factors, return_type="dataframe")
+    for fit in (robust, sm.OLS(*matrices).fit()):
+        assert_shares(calc_relimp(fit).lmg, expected)

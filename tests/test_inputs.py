@@ -1,5 +1,6 @@
 """What the models accept, and the errors that name what they do not."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -154,3 +155,41 @@ def test_factors_are_coded_again_for_prediction(factors, formula):
 def test_levels_that_look_alike_are_pointed_out(factors):
     with pytest.warns(AssumptionWarning, match="'Lo'"):
         CAR.from_formula("y ~ f", _set(factors, "Lo", 0, "f"))
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "message"),
+    [
+        (1, "log(Fertility) ~ .", "column '1'"),
+        ("Intercept", "Fertility ~ Education + Intercept", "called 'Intercept'"),
+        ("c", "Fertility ~ c + Fertility", "also on the right-hand side"),
+    ],
+)
+def test_a_formula_never_loses_or_leaks_a_column(swiss, name, formula, message):
+    with pytest.raises(InputError, match=message):
+        CAR.from_formula(formula, swiss.rename(columns={"Catholic": name}))
+
+
+def test_r_spellings_of_functions(factors):
+    in_r = CAR.from_formula("y ~ as.factor(f) + log(a + 20, 10)", factors).fit()
+    assert_close(in_r, CAR.from_formula("y ~ C(f) + log10(a + 20)", factors).fit())
+
+
+def test_integer_labels_predict_after_a_formula(swiss):
+    numbered = swiss.set_axis(["y", *range(5)], axis=1)
+    fit = CAR.from_formula("y ~ .", numbered).fit().select().refit()
+    assert_close(fit.predict(numbered), fit.fittedvalues)
+
+
+@pytest.mark.parametrize("masked_equal", [np.ma.masked_equal, da.ma.masked_equal])
+def test_masked_values_are_missing(masked_equal):
+    y, X = problem(1, 30, 3)
+    X[4, 1] = -9
+    with pytest.raises(InputError, match="'X2' has a missing value"):
+        carscore(masked_equal(X, -9), y)
+
+
+def test_a_number_column_that_is_mostly_one_word_is_no_factor(factors):
+    censored = factors["a"].astype(str).where(np.arange(60) < 20, "<LOD")
+    with pytest.raises(InputError, match="looks numeric but holds '<LOD'"):
+        RelativeImportance(factors["y"], censored)

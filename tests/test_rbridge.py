@@ -281,3 +281,20 @@ def test_importing_starts_no_r_and_nothing_slow():
     slow = ["rpy2", "matplotlib", "sklearn", "dask", "formulaic", "scipy.stats", "statsmodels.api"]
     run = python(f"import sys, pycare; print([name for name in {slow} if name in sys.modules])")
     assert run.stdout == "[]\n"
+
+
+def test_r_objects_must_be_converted_and_unnamed_ones_match_by_position(needs_r, X, y):
+    needs_r()
+    matrix, response = evaluate("as.matrix(swiss[-1])"), evaluate("swiss[[1]]")
+    with pytest.raises(InputError, match="from_r"):
+        carscore(matrix, response)
+    assert_close(carscore(from_r(matrix), from_r(response)), carscore(X, y))
+
+
+def test_changed_data_are_not_blamed_on_r():
+    y, X = problem(1, 30, 3)
+    fits = slm(X, y), carscore(X, y), calc_relimp(y, X)
+    X[0, 0] += 1
+    for fit in fits:
+        with pytest.raises(pycare.DataUnavailableError, match="changed"):
+            compare(fit)

@@ -8,7 +8,7 @@ from pycare.causal.forward import N_SCREENED, Settings, Start, select_forward
 from pycare.causal.relevance import Candidates
 from pycare.causal.results import RCResults
 from pycare.errors import AssumptionWarning, InputError, RankWarning, listing, warn
-from pycare.inputs.design import Design, design_from_data
+from pycare.inputs.design import Design, check_varying, design_from_data
 from pycare.inputs.formula import design_from_formula
 from pycare.inputs.model import Model
 from pycare.inputs.options import check_choice, check_count, check_fraction, check_memory
@@ -125,9 +125,8 @@ def checked_settings(
 
 
 def _check_candidates(design: Design, data: Candidates) -> None:
-    constant, copies = data.sd_ratio == 0, 1 - (data.units @ data.y) ** 2 <= COLLINEAR
-    if constant.any():
-        raise InputError(f"column {listing(design.names[constant])} is constant: drop it")
+    check_varying(design, data.sd_ratio > 0)
+    copies = 1 - (data.units @ data.y) ** 2 <= COLLINEAR
     if copies.any():
         raise InputError(
             f"column {listing(design.names[copies])} is collinear with the response, so C is not "

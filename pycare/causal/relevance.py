@@ -21,22 +21,31 @@ class Candidates:
     y: FloatArray
     sd_ratio: FloatArray  # sd(y) / sd(x)
     y_scale: float
+    offsets: FloatArray  # mean / sd
 
     @classmethod
     def of(cls, x: FloatArray, y: FloatArray) -> "Candidates":
-        (n, p), step = x.shape, max(_BLOCK_CELLS // len(y), 1)
-        w, units, inverse = np.full(n, 1 / n), np.empty((p, n)), np.empty(p)
-        for start in range(0, p, 2 * step):
-            block = slice(start, start + 2 * step)
+        (n, p), step = x.shape, max(2 * _BLOCK_CELLS // len(y), 1)
+        w, units = np.full(n, 1 / n), np.empty((p, n))
+        mean, inverse = np.empty((2, p))
+        for start in range(0, p, step):
+            block = slice(start, start + step)
             z, scaling = standardise_columns(x[:, block], w)
             np.multiply(z.T, n**-0.5, out=units[block])
-            inverse[block] = scaling.inverse
+            mean[block], inverse[block] = scaling.mean, scaling.inverse
         z, scaling = standardise_columns(y[:, None], w)
-        return cls(units, z[:, 0] / n**0.5, scaling.scale * inverse, float(scaling.scale[0]))
+        y_scale = float(scaling.scale[0])
+        return cls(units, z[:, 0] / n**0.5, y_scale * inverse, y_scale, mean * inverse)
 
     def look_standardised(self) -> bool:
-        ratios = self.sd_ratio[self.sd_ratio > 0]
-        return look_standardised(ratios if len(ratios) > 1 else np.append(ratios, 1))
+        varies = self.sd_ratio > 0
+        ratios = self.sd_ratio[varies]
+        with_y = np.append(ratios, 1)
+        # Dropping a few rows after scaling moves the variances, but leaves the means
+        # far nearer to 0 than those of a sample.
+        centred = len(ratios) > 3 and np.mean(self.offsets[varies] ** 2) * len(self.y) < 0.1
+        nearly = centred and with_y.max() < 1.3 * with_y.min()
+        return bool(nearly) or look_standardised(ratios if len(ratios) > 1 else with_y)
 
 
 class Regression:

@@ -90,8 +90,8 @@ def causal_criterion(
         nobs = None if nobs is None else check_count("nobs", nobs, 4)
     else:
         raise InputError("pass either x1, x2 and x3, or cov= with an optional nobs=")
-    for j in np.flatnonzero(1 - correlations[0, 1:] ** 2 <= COLLINEAR) + 1:
-        raise InputError(f"{listing(names[[0, j]])} are collinear, so C is not defined")
+    if np.linalg.eigvalsh(correlations)[0] <= COLLINEAR:
+        raise InputError(f"{listing(names)} are collinear, but C needs noise in each")
     if look_standardised(deviations[1:]):
         warn(STANDARDISED, AssumptionWarning)
     stream = as_stream(rng)

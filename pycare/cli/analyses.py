@@ -99,6 +99,7 @@ def _data(args: Namespace) -> tuple[pd.DataFrame, str]:
         decimal=args.decimal,
         skip_rows=args.skip_rows,
         encoding=args.encoding,
+        text=args.factor,
     ).rename(columns=str)
     if args.target is None and args.formula is None:
         raise InputError(f"--target or --formula must name one of {listing(data)} as the response")

@@ -1,6 +1,7 @@
 """The command's flags."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import NoReturn, get_args
 
@@ -143,7 +144,8 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
+    """Split at the commas outside brackets, which a term such as poly(x, 2) holds."""
+    return [name.strip() for name in re.split(r",(?![^()]*\))", text)]
 
 
 def _group(text: str) -> tuple[str, list[str]]:

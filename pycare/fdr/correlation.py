@@ -14,7 +14,7 @@ def log_density(r: FloatArray, kappa: float) -> FloatArray:
 
 def cdf(r: FloatArray | float, kappa: float) -> FloatArray:
     r = np.clip(r, -1, 1)
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"):  # two rows leave no degree of freedom
         return stdtr(kappa - 1, r * np.sqrt((kappa - 1) / ((1 - r) * (1 + r))))
 
 

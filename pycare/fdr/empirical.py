@@ -110,7 +110,7 @@ def _truncated_fit(
 
     low, high, tolerance = start.search()
     scale = minimise(loss, low, high, tolerance)
-    step = scale / 200
+    step = scale / 400
     stencil = np.array([loss(scale + i * step) for i in range(-2, 3)])
     curvature = stencil @ [-1, 16, -30, 16, -1] / 12
     se = step / np.sqrt(curvature) if curvature > 0 else np.nan

@@ -19,9 +19,7 @@ _AXIS_LABELS = {"normal": "|z|", "correlation": "|r|", "pvalue": "1 − p"}
 def plot_mixture(rates: Rates, ax: "Axes | None", *, colour: bool = True) -> "Axes":
     inks = COLOURS if colour else ("0", "0.5", "0", "0")
     ax = axes_or_new(ax, height=5.4)
-    from mpl_toolkits.axes_grid1 import make_axes_locatable
-
-    below = axes_or_new(make_axes_locatable(ax).append_axes("bottom", "70%", pad=0.15, sharex=ax))
+    below = _panel_below(ax)
     sizes = sizes_of(rates.x, rates.statistic)
     order = np.argsort(sizes)[: np.isfinite(sizes).sum()]
     sizes, local, qvalues = sizes[order], rates.local[order], rates.qvalues[order]
@@ -44,6 +42,15 @@ def plot_mixture(rates: Rates, ax: "Axes | None", *, colour: bool = True) -> "Ax
     below.set(xlabel=_AXIS_LABELS[rates.statistic], ylabel="fdr", ylim=(-0.03, 1.03))
     below.legend(frameon=False)
     return ax
+
+
+def _panel_below(ax: "Axes") -> "Axes":
+    cell = ax.get_subplotspec()
+    if cell is None:  # axes that were placed by hand
+        return axes_or_new(ax.inset_axes((0, -0.75, 1, 0.7), sharex=ax))
+    halves = cell.subgridspec(2, 1, height_ratios=[10, 7])
+    ax.set_subplotspec(halves[0])
+    return axes_or_new(ax.figure.add_subplot(halves[1], sharex=ax))
 
 
 def plot_criticism(pvalues: FloatArray, threshold: float) -> "Axes":

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pycare.errors import InputError, RankWarning, listing, warn
 from pycare.importance.metrics import slopes
-from pycare.inputs.design import Design
+from pycare.inputs.design import Design, check_varying
 from pycare.inputs.types import EPS, FloatArray
 from pycare.shrinkage.moments import Moments
 from pycare.shrinkage.passes import compute_moments
@@ -34,9 +34,7 @@ class Association:
                 f"are {n}; CAR scores with shrinkage work for any number"
             )
         moments = compute_moments(design.exog, design.endog, weights)
-        if moments.n_varying < p:
-            constant = listing(design.names[~moments.scaling.varies])
-            raise InputError(f"column {constant} is constant: drop it; the intercept is implied")
+        check_varying(design, moments.scaling.varies)
         rho = moments.correlations[:, None]
         correlations = np.block([[moments.gram, rho], [rho.T, 1]])
         scale = np.append(moments.scaling.scale, moments.rows.y_scaling.scale)

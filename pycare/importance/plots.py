@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pycare.importance.metrics import SUM_TO_RSQUARED
 from pycare.importance.shares import Shares
 from pycare.inputs.options import check_choice, check_count
 from pycare.inputs.types import FloatArray
@@ -60,11 +61,12 @@ def plot_shares(
 
 
 def _label_axes(ax: "Axes", results: Shares, metrics: list[str], caption: str, shown: int) -> None:
-    from matplotlib.ticker import PercentFormatter
-
-    whole = "the metric's total" if results._decompose.normalize else "the response's variance"
+    whole = "the response's variance"
+    if results._decompose.normalize:
+        is_rsquared = set(metrics) <= set(SUM_TO_RSQUARED) and not results._decompose.game.always
+        whole = "R²" if is_rsquared else "the metric's total"
     ax.set_xlabel(f"Share of {whole}" + f" ({metrics[0]})" * (len(metrics) == 1))
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 10):g}%")
     ax.margins(x=0.1)
     ax.axvline(0, color="0.15", linewidth=0.8)
     if len(metrics) > 1:

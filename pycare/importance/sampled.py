@@ -85,7 +85,7 @@ def _mean_gains(matrix: FloatArray, game: Game, times: FloatArray) -> FloatArray
         # The last row of the Cholesky factor holds the root of each column's gain.
         factor, _ = dpotrf(padded.take(order, 0).take(order, 1).T, lower=1, clean=0, overwrite_a=1)
         gain[order[:-1]] = factor[-1, :-1]
-    return np.bincount(game.owners, (gains**2).mean(axis=0))
+    return np.add.reduceat((gains**2).mean(axis=0), np.cumsum(game.widths) - game.widths)
 
 
 def _entry_times(game: Game, seed: int) -> Iterator[FloatArray]:

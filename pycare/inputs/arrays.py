@@ -46,7 +46,11 @@ def _as_array(data: Data, what: str) -> Any:
         return np.ma.filled(data.astype(np.float64), np.nan)
     if isinstance(data, np.memmap) or hasattr(data, "oindex"):
         return data
+    if isinstance(data, str):
+        raise InputError(f"{what} must hold numbers; only with a formula can it name a column")
     if is_dask(data):
+        if isinstance(data._meta, np.ma.MaskedArray):
+            data = data.map_blocks(_as_array, what, meta=np.empty((0,) * data.ndim))
         return data[...].compute_chunk_sizes() if np.isnan(data.shape).any() else data
     if hasattr(data, "toarray"):
         raise InputError(f"{what} is sparse, and centring would fill it: pass {what}.toarray()")

@@ -17,6 +17,8 @@ from pycare.inputs.types import BoolArray, Data, FloatArray, Missing
 
 # Which columns become dummies: none, those of categorical dtype, or text as well.
 Factors = Literal["none", "declared", "any"]
+# The key in `attrs` that marks an unnamed R vector, whose index is no label.
+BY_POSITION = "pycare_by_position"
 
 
 class Coding(Protocol):
@@ -65,33 +67,36 @@ def design_from_data(
     w = None if weights is None else as_vector(weights, "weights")[0]
     frame = as_frame(exog)
     factor_names = [] if frame is None else _factor_names(frame, factors)
-    numeric = frame.drop(columns=factor_names) if frame is not None and factor_names else frame
-    matrix = as_matrix(exog if numeric is None else numeric)
+    matrix = as_matrix(exog if frame is None else _without(frame, factor_names))
     check_same_rows(("X", exog, matrix.shape[0]), y=(endog, y), weights=(weights, w))
 
-    keep = np.ones(0, dtype=bool)
+    rows: BoolArray | slice = slice(None)
     if missing == "drop":
-        keep = ~(matrix.incomplete_rows() | np.isnan(y if w is None else y + w))
-        if frame is not None and factor_names:
-            keep &= frame[factor_names].notna().all(axis=1).to_numpy()
-        check_enough_complete(keep)
-    n_dropped = int(len(keep) - keep.sum()) if len(keep) else 0
-    if n_dropped:
-        y, w = y[keep], None if w is None else w[keep]
-        matrix = matrix.take(rows=np.flatnonzero(keep))
+        rows = ~(matrix.incomplete_rows() | np.isnan(y if w is None else y + w))
+        if frame is not None:
+            rows &= frame[factor_names].notna().all(axis=1).to_numpy()
+        check_enough_complete(rows)
+        matrix = matrix if rows.all() else matrix.take(rows=np.flatnonzero(rows))
     if drop_intercept and len(y):
         matrix = _without_intercept(matrix)
-
     coding = None
     if frame is not None and factor_names:
-        frame = frame.loc[keep if n_dropped else slice(None)]
-        check_complete(frame[factor_names])
-        for factor in factor_names:
-            check_text_is_factor(frame[factor])
-        variables = frame.columns[frame.columns.isin([*matrix.names, *factor_names])]
-        coding = DummyCoding(variables, {f: observed_levels(frame[f]) for f in factor_names})
-        matrix = as_matrix(coding.encode(frame))
-    return checked(Design(y, matrix, "y" if name is None else name, w, coding, n_dropped))
+        coding = _dummy_coding(frame.loc[rows], factor_names, matrix.names)
+        matrix = as_matrix(coding.encode(frame.loc[rows]))
+    w, n_dropped = None if w is None else w[rows], len(y) - matrix.shape[0]
+    return checked(Design(y[rows], matrix, "y" if name is None else name, w, coding, n_dropped))
+
+
+def _without(frame: pd.DataFrame, columns: list[Hashable]) -> pd.DataFrame:
+    return frame.drop(columns=columns) if columns else frame
+
+
+def _dummy_coding(frame: pd.DataFrame, factors: list[Hashable], numbers: pd.Index) -> DummyCoding:
+    check_complete(frame[factors])
+    for factor in factors:
+        check_text_is_factor(frame[factor])
+    variables = frame.columns[frame.columns.isin([*numbers, *factors])]
+    return DummyCoding(variables, {factor: observed_levels(frame[factor]) for factor in factors})
 
 
 def checked(design: Design) -> Design:
@@ -148,13 +153,20 @@ def check_complete(frame: pd.DataFrame) -> None:
         raise non_finite_error(marks, f"column {listing([name])}", frame.index)
 
 
+def check_varying(design: Design, varies: BoolArray) -> None:
+    if not varies.all():
+        raise InputError(f"column {listing(design.names[~varies])} is constant: drop it")
+
+
 def check_enough_complete(complete: BoolArray) -> None:
     if complete.sum() < 2:
         raise InputError(f"too few rows: {complete.sum()} of {len(complete)} rows are complete")
 
 
 def _has_index(data: Data) -> bool:
-    return isinstance(data, pd.Series | pd.DataFrame)
+    if not isinstance(data, pd.Series | pd.DataFrame):
+        return False
+    return not (data.attrs.get(BY_POSITION) and data.index.equals(pd.RangeIndex(len(data))))
 
 
 def _check_not_swapped(endog: Data, exog: Data) -> None:
@@ -162,7 +174,7 @@ def _check_not_swapped(endog: Data, exog: Data) -> None:
     if len(y_shape) == 2 and y_shape[1] > 1 and np.shape(exog)[1:] in ((), (1,)):
         raise InputError(
             f"y has {y_shape[1]} columns and X has one, so they look swapped: "
-            "the classes take (y, X), and the R-style functions (X, y)"
+            "carscore and slm take (X, y), and everything else (y, X)"
         )
 
 

@@ -29,7 +29,7 @@ def check_text_is_factor(column: pd.Series) -> None:
     name, text = listing([column.name]), column.dropna().astype(str)
     numeric = text.str.normalize("NFKC").str.fullmatch(_LOOKS_NUMERIC)
     odd = text[pd.to_numeric(text, errors="coerce").isna()]
-    if numeric.mean() > 0.5 and len(odd):
+    if max(numeric.mean(), numeric[~text.duplicated().to_numpy()].mean()) > 0.5 and len(odd):
         stray = text[~numeric] if not numeric.all() else odd
         raise InputError(
             f"column {name} looks numeric but holds {stray.iloc[0]!r} in row "

@@ -1,5 +1,6 @@
 """A table from a file. Nothing is guessed: what was read is checked, and errors name the flag."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -16,9 +17,15 @@ _LAYOUT = "check --sep, --decimal and --skip-rows"
 
 
 def read_table(
-    path: Path, *, sep: str = ",", decimal: str = ".", skip_rows: int = 0, encoding: str = "utf-8"
+    path: Path,
+    *,
+    sep: str = ",",
+    decimal: str = ".",
+    skip_rows: int = 0,
+    encoding: str = "utf-8",
+    text: Iterable[str] = (),
 ) -> pd.DataFrame:
-    """Row names become the index; without them, rows count from 1."""
+    """Row names become the index; without them, rows count from 1. `text` columns stay text."""
     if not path.is_file():
         raise InputError(f"there is no file {str(path)!r}")
     if path.suffix.lower() in (".parquet", ".pq"):
@@ -29,7 +36,7 @@ def read_table(
         sep=sep,
         skiprows=skip_rows,
         encoding=encoding,
-        skipinitialspace=True,
+        skipinitialspace=sep != " ",
         keep_default_na=False,
     )
     try:
@@ -37,9 +44,12 @@ def read_table(
         header = [name.strip() for name in read(header=None, nrows=1, dtype=str).iloc[0]]
         if len(header) == 1:
             raise InputError(f"the header is a single column, {header[0][:40]!r}: {_LAYOUT}")
-        # pandas takes a field without a heading for row names, as R's write.table means it.
-        has_spare_field = not isinstance(read(nrows=1, dtype=str).index, pd.RangeIndex)
-        frame = read(decimal=decimal, na_values=_MISSING, low_memory=False)
+        first = read(nrows=1, dtype=str)
+        frame = read(
+            decimal=decimal, na_values=_MISSING, dtype=dict.fromkeys(text, str), low_memory=False
+        )
+        if frame.iloc[:, -1].isna().any():  # pandas pads short rows, and only this engine shows it
+            _check_rows_are_whole(read(dtype=str, engine="python"))
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"the file is not {encoding} text: pass its --encoding, such as cp1252 or utf-16, or "
@@ -52,7 +62,23 @@ def read_table(
         raise InputError(f"the file is not a table ({cause}): {_LAYOUT}") from error
     if frame.empty:
         raise InputError("the file has a header but no rows")
-    return _with_clean_columns(_with_row_labels(frame.set_axis(header, axis=1), has_spare_field))
+    if isinstance(first.index, pd.RangeIndex):
+        frame.index += 1
+    else:  # pandas takes a field without a heading for row names, as R's write.table means it
+        could_be_data = frame.index.dtype.kind == "f" and sep != " "
+        if (
+            (first.iloc[0, -1] == "" and frame.iloc[:, -1].isna().all())
+            or could_be_data
+            or frame.index.nlevels > 1
+        ):
+            raise InputError(f"the rows have more fields than the header has names: {_LAYOUT}")
+    return _with_clean_columns(_with_row_names(frame.set_axis(header, axis=1)))
+
+
+def _check_rows_are_whole(cells: pd.DataFrame) -> None:
+    short = cells.iloc[:, -1].isna() & (cells.fillna("") != "").any(axis=1)
+    if short.any():
+        raise InputError(f"data row {short.argmax() + 1} has too few fields: {_LAYOUT}")
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -63,20 +89,11 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         raise InputError(f"the file is not Parquet: {error}") from error
 
 
-def _with_row_labels(frame: pd.DataFrame, has_spare_field: bool) -> pd.DataFrame:
-    index = frame.index
-    if not has_spare_field:
-        frame = frame.set_axis(index + 1)
-    elif not _are_row_names(index) or frame.iloc[:, -1].isna().all():
-        raise InputError(f"the rows have more fields than the header has names: {_LAYOUT}")
+def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.dropna(how="all")  # a spreadsheet's empty rows
     if frame.columns[0] == "" and frame.iloc[:, 0].notna().any():  # R's write.csv
         return frame.iloc[:, 1:].set_axis(frame.iloc[:, 0].rename(None))
     return frame
-
-
-def _are_row_names(index: pd.Index) -> bool:
-    return index.nlevels == 1 and index.is_unique and index.dtype.kind != "f"
 
 
 def _with_clean_columns(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The design of a linear model that has already been fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from pycare.inputs.arrays import as_matrix
 from pycare.inputs.design import Design, checked
 from pycare.inputs.factors import Term
 from pycare.inputs.types import FloatArray
+
+_SPEC_NAMES = ("model_spec", "design_info")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,10 +58,17 @@ def design_from_fitted(results: Any) -> Design:
     constant = np.flatnonzero((exog == exog[0]).all(axis=0) & (exog[0] != 0))
     if not len(constant):
         raise InputError("the model needs an intercept: fit it with a constant column")
-    kept = np.delete(np.arange(exog.shape[1]), constant[0])
-    frame = pd.DataFrame(exog[:, kept], model.data.row_labels, [model.exog_names[j] for j in kept])
-    spec = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
-    coding = None if spec is None else KnownTerms(_terms(spec, int(constant[0])))
+    names, terms = pd.Index(model.exog_names), _terms(model, exog, int(constant[0]))
+    kept = np.delete(np.arange(len(names)), constant[0])
+    coding = None
+    if terms is not None:
+        kept = np.array([j for term in terms for j in term.columns], dtype=np.intp)
+        renumbered = (
+            replace(t, columns=tuple(np.flatnonzero(np.isin(kept, t.columns)).tolist()))
+            for t in terms
+        )
+        coding = KnownTerms(tuple(renumbered))
+    frame = pd.DataFrame(exog[:, kept], model.data.row_labels, names[kept])
     endog = np.array(model.endog, dtype=np.float64)
     if endog.ndim != 1:
         raise InputError(f"the model must have one response, not {endog.shape[1]}")
@@ -69,10 +78,12 @@ def design_from_fitted(results: Any) -> Design:
 def _least_squares_weights(results: Any) -> FloatArray | None:
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM, GLMResultsWrapper
-    from statsmodels.regression.linear_model import OLS, WLS, RegressionResultsWrapper
+    from statsmodels.regression.linear_model import OLS, WLS, RegressionResults
 
     model: Any = getattr(results, "model", None)
-    if type(model) in (OLS, WLS) and isinstance(results, RegressionResultsWrapper):
+    if type(model) in (OLS, WLS) and isinstance(
+        getattr(results, "_results", results), RegressionResults
+    ):
         weights = model.weights
     elif (
         type(model) is GLM
@@ -92,12 +103,30 @@ def _least_squares_weights(results: Any) -> FloatArray | None:
     return None if np.all(weights == 1) else np.array(weights, dtype=np.float64)
 
 
-def _terms(spec: Any, intercept: int) -> tuple[Term, ...]:
-    """patsy's and formulaic's terms alike, with columns counted without the intercept."""
+def _terms(model: Any, exog: FloatArray, intercept: int) -> list[Term] | None:
+    """patsy's and formulaic's terms alike; None if the model was given bare columns."""
+    holders = [model.data, model.data.orig_exog]
+    specs = [getattr(holder, name, None) for holder in holders for name in _SPEC_NAMES]
+    spec = next((spec for spec in specs if hasattr(spec, "term_slices")), None)
+    if spec is None:
+        return None
+    # By name, since the model may have dropped some of the formula's columns.
+    positions = pd.Index(model.exog_names).get_indexer(spec.column_names)
+    if np.count_nonzero(positions >= 0) < exog.shape[1]:
+        raise InputError("the fit has columns that its formula lacks: use from_formula")
     terms = []
     for term, span in spec.term_slices.items():
-        columns = tuple(j - (j > intercept) for j in range(span.start, span.stop) if j != intercept)
+        columns = [j for j in positions[span].tolist() if j not in (-1, intercept)]
+        if len(columns) > 1:
+            columns = _independent(exog, columns)
         if columns:
             variables = tuple(getattr(f, "expr", None) or f.name() for f in term.factors)
-            terms.append(Term(":".join(variables), columns, variables))
-    return tuple(terms)
+            terms.append(Term(":".join(variables), tuple(columns), variables))
+    return terms
+
+
+def _independent(exog: FloatArray, columns: list[int]) -> list[int]:
+    """Without the dummies that a factor's unused levels leave redundant."""
+    used = [j for j in columns if exog[:, j].any()]
+    reference_is_unused = (exog[:, used].sum(axis=1) == 1).all()
+    return used[1:] if reference_is_unused else used

@@ -50,6 +50,8 @@ def design_from_formula(
     parsed = _parse(
         f"{_as_python(left, frame.columns, dot)} ~ {_as_python(right, frame.columns, dot)}"
     )
+    if any(term in parsed.rhs for term in parsed.lhs):
+        raise InputError(f"the response {left!r} is also on the right-hand side of the formula")
     used = frame[_used_columns([*parsed.lhs, *parsed.rhs], frame)]
     complete = used.notna().all(axis=1).to_numpy() & (True if w is None else ~np.isnan(w))
     if missing == "drop":
@@ -64,6 +66,7 @@ def design_from_formula(
 
     levels = {name: observed_levels(used[name]) for name in used if is_factor(used[name])}
     matrices = _evaluate(parsed, used, levels)
+    _check_columns(matrices, used.index)
     y, response_name = as_vector(pd.DataFrame(matrices.lhs), "the response")
     coding = FormulaCoding(matrices.rhs.model_spec, levels)
     exog = as_matrix(pd.DataFrame(matrices.rhs).iloc[:, 1:].set_axis(used.index))
@@ -114,6 +117,10 @@ def _as_python(side: str, columns: pd.Index, dot: pd.Index) -> str:
         token = match.group()
         if token == "^":
             return "**"
+        if token == "`1`" or (token == "." and "1" in dot):
+            raise InputError("a formula takes the column '1' for the intercept: rename it")
+        if token == "as.factor":
+            return "factor"
         if token == ".":
             return "(" + " + ".join(f"`{name}`" for name in dot) + ")"
         if token == "offset" and token not in columns:
@@ -166,7 +173,8 @@ def _evaluate(spec: Any, used: pd.DataFrame, levels: dict[str, pd.Index]) -> Any
             columns[name] = pd.Categorical(used[name].astype(object), categories=levels[name])
         else:
             columns[name] = as_numbers(used[name])  # as floats, since powers of integers overflow
-    context = {"C": _factor, "factor": _factor, "sqrt": np.sqrt, "log1p": np.log1p, "log2": np.log2}
+    context = {"C": _factor, "factor": _factor, "log": _log}
+    context |= {name: getattr(np, name) for name in ("sqrt", "log1p", "log2")}
     try:
         # A NaN that a transformation makes is reported later, with its term and row.
         with warnings.catch_warnings(), np.errstate(all="ignore"):
@@ -175,6 +183,22 @@ def _evaluate(spec: Any, used: pd.DataFrame, levels: dict[str, pd.Index]) -> Any
             return spec.get_model_matrix(frame, context=context, na_action="ignore")
     except (FormulaicError, DataMismatchWarning) as error:
         raise InputError(f"the formula cannot be evaluated: {_first_line(error)}") from error
+
+
+def _check_columns(matrices: Any, index: pd.Index) -> None:
+    names = pd.Index(matrices.rhs.model_spec.column_names)
+    if not names.is_unique:
+        repeated = listing(names[names.duplicated()])
+        raise InputError(f"two columns of the model would be called {repeated}: rename yours")
+    for side in (matrices.lhs, matrices.rhs):
+        undefined = ~np.isfinite(pd.DataFrame(side))
+        for name in undefined.columns[undefined.any()]:
+            rows = listing(index[undefined[name].to_numpy()], most=5)
+            raise InputError(f"{name} has a value that is not finite in row {rows}")
+
+
+def _log(values: Any, base: float = np.e) -> Any:
+    return np.log(values) / np.log(base)
 
 
 def _factor(values: pd.Series, *contrasts: Any, **options: Any) -> Any:

@@ -17,10 +17,15 @@ def as_frame(data: Data) -> pd.DataFrame | None:
     """The data as a pandas frame that shares their memory; None if they have no named columns."""
     if isinstance(data, np.ndarray):
         return pd.DataFrame(data) if data.dtype.names else None
+    if type(data).__module__.startswith("rpy2"):  # numpy would read its integer NA as a number
+        raise InputError("the data are an R object: convert it with pycare.rbridge.from_r")
     if isinstance(data, pd.Series):
         return data.to_frame("X1" if data.name is None else data.name)
     if isinstance(data, Mapping):
-        data = pd.DataFrame({name: _at_least_1d(column) for name, column in data.items()})
+        try:
+            data = pd.DataFrame({name: _at_least_1d(column) for name, column in data.items()})
+        except ValueError as error:
+            raise InputError(f"the columns do not form a table: {error}") from error
     if not isinstance(data, pd.DataFrame):
         return _from_other_library(data)
     if not data.columns.is_unique:

@@ -27,6 +27,8 @@ def locate(names: pd.Index, keys: Any, what: str, *, positions: bool = True) -> 
         key = keys[i]
         if not (positions and is_integer(key)) or is_integer_dtype(names):
             hint = did_you_mean(key, names) if isinstance(key, str) else ""
+            dummies = [name for name in names if str(name).startswith(f"{key}[")]
+            hint = f"; the factor's columns are {listing(dummies)}" if dummies else hint
             raise InputError(f"{what}: there is no column {listing([key])}{hint}")
         if not 0 <= key < len(names):
             raise InputError(f"{what}: position {key} is outside 0 to {len(names) - 1}")

@@ -89,20 +89,25 @@ class Sample:
     def read(self, data: Data, columns: IntArray) -> Matrix:
         """The given model columns in new data: by name where both have names, else by position."""
         wanted = self.take(columns)
-        if isinstance(data, pd.Series) and (
-            self._layout.shape[1] > 1 or wanted.isin(data.index).all()
-        ):
+        if isinstance(data, pd.Series) and self._is_row(data, wanted):
             data = data.to_frame().T.infer_objects()
         frame = as_frame(data)
         named = self._layout.column_labels is not None
         if frame is None or not (named or wanted.isin(frame.columns).all()):
             return self._by_position(data, columns)
+        if not wanted.isin(frame.columns).all() and self.names.inferred_type == "string":
+            frame = frame.rename(columns=str)  # as a formula did
         if self.coding is not None:
             frame = self.coding.encode(frame, wanted)
         absent = wanted[~wanted.isin(frame.columns)]
         if len(absent):
             raise InputError(f"the new data lack the column {listing(absent)}")
         return as_matrix(frame if wanted.equals(frame.columns) else frame[wanted])
+
+    def _is_row(self, data: pd.Series, wanted: pd.Index) -> bool:
+        """A Series is one column only if the model has, or reads, just that one."""
+        is_column = self._layout.shape[1] == 1 or wanted.tolist() == [data.name]
+        return not is_column or bool(wanted.isin(data.index).all())
 
     def _by_position(self, data: Data, columns: IntArray) -> Matrix:
         layout = self._layout
@@ -113,5 +118,8 @@ class Sample:
         if matrix.shape[1] == layout.source.shape[1]:  # as fitted, with any column of ones
             matrix = matrix.take(columns=layout.columns)
         elif matrix.shape[1] != p:
-            raise InputError(f"the new data have {matrix.shape[1]} columns, but the model has {p}")
+            raise InputError(
+                f"the new data have {matrix.shape[1]} unnamed columns: pass all {p} in the order "
+                "in which they were fitted, or a frame with names"
+            )
         return matrix.take(columns=columns)

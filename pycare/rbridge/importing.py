@@ -9,7 +9,7 @@ from pycare.car.path import SLMResults
 from pycare.car.regression import Regression
 from pycare.errors import InputError, listing
 from pycare.inputs.arrays import as_matrix
-from pycare.inputs.design import Design, checked
+from pycare.inputs.design import BY_POSITION, Design, checked
 from pycare.inputs.factors import Term
 from pycare.inputs.fitted import KnownTerms, LinearFit
 from pycare.inputs.sample import Sample
@@ -40,7 +40,8 @@ def from_r(obj: Any) -> Any:
 
     A data frame or a matrix gives a DataFrame, a vector a Series, and a list a dict or a list.
     Integers and logicals with NA get pandas' nullable types. An ``lm`` fit gives a `LinearFit`
-    for `calc_relimp`, and an ``slm`` fit gives `SLMResults` that predict.
+    for `calc_relimp`, and an ``slm`` fit gives `SLMResults` that predict. Numbers are not
+    changed: take 1 from R's positions, such as a predlist, before you use them here.
     """
     if not isinstance(obj, robjects().rinterface.Sexp):
         raise InputError(f"from_r takes an R object from rpy2, not {type(obj).__name__}")
@@ -63,7 +64,7 @@ def from_r(obj: Any) -> Any:
         raise InputError(f"an R array of {len(shape)} dimensions cannot be converted")
     if len(shape) == 2:
         return _matrix(obj, *shape)
-    return pd.Series(_values(obj), _names(call("names", obj)))
+    return _with_rows(pd.Series(_values(obj)), _names(call("names", obj)))
 
 
 def floats(vector: Any) -> FloatArray:
@@ -115,8 +116,13 @@ def _matrix(matrix: Any, n: int, p: int) -> pd.DataFrame:
     else:
         frame = pd.DataFrame({j: values[j * n : (j + 1) * n] for j in range(p)})
     frame.columns = [f"X{j + 1}" for j in range(p)] if names is None else names
-    rows = _names(call("rownames", matrix))
-    return frame if rows is None else frame.set_axis(rows)
+    return _with_rows(frame, _names(call("rownames", matrix)))
+
+
+def _with_rows(data: Any, names: pd.Index | None) -> Any:
+    if names is None:
+        data.attrs[BY_POSITION] = True
+    return data if names is None else data.set_axis(names)
 
 
 def _frame(frame: Any) -> pd.DataFrame:
@@ -139,6 +145,8 @@ def _frame(frame: Any) -> pd.DataFrame:
 
 
 def _linear_fit(fit: Any) -> LinearFit:
+    if not len(evaluate("labels(terms(fit))", {"fit": fit})):
+        raise InputError("there are no predictors")
     parts = from_r(evaluate(_PARTS_OF_LM, {"fit": fit}))
     if not parts["least_squares"].item():
         raise InputError(

@@ -30,7 +30,8 @@ TOLERANCE = 1e-10
 BOOTSTRAP_TOLERANCE = 1e-9
 # R stops its search for the null's scale early, so its own answer is only this reproducible.
 FDR_TOLERANCES = {"pvalue": TOLERANCE, "normal": 1e-7, "correlation": 1e-4}
-KAPPA_SE_TOLERANCE = 2e-2
+# R differentiates numerically for these, and is itself 2e-7 off the exact standard error of sd.
+SE_TOLERANCES = {"sd_SE": 1e-6, "kappa_SE": 2e-2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,7 @@ def _(results: FdrResults) -> list[Output]:
     tolerance, frame = FDR_TOLERANCES[results.statistic], results.to_frame().dropna()
     outputs = [Output(name, frame[name], f"fit${name}", tolerance) for name in frame.columns[1:]]
     for position, (name, value) in enumerate(results.param.items(), 1):
-        own = KAPPA_SE_TOLERANCE if name == "kappa_SE" else tolerance
+        own = SE_TOLERANCES.get(name, tolerance)
         outputs.append(Output(name, value, f"fit$param[{position}]", own, name in ("sd", "sd_SE")))
     return outputs
 

@@ -1,6 +1,6 @@
 """The R code that repeats an analysis. It holds no text of the user's: that goes in as data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import singledispatch
 from typing import Any, NamedTuple
 
@@ -8,12 +8,12 @@ import numpy as np
 
 from pycare.car.path import SLMResults
 from pycare.car.refit import RefitResults
+from pycare.car.regression import Regression
 from pycare.car.results import CARResults
 from pycare.car.validation import CrossValidationResults
-from pycare.errors import InputError
+from pycare.errors import DataUnavailableError, InputError
 from pycare.fdr.results import FdrResults
 from pycare.inputs.sample import Sample
-from pycare.inputs.types import IntArray
 from pycare.resampling.streams import RSeed
 
 
@@ -76,21 +76,25 @@ fit <- structure((1 - lambda) * {"rho" if scores.diagonal else scored}, lambda =
     return Rerun(code, inputs | {"w": results._sample.design.weights}, ("corpcor",))
 
 
-def _slm(sample: Sample, models: list[IntArray], given: tuple[Any, Any, bool]) -> Rerun:
+def _slm(sample: Sample, models: Sequence[Regression], given: tuple[Any, Any, bool]) -> Rerun:
     _require_unweighted(sample)
     options = arguments(lambda_=given[0], lambda_var=given[1], diagonal=given[2], verbose=False)
-    inputs = _data(sample) | {"predlist": tuple(columns + 1 for columns in models)}
+    inputs: dict[str, Any] = _data(sample) | {"predlist": tuple(fit.columns + 1 for fit in models)}
+    for fit in models:
+        x = inputs["X"][:, fit.columns]
+        if not (abs(x.mean(axis=0) - fit.centre) <= 1e-10 * abs(x).max(axis=0)).all():
+            raise DataUnavailableError("X has changed since the fit: fit again")
     return Rerun(f"fit <- care::slm(X, y, predlist{options})", inputs, ("care",))
 
 
 @rerun_of.register
 def _(results: SLMResults) -> Rerun:
-    return _slm(results._sample, [fit.columns for fit in results._regressions], results._given)
+    return _slm(results._sample, results._regressions, results._given)
 
 
 @rerun_of.register
 def _(results: RefitResults) -> Rerun:
-    return _slm(results._sample, [results._regression.columns], (*results._given, False))
+    return _slm(results._sample, [results._regression], (*results._given, False))
 
 
 _FDR = 'fdrtool::fdrtool(r, "correlation", plot = FALSE, verbose = FALSE)'

@@ -65,6 +65,7 @@ def count_axis(ax: "Axes", counts: IntArray) -> None:
 
     if counts.max() > 50 * max(counts.min(), 1):
         ax.set_xscale("log" if counts.min() > 0 else "symlog")
+        ax.set_xlim(0.8 * counts.min() or -0.2, 1.25 * counts.max())
         ax.xaxis.set_major_formatter("{x:,.0f}")
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

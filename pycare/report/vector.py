@@ -30,6 +30,12 @@ class ActsAsSeries(ABC):
         found = series.iloc[locate(series.index, key, "the index")]
         return found if is_list_like(key) else float(found.iloc[0])
 
+    def __contains__(self, label: object) -> bool:
+        return label in self._series()
+
+    def __round__(self, digits: int = 0) -> pd.Series:
+        return self._series().round(digits)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self._series(), dtype=dtype)
 

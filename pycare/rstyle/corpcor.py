@@ -15,6 +15,7 @@ import pandas as pd
 from pycare.errors import ConstantColumnWarning, InputError, RankWarning, listing, warn
 from pycare.inputs.arrays import as_matrix, as_vector
 from pycare.inputs.design import check_same_rows, check_weights
+from pycare.inputs.labels import locate
 from pycare.inputs.options import check_intensity, check_memory
 from pycare.inputs.types import Data, FloatArray
 from pycare.shrinkage.intensities import (
@@ -135,8 +136,8 @@ def crossprod_powcor_shrink(
     names, values = estimator.names, factor.to_numpy()
     if len(values) != len(names):
         raise InputError(f"y has {len(values)} rows but x has {len(names)} columns")
-    if isinstance(y, pd.Series | pd.DataFrame) and set(y.index) == set(names):
-        values = values[y.index.get_indexer(names)]
+    if isinstance(y, pd.Series | pd.DataFrame) and y.index.isin(names).any() and y.index.is_unique:
+        values = values[locate(y.index, names, "the rows of y", positions=False)]
     return estimator.labelled(estimator.power(alpha, lambda_, values), factor.names)
 
 

@@ -65,19 +65,19 @@ def fdrtool(
 
 def dcor0(x: Data, kappa: float, *, log: bool = False) -> Any:
     """The density of a null correlation with `kappa` degrees of freedom (n - 1 for n rows)."""
-    density = correlation.log_density(np.asarray(x, dtype=float), _checked(kappa))
+    density = correlation.log_density(_numbers(x), _checked(kappa))
     return _shaped_like(x, density if log else np.exp(density))
 
 
 def pcor0(q: Data, kappa: float, *, lower_tail: bool = True, log_p: bool = False) -> Any:
     """The distribution function of a null correlation; see `dcor0`."""
-    r = np.asarray(q, dtype=float) * (1 if lower_tail else -1)
+    r = _numbers(q) * (1 if lower_tail else -1)
     return _shaped_like(q, (correlation.log_cdf if log_p else correlation.cdf)(r, _checked(kappa)))
 
 
 def qcor0(p: Data, kappa: float, *, lower_tail: bool = True, log_p: bool = False) -> Any:
     """The quantile function of a null correlation; see `dcor0`."""
-    given = np.asarray(p, dtype=float)
+    given = _numbers(p)
     if log_p and (np.isfinite(given) & (given < -700)).any():
         raise InputError("a log probability below -700 is past the range of qcor0")
     probability = np.exp(given) if log_p else given
@@ -100,6 +100,13 @@ def hc_thresh(pval: Data, *, alpha0: float = 1, plot: bool = False) -> float:
     if plot:
         plot_criticism(values, threshold)
     return threshold
+
+
+def _numbers(given: Data) -> FloatArray:
+    try:
+        return np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the first argument must hold numbers: {error}") from error
 
 
 def _checked(kappa: object) -> float:

@@ -183,13 +183,15 @@ def _design(obj: Any, data: Data, weights: Data) -> Design:
 
 
 def _is_covariance(obj: Any) -> bool:
-    frame = as_frame(obj) if not isinstance(obj, str) else None
-    shape = np.shape(obj) if frame is None else frame.shape
-    if len(shape) != 2 or shape[0] != shape[1]:
+    if isinstance(obj, str):
         return False
+    frame = as_frame(obj)
     if frame is not None and len(non_numeric_columns(frame)):
         return False
-    values = as_matrix(obj, "obj").to_numpy()
+    matrix = as_matrix(obj, "obj")
+    if matrix.shape[0] != matrix.shape[1]:
+        return False
+    values = matrix.to_numpy()
     scale = np.sqrt(np.abs(values.diagonal()))
     if (np.abs(values - values.T) > 1e-7 * np.outer(scale, scale)).any():
         raise InputError(
