@@ -4,6 +4,7 @@ The last few free players are the inner ones. For each subset of the outer playe
 subsets are reduced at once to a few weighted sums, so the memory stays small up to 30 players.
 """
 
+from functools import lru_cache
 from math import comb
 
 import numpy as np
@@ -21,6 +22,7 @@ from pycare.importance.subsets import (
 )
 from pycare.inputs.types import FloatArray
 from pycare.progress import progress
+from pycare.shrinkage.scaling import unbuffered
 
 MAX_TERMS = 30
 _MAX_INNER = 12
@@ -72,12 +74,14 @@ class ExactLmg:
         flat, sums = state.reshape(*state.shape[:2], 1, -1), []
         for start in range(0, flat.shape[-1], self._at_once):
             leaves = flat[..., start : start + self._at_once]
-            for width in self._inner:
-                leaves = branch(leaves, width)
+            with unbuffered(self._at_once << len(self._inner)):
+                for width in self._inner:
+                    leaves = branch(leaves, width)
             sums.append(weights @ leaves[0, 0])
         return -np.hstack(sums).reshape(-1, *state.shape[2:])
 
 
+@lru_cache(maxsize=32)
 def _inner_weights(g: int, n_outer_present: int, n_inner: int) -> FloatArray:
     """The weight of each inner subset's R² in the share of each inner player.
 

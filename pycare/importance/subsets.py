@@ -14,7 +14,7 @@ import numpy as np
 from pycare.importance.game import Game
 from pycare.inputs.types import BoolArray, FloatArray, IntArray
 
-STATE_CELLS = 150_000  # small enough to stay in the cache
+STATE_CELLS = 100_000  # small enough to stay in the cache
 
 
 class Step(NamedTuple):

@@ -80,7 +80,7 @@ def is_factor(column: pd.Series) -> bool:
 
 def non_numeric_columns(frame: pd.DataFrame) -> pd.Index:
     kinds = frame.dtypes
-    odd = [dtype for dtype in set(kinds) if dtype.kind not in "biuf"]
+    odd = [dtype for dtype in set(kinds.tolist()) if dtype.kind not in "biuf"]
     return frame.columns[kinds.isin(odd)] if odd else frame.columns[:0]
 
 

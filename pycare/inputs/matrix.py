@@ -17,7 +17,7 @@ from pycare.progress import progress
 T = TypeVar("T")
 Axis = Literal[0, 1]
 
-BLOCK_CELLS = 100_000  # a float64 block stays in the second-level cache
+BLOCK_CELLS = 100_000  # data of this size are one block
 _MAX_SLAB_CELLS = 32_000_000
 
 
@@ -132,16 +132,18 @@ class Matrix:
         if length * breadth <= BLOCK_CELLS:
             yield slice(None), self.read()
             return
+        # Larger blocks keep BLAS's threads busy, up to where they leave the cache.
+        cells = min(max(length * breadth // 32, BLOCK_CELLS // 2), 3 * BLOCK_CELLS)
         # A thin block would spend its time writing the Gram matrix, not computing it.
-        block = max(BLOCK_CELLS // breadth, min(breadth, 1024, _MAX_SLAB_CELLS // breadth), 1)
+        block = max(cells // breadth, min(breadth, 1024, _MAX_SLAB_CELLS // breadth), 1)
         slab = self._slab_length(axis, block)
         for start in progress(range(0, length, slab), "reading blocks"):
             span, whole = slice(start, start + slab), slice(None)
             values = self._select(whole, span) if axis else self._select(span, whole)
             for offset in range(0, values.shape[axis], block):
                 part = slice(offset, min(offset + block, values.shape[axis]))
-                cells = values[:, part] if axis else values[part]
-                yield slice(start + part.start, start + part.stop), np.asarray(cells, np.float64)
+                piece = values[:, part] if axis else values[part]
+                yield slice(start + part.start, start + part.stop), np.asarray(piece, np.float64)
 
     def _slab_length(self, axis: Axis, block: int) -> int:
         """How much to fetch at once: frames and stores charge for every request."""

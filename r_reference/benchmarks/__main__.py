@@ -1,6 +1,6 @@
 """Runs the benchmarks; without arguments, all of them, and it rewrites the manual's table.
 
-uv run --extra r --with ls-spa python -m r_reference.benchmarks [car scaling fdr ...]
+uv run --extra r --compile-bytecode --with ls-spa python -m r_reference.benchmarks [car fdr ...]
 """
 
 import os

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from threadpoolctl import threadpool_limits
 
 import pycare
 from pycare.inputs.types import FloatArray
@@ -107,7 +108,12 @@ def sampled() -> Iterator[Row]:
 
     X, y = (values - values.mean(axis=0) for values in simulate(2000, 100))
     ours = in_python(lambda: pycare.RelativeImportance(y, X).fit(method="sampled", rng=1))
-    theirs = in_python(lambda: ls_spa(X, X, y, y, tolerance=1e-3, max_samples=2**17))
+
+    def on_one_thread() -> None:
+        with threadpool_limits(1):  # with more, numpy's and scipy's pools slow it tenfold
+            ls_spa(X, X, y, y, tolerance=1e-3, max_samples=2**17)
+
+    theirs = in_python(on_one_thread)
     times = medians({"ours": ours, "ls-spa": theirs}, rounds=3)
     yield faster("sampled lmg, 100 terms, error 1e-3", times["ours"], "ls-spa", times["ls-spa"], 30)
 
