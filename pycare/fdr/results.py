@@ -38,17 +38,17 @@ class FdrResults(Results):
     @property
     def pval(self) -> pd.Series:
         """p-values under the fitted null, two-sided for scores and correlations."""
-        return pd.Series(self._rates.pvalues, self._labels, name="pval", copy=True)
+        return pd.Series(self._rates.pvalues, self._labels.copy(), name="pval", copy=True)
 
     @property
     def qval(self) -> pd.Series:
         """Tail-area false discovery rates."""
-        return pd.Series(self._rates.qvalues, self._labels, name="qval", copy=True)
+        return pd.Series(self._rates.qvalues, self._labels.copy(), name="qval", copy=True)
 
     @property
     def lfdr(self) -> pd.Series:
         """Local false discovery rates: the chance that a statistic of this size is null."""
-        return pd.Series(self._rates.local, self._labels, name="lfdr", copy=True)
+        return pd.Series(self._rates.local, self._labels.copy(), name="lfdr", copy=True)
 
     @property
     def eta0(self) -> float:
@@ -69,7 +69,7 @@ class FdrResults(Results):
         """A row for each statistic, in the order given: statistic, pval, qval, lfdr."""
         rates = self._rates
         values = np.column_stack([rates.x, rates.pvalues, rates.qvalues, rates.local])
-        return pd.DataFrame(values, self._labels, ["statistic", "pval", "qval", "lfdr"])
+        return pd.DataFrame(values, self._labels.copy(), ["statistic", "pval", "qval", "lfdr"])
 
     def summary(self, *, top: int | None = 10) -> Summary:
         """The fitted null and the `top` most significant statistics (None for all)."""

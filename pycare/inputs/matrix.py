@@ -50,7 +50,7 @@ class Matrix:
     @property
     def index(self) -> pd.Index:
         labels = pd.RangeIndex(self.source.shape[0]) if self.row_labels is None else self.row_labels
-        return labels if self.rows is None else labels[self.rows]
+        return labels.copy() if self.rows is None else labels[self.rows]
 
     @property
     def in_memory(self) -> bool:
