@@ -163,11 +163,19 @@ def test_levels_that_look_alike_are_pointed_out(factors):
         (1, "log(Fertility) ~ .", "column '1'"),
         ("Intercept", "Fertility ~ Education + Intercept", "called 'Intercept'"),
         ("c", "Fertility ~ c + Fertility", "also on the right-hand side"),
+        ("log", "log(Fertility) ~ .", "'log' hides the function"),
+        ("offset", "Fertility ~ Education + offset(offset)", "offset is not supported"),
     ],
 )
 def test_a_formula_never_loses_or_leaks_a_column(swiss, name, formula, message):
     with pytest.raises(InputError, match=message):
         CAR.from_formula(formula, swiss.rename(columns={"Catholic": name}))
+
+
+def test_an_unused_column_does_not_hide_a_function(swiss):
+    formula = "Fertility ~ log(Education) + Agriculture"
+    named_log = swiss.rename(columns={"Catholic": "log"})
+    assert_close(CAR.from_formula(formula, named_log).fit(), CAR.from_formula(formula, swiss).fit())
 
 
 def test_r_spellings_of_functions(factors):

@@ -106,8 +106,12 @@ class FormulaCoding:
 
 
 def _variables(code: str, columns: pd.Index) -> list[str]:
-    names = (token.strip("`\"'") for token in _TOKEN.findall(code))
+    names = (m.group().strip("`\"'") for m in _TOKEN.finditer(code) if not _is_called(m))
     return [name for name in dict.fromkeys(names) if name in columns and not name.isdigit()]
+
+
+def _is_called(token: re.Match[str]) -> bool:
+    return token.string[token.end() :].lstrip().startswith("(")
 
 
 def _as_python(side: str, columns: pd.Index, dot: pd.Index) -> str:
@@ -123,7 +127,7 @@ def _as_python(side: str, columns: pd.Index, dot: pd.Index) -> str:
             return "factor"
         if token == ".":
             return "(" + " + ".join(f"`{name}`" for name in dot) + ")"
-        if token == "offset" and token not in columns:
+        if token == "offset" and _is_called(match):
             raise InputError("an offset is not supported: subtract it from the response")
         return f"`{token}`" if "." in token and token in columns else token
 
@@ -153,8 +157,12 @@ def _bare_names(terms: Iterable[Any]) -> list[str]:
 def _used_columns(terms: list[Any], frame: pd.DataFrame) -> list[str]:
     names = _bare_names(terms)
     _require_columns(names, frame)
-    calls = (f.expr for term in terms for f in term.factors if f.eval_method.value == "python")
-    return list(dict.fromkeys([*names, *_variables(" ".join(calls), frame.columns)]))
+    calls = ", ".join(f.expr for t in terms for f in t.factors if f.eval_method.value == "python")
+    names = list(dict.fromkeys([*names, *_variables(calls, frame.columns)]))
+    for token in filter(_is_called, _TOKEN.finditer(calls)):
+        if token.group() in names:
+            raise InputError(f"column {token.group()!r} hides the function of that name: rename it")
+    return names
 
 
 def _require_columns(names: list[str], frame: pd.DataFrame) -> None:
