@@ -114,6 +114,15 @@ SAVED_AS = {
     ),
     "a title": (lambda d: "My study,,,,,,\n" + d.to_csv(index=False), ["--skip-rows", "1"]),
     "NA": (lambda d: d.to_csv(index=False) + "1,NA,2,3,lo,p,no\n", ["--missing", "drop"]),
+    "a row of NA": (lambda d: d.to_csv(index=False) + "NA," * 6 + "NA\n", ["--missing", "drop"]),
+    "a named row without values": (
+        lambda d: d.rename("row{}".format).to_csv(index_label=False) + "last,,,,,,,\n",
+        ["--missing", "drop"],
+    ),
+    "padding under row names": (
+        lambda d: d.rename("row{}".format).to_csv(index_label=False) + ",,,,,,,\n",
+        [],
+    ),
     "a level called None": (lambda d: d.replace("lo", "None").to_csv(index=False), []),
 }
 

@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from pycare.errors import InputError
 from pycare.extras import import_extra
 from pycare.inputs.frames import non_numeric_columns, require_frame, with_columns
+from pycare.inputs.types import BoolArray
 
 # pandas would also take the factor levels "None" and "null" for missing.
 _MISSING = ["", "NA", "NaN", "nan"]
@@ -48,8 +50,9 @@ def read_table(
         frame = read(
             decimal=decimal, na_values=_MISSING, dtype=dict.fromkeys(text, str), low_memory=False
         )
+        blank = np.zeros(len(frame), dtype=bool)
         if frame.iloc[:, -1].isna().any():  # pandas pads short rows, and only this engine shows it
-            _check_rows_are_whole(read(dtype=str, engine="python"))
+            blank = _blank_rows(read(dtype=str, engine="python"))
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"the file is not {encoding} text: pass its --encoding, such as cp1252 or utf-16, or "
@@ -72,13 +75,18 @@ def read_table(
             or frame.index.nlevels > 1
         ):
             raise InputError(f"the rows have more fields than the header has names: {_LAYOUT}")
-    return _with_clean_columns(_with_row_names(frame.set_axis(header, axis=1)))
+    return _with_clean_columns(_with_row_names(frame[~blank].set_axis(header, axis=1)))
 
 
-def _check_rows_are_whole(cells: pd.DataFrame) -> None:
-    short = cells.iloc[:, -1].isna() & (cells.fillna("") != "").any(axis=1)
+def _blank_rows(cells: pd.DataFrame) -> BoolArray:
+    """A spreadsheet's empty rows. Any other row must be whole; one full of NA is an observation."""
+    written = (cells.fillna("") != "").any(axis=1).to_numpy()
+    if not isinstance(cells.index, pd.RangeIndex):
+        written = written | cells.index.to_frame().fillna("").ne("").any(axis=1).to_numpy()
+    short = cells.iloc[:, -1].isna() & written
     if short.any():
         raise InputError(f"data row {short.argmax() + 1} has too few fields: {_LAYOUT}")
+    return ~written
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -90,7 +98,6 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.dropna(how="all")  # a spreadsheet's empty rows
     if frame.columns[0] == "" and frame.iloc[:, 0].notna().any():  # R's write.csv
         return frame.iloc[:, 1:].set_axis(frame.iloc[:, 0].rename(None))
     return frame
