@@ -123,6 +123,7 @@ SAVED_AS = {
         lambda d: d.rename("row{}".format).to_csv(index_label=False) + ",,,,,,,\n",
         [],
     ),
+    "a quoted empty line": (lambda d: d.to_csv(index=False) + '""\n', []),
     "a level called None": (lambda d: d.replace("lo", "None").to_csv(index=False), []),
 }
 
@@ -165,6 +166,9 @@ def test_parquet(run, on_file, factors, tmp_path):
             ["more fields"],
         ),
         (lambda d: d.to_csv(index=False) + "1,2,3,4,5,6,7,8,9\n", [], ["line 62"]),
+        (lambda d: d.to_csv(index=False) + "\xa0\n", [], ["'y'", "row 61"]),
+        (lambda d: d.assign(a=2).to_csv(index=False), [], ["'a' is constant", "--drop"]),
+        (lambda d: d.to_csv(index=False, header=False), [], ["no column", "--skip-rows"]),
         (lambda d: d[:0].to_csv(index=False), [], ["no rows"]),
         (lambda d: "", [], ["empty"]),
         (lambda d: d.to_csv(index=False), ["--encoding", "klingon"], ["--encoding"]),

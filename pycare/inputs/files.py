@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
@@ -50,9 +49,10 @@ def read_table(
         frame = read(
             decimal=decimal, na_values=_MISSING, dtype=dict.fromkeys(text, str), low_memory=False
         )
-        blank = np.zeros(len(frame), dtype=bool)
-        if frame.iloc[:, -1].isna().any():  # pandas pads short rows, and only this engine shows it
-            blank = _blank_rows(read(dtype=str, engine="python"))
+        if frame.iloc[:, -1].isna().any():
+            # pandas pads short rows. Only this engine shows it, but it skips other lines as blank.
+            _check_rows_are_whole(read(dtype=str, engine="python"))
+            frame = frame[_is_written(read(dtype=str))]
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"the file is not {encoding} text: pass its --encoding, such as cp1252 or utf-16, or "
@@ -75,18 +75,19 @@ def read_table(
             or frame.index.nlevels > 1
         ):
             raise InputError(f"the rows have more fields than the header has names: {_LAYOUT}")
-    return _with_clean_columns(_with_row_names(frame[~blank].set_axis(header, axis=1)))
+    return _with_clean_columns(_with_row_names(frame.set_axis(header, axis=1)))
 
 
-def _blank_rows(cells: pd.DataFrame) -> BoolArray:
-    """A spreadsheet's empty rows. Any other row must be whole; one full of NA is an observation."""
-    written = (cells.fillna("") != "").any(axis=1).to_numpy()
-    if not isinstance(cells.index, pd.RangeIndex):
-        written = written | cells.index.to_frame().fillna("").ne("").any(axis=1).to_numpy()
-    short = cells.iloc[:, -1].isna() & written
+def _is_written(cells: pd.DataFrame) -> BoolArray:
+    """False for a spreadsheet's empty rows. A row with a name, or full of NA, is an observation."""
+    fields = cells.reset_index(drop=isinstance(cells.index, pd.RangeIndex), allow_duplicates=True)
+    return fields.fillna("").ne("").any(axis=1).to_numpy()
+
+
+def _check_rows_are_whole(cells: pd.DataFrame) -> None:
+    short = cells.iloc[:, -1].isna() & _is_written(cells)
     if short.any():
         raise InputError(f"data row {short.argmax() + 1} has too few fields: {_LAYOUT}")
-    return ~written
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
