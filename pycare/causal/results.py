@@ -35,7 +35,7 @@ _HEADINGS = {
     "score": "score",
     "margin": "margin",
     "runner_up": "runner-up",
-    "variance_ratio": "var / y's",
+    "variance_ratio": "var / var(y)",
 }
 
 
@@ -143,7 +143,7 @@ class RCResults(SampleResults):
             self.path[list(_HEADINGS)].rename(columns=_HEADINGS), top, "steps"
         )
         formats = dict.fromkeys(_HEADINGS.values(), ".3f") | {"LOO MSE": ".4g", "change": "+.3g"}
-        tables = [Table.of_frame(table, formats | {"mean C": ".3g", "var / y's": ".3g"})]
+        tables = [Table.of_frame(table, formats | {"mean C": ".3g", "var / var(y)": ".3g"})]
         if len(self._path.steps) > 1:
             shown = self.criteria.iloc[:_MAX_MATRIX_SHOWN, :_MAX_MATRIX_SHOWN]
             title = "C(given, judged, response): positive if the column looks like a cause"
