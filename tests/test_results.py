@@ -204,3 +204,8 @@ def test_every_numeric_field_has_a_parity_case_or_an_independent_check(results):
         if is_numeric(value) and not covered:
             unchecked.append(name)
     assert unchecked == []
+
+
+@pytest.mark.parametrize(("lambda_", "exact"), [(0, True), (0.3, True), (None, False)])
+def test_pvalues_are_called_exact_only_for_a_given_intensity(X, y, lambda_, exact):
+    assert ("exact" in str(pycare.carscore(X, y, lambda_=lambda_).summary())) == exact

@@ -64,9 +64,10 @@ def _notes_on_pvalues(sample: Sample, scores: Scores) -> list[str]:
     null = f"Beta(1/2, {(scores.n - 2) / 2:g}) null of a squared score"
     if scores.lambda_ > 0 or scores.rank < np.count_nonzero(scores.varies):
         null += ", rescaled for each predictor"
+    quality = "approximately valid" if scores.given_lambda is None else "exact"
     notes = [
-        f"p-values are from the {null}; the adjustment is Benjamini-Hochberg's. They are exact if "
-        "the response is normal and independent of all predictors, and conservative if others "
+        f"p-values are from the {null}; the adjustment is Benjamini-Hochberg's. They are {quality} "
+        "if the response is normal and independent of all predictors, and conservative if others "
         "carry signal.",
         "They test a score of 0, not a coefficient of 0: correlated neighbours of a true predictor "
         "are found too. After screening on the same response they are too small.",
