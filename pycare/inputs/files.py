@@ -50,7 +50,8 @@ def read_table(
             decimal=decimal, na_values=_MISSING, dtype=dict.fromkeys(text, str), low_memory=False
         )
         if frame.iloc[:, -1].isna().any():
-            # pandas pads short rows. Only this engine shows it, but it skips other lines as blank.
+            # pandas pads short rows, and only its Python engine shows it. That engine skips more
+            # lines as blank, so the mask of empty rows comes from the engine that read the frame.
             _check_rows_are_whole(read(dtype=str, engine="python"))
             frame = frame[_is_written(read(dtype=str))]
     except (UnicodeError, LookupError) as error:
