@@ -116,6 +116,18 @@ def test_the_summary_shows_a_narrow_null():
     assert "sd = 0.5859" in str(fdrtool(read_input("narrow-null")["z"]).summary())
 
 
+@pytest.mark.parametrize("kappa", [2e4, 3e5, 1.4e6])
+def test_the_density_keeps_its_digits_at_large_kappa(kappa):
+    with mpmath.workdps(30):
+        assert_close(dcor0(0, kappa), float(1 / mpmath.beta(0.5, (kappa - 1) / 2)), 1e-14)
+
+
+def test_rounding_does_not_move_a_large_kappa(z, rng):
+    jittered = np.asarray(z) / 1000 * (1 + 1e-14 * rng.normal(size=(5, len(z))))
+    kappas = [fdrtool(r, statistic="correlation").param["kappa"] for r in jittered]
+    assert np.ptp(kappas) < 1e-6 * kappas[0]
+
+
 def test_the_null_of_a_correlation():
     r = pd.Series([-0.5, 0.1], ["a", "b"])
     assert_close(dcor0(r, 9), stats.beta(4, 4, -1, 2).pdf(r))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import betainc, betaln, erf, ndtr, ndtri
+from scipy.special import betainc, erf, ndtr, ndtri
 
 from pycare.fdr import correlation
 from pycare.inputs.types import EPS, FloatArray
@@ -151,7 +151,7 @@ class CorrelationNull(ScaledNull):
             return float(np.mean(np.log1p(-x * x)))
 
     def mean_log_density(self, sufficient: float) -> float:
-        return float((self.scale - 3) / 2 * sufficient - betaln(0.5, (self.scale - 1) / 2))
+        return (self.scale - 3) / 2 * sufficient - correlation.log_normaliser(self.scale)
 
     def search(self) -> tuple[float, float, float]:
         low, high = max(self.scale / 1000, self._LOWEST), min(self.scale * 1000, self._HIGHEST)

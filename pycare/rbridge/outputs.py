@@ -28,10 +28,10 @@ from pycare.rstyle.relimp_results import BootEvalResults
 
 TOLERANCE = 1e-10
 BOOTSTRAP_TOLERANCE = 1e-9
-# R stops its search for the null's scale early, so its own answer is only this reproducible.
+# The likelihood of the null's scale is flat at its top, so rounding moves both sides' searches.
 FDR_TOLERANCES = {"pvalue": TOLERANCE, "normal": 1e-7, "correlation": 1e-4}
-# R differentiates numerically for these, and is itself 2e-7 off the exact standard error of sd.
-SE_TOLERANCES = {"sd_SE": 1e-6, "kappa_SE": 2e-2}
+# R differentiates numerically, and is itself 2e-7 off the exact standard error of sd.
+SD_SE_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ def _(results: FdrResults) -> list[Output]:
     tolerance, frame = FDR_TOLERANCES[results.statistic], results.to_frame().dropna()
     outputs = [Output(name, frame[name], f"fit${name}", tolerance) for name in frame.columns[1:]]
     for position, (name, value) in enumerate(results.param.items(), 1):
-        own = SE_TOLERANCES.get(name, tolerance)
+        own = SD_SE_TOLERANCE if name == "sd_SE" else tolerance
         outputs.append(Output(name, value, f"fit$param[{position}]", own, name in ("sd", "sd_SE")))
     return outputs
 
