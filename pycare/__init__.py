@@ -13,7 +13,7 @@ from pycare.car.validation import CrossValidationResults
 from pycare.causal.model import RC
 from pycare.causal.results import RCResults
 from pycare.causal.triplet import CriterionResults, causal_criterion
-from pycare.errors import (
+from pycare.core.errors import (
     AssumptionWarning,
     BridgeError,
     ConstantColumnWarning,

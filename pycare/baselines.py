@@ -10,10 +10,10 @@ import pandas as pd
 
 from pycare.causal.criterion import COLLINEAR
 from pycare.causal.relevance import Candidates
+from pycare.core.options import check_count, check_fraction
+from pycare.core.types import Data, FloatArray
+from pycare.design.design import check_varying, design_from_data
 from pycare.fdr.correlation import two_sided_pvalues
-from pycare.inputs.design import check_varying, design_from_data
-from pycare.inputs.options import check_count, check_fraction
-from pycare.inputs.types import Data, FloatArray
 
 __all__ = ["iamb", "mimr", "mrmr"]
 

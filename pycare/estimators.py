@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.matrix import Matrix
 from pycare.car.crossval import Recipe
 from pycare.car.cutoffs import DEFAULT_ALPHA, Rule, RuleName, cut
 from pycare.car.path import fit_regressions
@@ -18,12 +19,11 @@ from pycare.causal.diagnostics import STANDARDISED
 from pycare.causal.forward import Start, select_forward
 from pycare.causal.model import PairSearch, checked_settings
 from pycare.causal.relevance import Candidates
-from pycare.errors import AssumptionWarning, FdrWarning, warn
-from pycare.extras import import_extra
-from pycare.inputs.design import Design, checked
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.options import check_count, check_intensity
-from pycare.inputs.types import BoolArray, Data, FloatArray
+from pycare.core.errors import AssumptionWarning, FdrWarning, warn
+from pycare.core.extras import import_extra
+from pycare.core.options import check_count, check_intensity
+from pycare.core.types import BoolArray, Data, FloatArray
+from pycare.design.design import Design, checked
 
 import_extra("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, RegressorMixin  # noqa: E402

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import pycare
-from pycare.inputs.types import FloatArray
+from pycare.core.types import FloatArray
 from pycare.rbridge.outputs import TOLERANCE, Output, outputs_of, r_answers
 from pycare.rbridge.session import RFailedError, versions
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pycare.blocks.matrix import Matrix
 from pycare.car.cutoffs import Rule, cut
 from pycare.car.nested import nested_predictions
 from pycare.car.scores import Scores, car_scores
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.types import FloatArray, IntArray
-from pycare.progress import progress
+from pycare.core.progress import progress
+from pycare.core.types import FloatArray, IntArray
 from pycare.resampling.indices import fold_rows
 from pycare.resampling.streams import Stream
 

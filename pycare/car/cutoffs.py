@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from pycare.car.scores import Scores
-from pycare.errors import InputError, listing
+from pycare.core.errors import InputError, listing
+from pycare.core.options import check_choice, check_count, check_fraction
+from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.fdr.criticism import criticism_threshold
 from pycare.fdr.mixture import adjusted_pvalues
-from pycare.inputs.options import check_choice, check_count, check_fraction
-from pycare.inputs.types import BoolArray, FloatArray, IntArray
 
 RuleName = Literal[
     "bh", "by", "pvalue", "qvalue", "lfdr", "fndr", "hc", "aic", "cp", "bic", "ric", "top"

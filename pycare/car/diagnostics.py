@@ -3,7 +3,7 @@
 import numpy as np
 
 from pycare.car.scores import Scores
-from pycare.errors import (
+from pycare.core.errors import (
     ConstantColumnWarning,
     PycareWarning,
     RankWarning,
@@ -11,7 +11,7 @@ from pycare.errors import (
     listing,
     warn,
 )
-from pycare.inputs.design import Design
+from pycare.design.design import Design
 from pycare.shrinkage.intensities import shrunk_deviations
 from pycare.shrinkage.moments import Moments
 

@@ -5,12 +5,12 @@ from typing import Self
 from pycare.car.diagnostics import warn_about_scores
 from pycare.car.results import CARResults
 from pycare.car.scores import car_scores
-from pycare.inputs.design import design_from_data
-from pycare.inputs.formula import design_from_formula
-from pycare.inputs.model import Model
-from pycare.inputs.options import check_intensity
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import Data, Missing
+from pycare.core.options import check_intensity
+from pycare.core.types import Data, Missing
+from pycare.design.design import design_from_data
+from pycare.design.formula import design_from_formula
+from pycare.design.model import Model
+from pycare.design.sample import Sample
 
 
 class CAR(Model):

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pycare.blocks.matrix import Matrix
 from pycare.car.regression import shrinkage_regression
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.types import FloatArray, IntArray
+from pycare.core.types import FloatArray, IntArray
 from pycare.shrinkage.intensities import (
     correlation_intensity_of,
     shrink_scale,

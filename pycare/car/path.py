@@ -10,10 +10,10 @@ import pandas as pd
 from pycare.car.diagnostics import column_doubts, units_doubts, warn_once_each
 from pycare.car.plots import plot_path
 from pycare.car.regression import Regression, shrinkage_regression
-from pycare.errors import ShrinkageWarning, warn
-from pycare.inputs.design import Design
-from pycare.inputs.options import check_intensity
-from pycare.inputs.types import Data, IntArray
+from pycare.core.errors import ShrinkageWarning, warn
+from pycare.core.options import check_intensity
+from pycare.core.types import Data, IntArray
+from pycare.design.design import Design
 from pycare.report.plots import ranked_bars
 from pycare.report.results import SampleResults
 from pycare.report.summary import Summary, leading_rows

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pycare.inputs.types import IntArray
+from pycare.core.types import IntArray
 from pycare.report.plots import COLOURS, axes_or_new, count_axis, plain
 
 if TYPE_CHECKING:

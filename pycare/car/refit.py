@@ -8,8 +8,8 @@ import pandas as pd
 
 from pycare.car.path import INTERCEPT, fit_regressions
 from pycare.car.regression import Regression
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import Data, FloatArray, IntArray
+from pycare.core.types import Data, FloatArray, IntArray
+from pycare.design.sample import Sample
 from pycare.report.plots import ranked_bars
 from pycare.report.results import SampleResults
 from pycare.report.summary import Summary, leading_rows

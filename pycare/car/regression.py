@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.types import FloatArray, IntArray
+from pycare.blocks.matrix import Matrix
+from pycare.core.types import FloatArray, IntArray
 from pycare.shrinkage.intensities import (
     correlation_intensity,
     shrunk_deviations,

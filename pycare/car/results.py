@@ -12,11 +12,11 @@ from pycare.car.scores import Scores
 from pycare.car.selection import Selection
 from pycare.car.summary import scores_summary
 from pycare.car.validation import CrossValidationResults, cross_validate
-from pycare.errors import FdrWarning, InputError, warn
+from pycare.core.errors import FdrWarning, InputError, warn
+from pycare.core.labels import locate
+from pycare.core.types import Data
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults
-from pycare.inputs.labels import locate
-from pycare.inputs.types import Data
 from pycare.report.plots import ranked_bars
 from pycare.report.results import SampleResults
 from pycare.report.summary import Summary

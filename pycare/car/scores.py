@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pycare.errors import DataUnavailableError
+from pycare.blocks.matrix import Matrix
+from pycare.core.errors import DataUnavailableError
+from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.fdr.correlation import two_sided_pvalues
 from pycare.fdr.rates import Rates, estimate_rates
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.types import BoolArray, FloatArray, IntArray
 from pycare.shrinkage.intensities import correlation_intensity
 from pycare.shrinkage.passes import compute_moments
 from pycare.shrinkage.powers import ShrunkCorrelation

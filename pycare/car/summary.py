@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from pycare.car.scores import Scores
-from pycare.errors import listing
-from pycare.inputs.sample import Sample
+from pycare.core.errors import listing
+from pycare.design.sample import Sample
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 

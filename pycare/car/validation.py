@@ -11,11 +11,11 @@ from pycare.car.crossval import Recipe, fold_losses
 from pycare.car.cutoffs import Rule, RuleName
 from pycare.car.diagnostics import units_doubts, warn_once_each
 from pycare.car.scores import Scores
-from pycare.errors import InputError
-from pycare.inputs.labels import as_list
-from pycare.inputs.options import check_count, check_intensity
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import FloatArray, IntArray
+from pycare.core.errors import InputError
+from pycare.core.labels import as_list
+from pycare.core.options import check_count, check_intensity
+from pycare.core.types import FloatArray, IntArray
+from pycare.design.sample import Sample
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
 from pycare.report.results import SampleResults
 from pycare.report.summary import Summary

@@ -6,8 +6,8 @@ difference of two fitted structures then reduces to C = ρ² (w/u - u/w).
 
 import numpy as np
 
+from pycare.core.types import FloatArray
 from pycare.fdr.correlation import two_sided_pvalues
-from pycare.inputs.types import FloatArray
 
 Floats = FloatArray | float
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pycare.inputs.types import FloatArray
+from pycare.core.types import FloatArray
 
 EQUAL_NOISE = (
     "C assumes that all variables have noise of about equal variance, in the units given. Unequal "

@@ -7,8 +7,8 @@ import numpy as np
 
 from pycare.causal.criterion import criterion
 from pycare.causal.relevance import Candidates, Regression
-from pycare.inputs.types import FloatArray, IntArray
-from pycare.progress import progress
+from pycare.core.progress import progress
+from pycare.core.types import FloatArray, IntArray
 
 Start = Literal["pair", "single"]
 

@@ -7,13 +7,13 @@ from pycare.causal.diagnostics import STANDARDISED
 from pycare.causal.forward import N_SCREENED, Settings, Start, select_forward
 from pycare.causal.relevance import Candidates
 from pycare.causal.results import RCResults
-from pycare.errors import AssumptionWarning, InputError, RankWarning, listing, warn
-from pycare.inputs.design import Design, check_varying, design_from_data
-from pycare.inputs.formula import design_from_formula
-from pycare.inputs.model import Model
-from pycare.inputs.options import check_choice, check_count, check_fraction, check_memory
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import Data, Missing
+from pycare.core.errors import AssumptionWarning, InputError, RankWarning, listing, warn
+from pycare.core.options import check_choice, check_count, check_fraction, check_memory
+from pycare.core.types import Data, Missing
+from pycare.design.design import Design, check_varying, design_from_data
+from pycare.design.formula import design_from_formula
+from pycare.design.model import Model
+from pycare.design.sample import Sample
 
 PairSearch = Literal["auto", "exhaustive", "screened"]
 MAX_EXHAUSTIVE = 1000

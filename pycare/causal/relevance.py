@@ -6,7 +6,7 @@ import numpy as np
 
 from pycare.causal.criterion import COLLINEAR
 from pycare.causal.diagnostics import look_standardised
-from pycare.inputs.types import FloatArray
+from pycare.core.types import FloatArray
 from pycare.shrinkage.scaling import standardise_columns, unbuffered
 
 _BLOCK_CELLS = 40_000  # a few such blocks stay in the cache

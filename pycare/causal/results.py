@@ -11,11 +11,11 @@ from pycare.causal.criterion import criterion
 from pycare.causal.diagnostics import EQUAL_NOISE, STANDARDISED
 from pycare.causal.forward import N_SCREENED, Path, Settings, Step, select_forward
 from pycare.causal.relevance import Candidates
-from pycare.errors import DataUnavailableError, InputError, listing
-from pycare.inputs.options import check_count, check_fraction
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import FloatArray
-from pycare.progress import progress
+from pycare.core.errors import DataUnavailableError, InputError, listing
+from pycare.core.options import check_count, check_fraction
+from pycare.core.progress import progress
+from pycare.core.types import FloatArray
+from pycare.design.sample import Sample
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows
 from pycare.report.results import SampleResults
 from pycare.report.summary import Summary, leading_rows

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pycare.causal.criterion import COLLINEAR, criterion, sign_pvalue
 from pycare.causal.diagnostics import EQUAL_NOISE, STANDARDISED, look_standardised
-from pycare.errors import (
+from pycare.core.errors import (
     AssumptionWarning,
     DataUnavailableError,
     InputError,
@@ -18,10 +18,10 @@ from pycare.errors import (
     listing,
     warn,
 )
-from pycare.inputs.columns import read_columns
-from pycare.inputs.covariance import read_covariance
-from pycare.inputs.options import check_count, check_fraction
-from pycare.inputs.types import Data, FloatArray, Missing
+from pycare.core.options import check_count, check_fraction
+from pycare.core.types import Data, FloatArray, Missing
+from pycare.design.columns import read_columns
+from pycare.design.covariance import read_covariance
 from pycare.report.plots import COLOURS, axes_or_new, plain
 from pycare.report.results import Results
 from pycare.report.summary import Summary

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pycare import CAR, RC, RelativeImportance, RSeed, booteval_relimp, datasets
-from pycare.errors import InputError, listing
-from pycare.inputs.factors import check_text_is_factor
-from pycare.inputs.files import read_table
-from pycare.inputs.frames import is_factor, non_numeric_columns
-from pycare.inputs.labels import locate
-from pycare.inputs.options import check_fraction
+from pycare.core.errors import InputError, listing
+from pycare.core.labels import locate
+from pycare.core.options import check_fraction
+from pycare.design.factors import check_text_is_factor
+from pycare.design.files import read_table
+from pycare.design.frames import is_factor, non_numeric_columns
 from pycare.rstyle.relaimpo import BTY_OF
 
 

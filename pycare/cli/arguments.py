@@ -9,9 +9,9 @@ from pycare import __version__
 from pycare.car.cutoffs import RULES
 from pycare.causal.forward import Start
 from pycare.causal.model import PairSearch
-from pycare.errors import InputError
+from pycare.core.errors import InputError
+from pycare.core.types import Missing
 from pycare.importance.metrics import METRICS
-from pycare.inputs.types import Missing
 from pycare.resampling.intervals import IntervalMethod
 
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}

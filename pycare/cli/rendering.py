@@ -9,8 +9,8 @@ import pandas as pd
 
 from pycare.car.selection import Selection
 from pycare.cli.analyses import Analysis
-from pycare.errors import InputError
-from pycare.extras import import_extra
+from pycare.core.errors import InputError
+from pycare.core.extras import import_extra
 from pycare.report.escaping import spreadsheet_text
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pycare.cli.analyses import analyse
 from pycare.cli.arguments import build_parser
 from pycare.cli.rendering import draw, render
-from pycare.errors import BridgeError, InputError, PycareWarning
+from pycare.core.errors import BridgeError, InputError, PycareWarning
 from pycare.rbridge import compare
 
 # The library speaks of its arguments; here a flag mends the same thing.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from pycare.errors import InputError
-from pycare.inputs.files import read_table
+from pycare.core.errors import InputError
+from pycare.design.files import read_table
 from pycare.rbridge.importing import from_r
 from pycare.rbridge.session import evaluate
 

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError
-from pycare.inputs.labels import locate
-from pycare.inputs.options import check_choice, check_count
-from pycare.inputs.types import IntArray
+from pycare.core.errors import InputError
+from pycare.core.labels import locate
+from pycare.core.options import check_choice, check_count
+from pycare.core.types import IntArray
 from pycare.resampling.streams import Rng, Stream, as_stream
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pycare.inputs.options import check_count
-from pycare.inputs.types import Data, FloatArray
+from pycare.core.options import check_count
+from pycare.core.types import Data, FloatArray
 from pycare.resampling.streams import Rng, as_stream
 
 _NOISE_SD = 3.0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betainc, hyp2f1, stdtr, stdtrit, xlogy
 
-from pycare.inputs.types import FloatArray
+from pycare.core.types import FloatArray
 
 
 def log_normaliser(kappa: float) -> float:

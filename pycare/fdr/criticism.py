@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pycare.inputs.types import FloatArray
+from pycare.core.types import FloatArray
 
 
 def criticism_scores(p: FloatArray) -> FloatArray:

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from pycare.errors import InputError
+from pycare.core.errors import InputError
+from pycare.core.types import FloatArray
 from pycare.fdr.nulls import (
     CorrelationNull,
     NormalNull,
@@ -15,7 +16,6 @@ from pycare.fdr.nulls import (
     minimise,
     normal_scale,
 )
-from pycare.inputs.types import FloatArray
 
 Statistic = Literal["normal", "correlation", "pvalue"]
 CutoffMethod = Literal["fndr", "pct0", "locfdr"]

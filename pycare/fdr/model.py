@@ -5,13 +5,13 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from pycare.errors import FdrWarning, InputError, listing, warn
+from pycare.core.errors import FdrWarning, InputError, listing, warn
+from pycare.core.options import check_choice, check_fraction
+from pycare.core.types import Data, FloatArray, Missing
+from pycare.design.arrays import as_vector
 from pycare.fdr.empirical import CutoffMethod, Statistic
 from pycare.fdr.rates import estimate_rates
 from pycare.fdr.results import FdrResults
-from pycare.inputs.arrays import as_vector
-from pycare.inputs.options import check_choice, check_fraction
-from pycare.inputs.types import Data, FloatArray, Missing
 
 _RANGES = {"normal": (-np.inf, np.inf), "correlation": (-1, 1), "pvalue": (0, 1)}
 

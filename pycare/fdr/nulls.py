@@ -8,8 +8,8 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import betainc, erf, ndtr, ndtri
 
+from pycare.core.types import EPS, FloatArray
 from pycare.fdr import correlation
-from pycare.inputs.types import EPS, FloatArray
 
 # R's optimize stops at this absolute tolerance; stopping there too reproduces its estimates.
 _R_TOLERANCE = EPS**0.25

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pycare.core.types import FloatArray
 from pycare.fdr.criticism import criticism_scores
 from pycare.fdr.empirical import sizes_of
 from pycare.fdr.rates import Rates
-from pycare.inputs.types import FloatArray
 from pycare.report.plots import COLOURS, axes_or_new
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pycare.core.types import EPS, BoolArray, FloatArray
 from pycare.fdr.empirical import CutoffMethod, NullFit, Statistic, fit_null
 from pycare.fdr.mixture import adjusted_pvalues, fallback_rates, mixture_rates
 from pycare.fdr.nulls import ScaledNull
-from pycare.inputs.types import EPS, BoolArray, FloatArray
 
 MIN_RELIABLE = 200
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError, RankWarning, listing, warn
+from pycare.core.errors import InputError, RankWarning, listing, warn
+from pycare.core.types import EPS, FloatArray
+from pycare.design.design import Design, check_varying
 from pycare.importance.metrics import slopes
-from pycare.inputs.design import Design, check_varying
-from pycare.inputs.types import EPS, FloatArray
 from pycare.shrinkage.moments import Moments
 from pycare.shrinkage.passes import compute_moments
 

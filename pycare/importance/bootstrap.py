@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Literal, Self, get_args
 import numpy as np
 import pandas as pd
 
-from pycare.errors import DataUnavailableError, InputError, ResamplingWarning, warn
+from pycare.core.errors import DataUnavailableError, InputError, ResamplingWarning, warn
+from pycare.core.options import check_choice, check_count, check_fraction
+from pycare.core.types import FloatArray, IntArray
 from pycare.importance.metrics import Metric, differences_of, ranks_of
 from pycare.importance.plots import plot_shares
 from pycare.importance.resample import (
@@ -18,8 +20,6 @@ from pycare.importance.resample import (
     regression_influence,
 )
 from pycare.importance.shares import Shares
-from pycare.inputs.options import check_choice, check_count, check_fraction
-from pycare.inputs.types import FloatArray, IntArray
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.intervals import IntervalMethod, interval

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pycare.inputs.types import FloatArray, IntArray
+from pycare.core.types import FloatArray, IntArray
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from math import factorial
 
 import numpy as np
 
-from pycare.errors import LimitError
+from pycare.core.errors import LimitError
+from pycare.core.types import FloatArray, IntArray
 from pycare.importance.subsets import Step
-from pycare.inputs.types import FloatArray, IntArray
 
 MAX_SUBSETS = 2**19
 

@@ -9,7 +9,9 @@ from math import comb
 
 import numpy as np
 
-from pycare.errors import LimitError
+from pycare.core.errors import LimitError
+from pycare.core.progress import progress
+from pycare.core.types import FloatArray
 from pycare.importance.game import Game
 from pycare.importance.lattice import Lattice
 from pycare.importance.subsets import (
@@ -20,8 +22,6 @@ from pycare.importance.subsets import (
     steps_of,
     walk,
 )
-from pycare.inputs.types import FloatArray
-from pycare.progress import progress
 from pycare.shrinkage.scaling import unbuffered
 
 MAX_TERMS = 30

@@ -6,12 +6,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from pycare.errors import InputError, listing
+from pycare.core.errors import InputError, listing
+from pycare.core.labels import as_list
+from pycare.core.options import check_choice
+from pycare.core.types import FloatArray
 from pycare.importance.game import Game
 from pycare.importance.pmvd import pmvd
-from pycare.inputs.labels import as_list
-from pycare.inputs.options import check_choice
-from pycare.inputs.types import FloatArray
 
 Metric = Literal["lmg", "pmvd", "last", "first", "betasq", "pratt", "genizi", "car"]
 METRICS: tuple[str, ...] = get_args(Metric)

@@ -7,7 +7,15 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError
+from pycare.core.errors import InputError
+from pycare.core.labels import locate
+from pycare.core.options import check_choice, check_fraction
+from pycare.core.types import Data, Missing
+from pycare.design.covariance import read_covariance
+from pycare.design.design import Design, design_from_data
+from pycare.design.fitted import design_from_fitted
+from pycare.design.formula import design_from_formula
+from pycare.design.sample import Sample
 from pycare.importance.association import Association
 from pycare.importance.lmg import ExactLmg
 from pycare.importance.metrics import Decomposition, Metric, checked_metrics
@@ -15,14 +23,6 @@ from pycare.importance.players import Groups, Labels, players_of
 from pycare.importance.pmvd import check_pmvd_size
 from pycare.importance.results import RelativeImportanceResults
 from pycare.importance.sampled import SampledLmg
-from pycare.inputs.covariance import read_covariance
-from pycare.inputs.design import Design, design_from_data
-from pycare.inputs.fitted import design_from_fitted
-from pycare.inputs.formula import design_from_formula
-from pycare.inputs.labels import locate
-from pycare.inputs.options import check_choice, check_fraction
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import Data, Missing
 from pycare.resampling.streams import Rng, as_stream
 
 

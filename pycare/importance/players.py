@@ -7,10 +7,10 @@ from typing import TypeAlias
 import pandas as pd
 from pandas.api.types import is_integer, is_integer_dtype, is_list_like
 
-from pycare.errors import InputError, listing
+from pycare.core.errors import InputError, listing
+from pycare.core.labels import as_list, locate
+from pycare.design.factors import Term
 from pycare.importance.game import Game
-from pycare.inputs.factors import Term
-from pycare.inputs.labels import as_list, locate
 
 Labels: TypeAlias = Hashable | Iterable[Hashable]
 Groups: TypeAlias = Mapping[Hashable, Labels] | Iterable[Labels]

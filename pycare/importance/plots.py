@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pycare.core.options import check_choice, check_count
+from pycare.core.types import FloatArray
 from pycare.importance.metrics import SUM_TO_RSQUARED
 from pycare.importance.shares import Shares
-from pycare.inputs.options import check_choice, check_count
-from pycare.inputs.types import FloatArray
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
 
 if TYPE_CHECKING:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pycare.errors import LimitError
+from pycare.core.errors import LimitError
+from pycare.core.types import FloatArray
 from pycare.importance.game import Game
 from pycare.importance.subsets import Step, elimination_order, first_state, walk
-from pycare.inputs.types import FloatArray
 
 MAX_TERMS = 24
 

@@ -5,10 +5,10 @@ from math import ceil
 
 import numpy as np
 
+from pycare.core.progress import progress
+from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.importance.association import SINGULAR
 from pycare.importance.metrics import Decomposition
-from pycare.inputs.types import BoolArray, FloatArray, IntArray
-from pycare.progress import progress
 from pycare.resampling.covariances import Reweighted, as_correlations
 from pycare.resampling.indices import bootstrap_indices, count_rows
 from pycare.resampling.streams import Stream

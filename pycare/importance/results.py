@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError
+from pycare.core.errors import InputError
+from pycare.core.types import FloatArray
 from pycare.importance.bootstrap import BootstrapResults, run_bootstrap
 from pycare.importance.metrics import Metric, differences_of, ranks_of
 from pycare.importance.plots import plot_shares
 from pycare.importance.sampled import SampledLmg, error_bound
 from pycare.importance.shares import Shares
 from pycare.importance.subsets import average_coefficients
-from pycare.inputs.types import FloatArray
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.streams import Rng

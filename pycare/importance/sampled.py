@@ -11,10 +11,10 @@ from itertools import islice
 import numpy as np
 from scipy.special import chdtri
 
-from pycare.errors import ResamplingWarning, warn
+from pycare.core.errors import ResamplingWarning, warn
+from pycare.core.progress import progress
+from pycare.core.types import FloatArray
 from pycare.importance.game import Game
-from pycare.inputs.types import FloatArray
-from pycare.progress import progress
 
 MAX_ORDERINGS = 1_000_000
 _BLOCK = 32

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pycare.errors import listing
+from pycare.core.errors import listing
+from pycare.core.types import FloatArray, IntArray
+from pycare.design.sample import Sample
 from pycare.importance.association import Association
 from pycare.importance.metrics import SUM_TO_RSQUARED, Decomposition
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import FloatArray, IntArray
 from pycare.report.results import SampleResults
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.importance.game import Game
-from pycare.inputs.types import BoolArray, FloatArray, IntArray
 
 STATE_CELLS = 100_000  # small enough to stay in the cache
 

@@ -1,6 +1,6 @@
 """Checking results against R, and moving objects both ways. R starts on first use."""
 
-from pycare.inputs.fitted import LinearFit
+from pycare.design.fitted import LinearFit
 from pycare.rbridge.comparison import Comparison, compare
 from pycare.rbridge.exporting import to_r
 from pycare.rbridge.importing import from_r

@@ -6,8 +6,8 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
-from pycare.errors import BridgeError
-from pycare.extras import install_command
+from pycare.core.errors import BridgeError
+from pycare.core.extras import install_command
 
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
 

@@ -10,7 +10,7 @@ from pycare.car.path import SLMResults
 from pycare.car.refit import RefitResults
 from pycare.car.results import CARResults
 from pycare.car.validation import CrossValidationResults
-from pycare.errors import InputError
+from pycare.core.errors import InputError
 from pycare.fdr.results import FdrResults
 from pycare.importance.bootstrap import BootstrapResults
 from pycare.importance.results import RelativeImportanceResults

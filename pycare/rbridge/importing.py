@@ -7,13 +7,13 @@ import pandas as pd
 
 from pycare.car.path import SLMResults
 from pycare.car.regression import Regression
-from pycare.errors import InputError, listing
-from pycare.inputs.arrays import as_matrix
-from pycare.inputs.design import BY_POSITION, Design, checked
-from pycare.inputs.factors import Term
-from pycare.inputs.fitted import KnownTerms, LinearFit
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import FloatArray
+from pycare.core.errors import InputError, listing
+from pycare.core.types import FloatArray
+from pycare.design.arrays import as_matrix
+from pycare.design.design import BY_POSITION, Design, checked
+from pycare.design.factors import Term
+from pycare.design.fitted import KnownTerms, LinearFit
+from pycare.design.sample import Sample
 from pycare.rbridge.embedded import call, robjects
 from pycare.rbridge.session import evaluate
 

@@ -14,12 +14,12 @@ from pycare.car.path import SLMResults
 from pycare.car.refit import RefitResults
 from pycare.car.results import CARResults
 from pycare.car.validation import CrossValidationResults
+from pycare.core.types import FloatArray
 from pycare.fdr.results import FdrResults
 from pycare.importance.bootstrap import BootstrapResults
 from pycare.importance.results import RelativeImportanceResults
 from pycare.importance.sampled import SampledLmg, error_bound
 from pycare.importance.shares import Shares
-from pycare.inputs.types import FloatArray
 from pycare.rbridge.importing import floats
 from pycare.rbridge.session import evaluate
 from pycare.rbridge.slots import column_order, interval_slots, share_slots

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pycare.core.types import FloatArray
 from pycare.importance.lmg import ExactLmg
 from pycare.importance.results import RelativeImportanceResults
-from pycare.inputs.types import FloatArray
 from pycare.rbridge.session import evaluate
 from pycare.rbridge.slots import column_order, interval_slots, player_order, share_slots
 from pycare.rbridge.values import as_r_matrix, labels, with_attributes

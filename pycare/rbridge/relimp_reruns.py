@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pycare.core.types import FloatArray
 from pycare.importance.bootstrap import BootstrapResults
 from pycare.importance.results import RelativeImportanceResults
 from pycare.importance.shares import Shares
-from pycare.inputs.types import FloatArray
 from pycare.rbridge.reruns import NoTwinError, Rerun, arguments, rerun_of, seeding
 from pycare.rbridge.slots import player_order
 from pycare.rbridge.values import with_attributes

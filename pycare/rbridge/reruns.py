@@ -11,9 +11,9 @@ from pycare.car.refit import RefitResults
 from pycare.car.regression import Regression
 from pycare.car.results import CARResults
 from pycare.car.validation import CrossValidationResults
-from pycare.errors import DataUnavailableError, InputError
+from pycare.core.errors import DataUnavailableError, InputError
+from pycare.design.sample import Sample
 from pycare.fdr.results import FdrResults
-from pycare.inputs.sample import Sample
 from pycare.resampling.streams import RSeed
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
-from pycare.errors import BridgeError
+from pycare.core.errors import BridgeError
 from pycare.rbridge.embedded import call, robjects
 from pycare.rbridge.values import as_r
 

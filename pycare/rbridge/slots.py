@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pycare.core.types import FloatArray, IntArray
 from pycare.importance.bootstrap import DERIVED
 from pycare.importance.shares import Shares
-from pycare.inputs.types import FloatArray, IntArray
 from pycare.rstyle.relimp_results import BootEvalResults
 
 _SUFFIXES = {"shares": "", "ranks": ".rank", "differences": ".diff"}

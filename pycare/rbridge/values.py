@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError
-from pycare.inputs.frames import as_numbers, is_factor
+from pycare.core.errors import InputError
+from pycare.design.frames import as_numbers, is_factor
 from pycare.rbridge.embedded import call, robjects
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pycare.extras import import_extra
-from pycare.inputs.options import check_count
-from pycare.inputs.types import IntArray
+from pycare.core.extras import import_extra
+from pycare.core.options import check_count
+from pycare.core.types import IntArray
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
-from pycare.inputs.sample import Sample
+from pycare.design.sample import Sample
 from pycare.report.summary import Summary
 
 if TYPE_CHECKING:

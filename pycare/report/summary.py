@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from statsmodels.iolib import summary as statsmodels_summary
 
-from pycare.inputs.options import check_count
+from pycare.core.options import check_count
 from pycare.report.escaping import latex_text
 from pycare.report.tables import WIDTH, Table, csv_text
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from pycare.inputs.labels import locate
+from pycare.core.labels import locate
 
 
 class ActsAsSeries(ABC):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pycare.inputs.types import BoolArray, FloatArray
+from pycare.core.types import BoolArray, FloatArray
 
 _BATCH_CELLS = 200_000
 _MAX_PRODUCTS = 4_000_000

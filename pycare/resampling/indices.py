@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from pycare.inputs.types import IntArray
+from pycare.core.types import IntArray
 from pycare.resampling.streams import RStream, Stream
 
 _MAX_STORED = 50_000_000

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from pycare.errors import ResamplingWarning, warn
-from pycare.inputs.types import FloatArray
+from pycare.core.errors import ResamplingWarning, warn
+from pycare.core.types import FloatArray
 
 IntervalMethod = Literal["percentile", "basic", "normal", "bca"]
 

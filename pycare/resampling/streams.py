@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import ndtri
 
-from pycare.errors import InputError
-from pycare.inputs.options import check_count
-from pycare.inputs.types import FloatArray, IntArray
+from pycare.core.errors import InputError
+from pycare.core.options import check_count
+from pycare.core.types import FloatArray, IntArray
 
 Size: TypeAlias = int | tuple[int, ...]
 

@@ -8,12 +8,12 @@ import pandas as pd
 from pycare.car.model import CAR
 from pycare.car.path import SLMResults, fit_regressions
 from pycare.car.results import CARResults
-from pycare.errors import InputError
-from pycare.inputs.design import design_from_data
-from pycare.inputs.labels import as_list, locate
-from pycare.inputs.options import check_count
-from pycare.inputs.sample import Sample
-from pycare.inputs.types import Data
+from pycare.core.errors import InputError
+from pycare.core.labels import as_list, locate
+from pycare.core.options import check_count
+from pycare.core.types import Data
+from pycare.design.design import design_from_data
+from pycare.design.sample import Sample
 
 Predlist = Mapping[str, Iterable[Hashable]] | Iterable[Iterable[Hashable]]
 

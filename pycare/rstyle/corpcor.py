@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.errors import ConstantColumnWarning, InputError, RankWarning, listing, warn
-from pycare.inputs.arrays import as_matrix, as_vector
-from pycare.inputs.design import check_same_rows, check_weights
-from pycare.inputs.labels import locate
-from pycare.inputs.options import check_intensity, check_memory
-from pycare.inputs.types import Data, FloatArray
+from pycare.core.errors import ConstantColumnWarning, InputError, RankWarning, listing, warn
+from pycare.core.labels import locate
+from pycare.core.options import check_intensity, check_memory
+from pycare.core.types import Data, FloatArray
+from pycare.design.arrays import as_matrix, as_vector
+from pycare.design.design import check_same_rows, check_weights
 from pycare.shrinkage.intensities import (
     correlation_intensity,
     shrunk_deviations,

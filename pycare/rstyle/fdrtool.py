@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pycare.car.results import CARResults
-from pycare.errors import InputError
+from pycare.core.errors import InputError
+from pycare.core.options import check_fraction
+from pycare.core.types import Data, FloatArray, Missing
 from pycare.fdr import correlation
 from pycare.fdr.criticism import criticism_scores, criticism_threshold
 from pycare.fdr.empirical import CutoffMethod, Statistic
 from pycare.fdr.model import fit_fdr, read_statistics
 from pycare.fdr.plots import plot_criticism, plot_mixture
 from pycare.fdr.results import FdrResults
-from pycare.inputs.options import check_fraction
-from pycare.inputs.types import Data, FloatArray, Missing
 
 
 def fdrtool(

@@ -6,19 +6,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pycare.errors import InputError, MissingDataWarning, warn
+from pycare.core.errors import InputError, MissingDataWarning, warn
+from pycare.core.labels import as_list
+from pycare.core.options import check_choice, check_fraction
+from pycare.core.types import Data
+from pycare.design.arrays import as_matrix
+from pycare.design.design import Design, design_from_data
+from pycare.design.fitted import design_from_fitted, is_fitted
+from pycare.design.formula import design_from_formula
+from pycare.design.frames import as_frame, non_numeric_columns
 from pycare.importance.bootstrap import BootstrapResults
 from pycare.importance.metrics import Metric
 from pycare.importance.model import RelativeImportance
 from pycare.importance.players import Groups, Labels, named_groups
-from pycare.inputs.arrays import as_matrix
-from pycare.inputs.design import Design, design_from_data
-from pycare.inputs.fitted import design_from_fitted, is_fitted
-from pycare.inputs.formula import design_from_formula
-from pycare.inputs.frames import as_frame, non_numeric_columns
-from pycare.inputs.labels import as_list
-from pycare.inputs.options import check_choice, check_fraction
-from pycare.inputs.types import Data
 from pycare.resampling.streams import Rng
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults, Shown
 

@@ -5,8 +5,8 @@ Both are estimated on the response and the columns together; constant columns ar
 
 import numpy as np
 
-from pycare.errors import InputError
-from pycare.inputs.types import EPS, FloatArray
+from pycare.core.errors import InputError
+from pycare.core.types import EPS, FloatArray
 from pycare.shrinkage.moments import Moments, Rows
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pycare.errors import DataUnavailableError, listing
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.types import FloatArray, IntArray
+from pycare.blocks.matrix import Matrix
+from pycare.core.errors import DataUnavailableError, listing
+from pycare.core.types import FloatArray, IntArray
 from pycare.shrinkage.scaling import Scaling, standardise_columns
 
 

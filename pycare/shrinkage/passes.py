@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.options import check_memory
-from pycare.inputs.types import FloatArray
+from pycare.blocks.matrix import Matrix
+from pycare.core.options import check_memory
+from pycare.core.types import FloatArray
 from pycare.shrinkage.moments import Moments, Rows
 from pycare.shrinkage.scaling import NotFiniteError
 from pycare.shrinkage.tall import TallMoments

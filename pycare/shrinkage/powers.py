@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pycare.inputs.types import FloatArray
+from pycare.core.types import FloatArray
 from pycare.shrinkage.moments import Moments, Spectrum
 
 # A Gram matrix gives results good to its condition number times 1e-16.

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pycare.inputs.types import BoolArray, FloatArray, IntArray
+from pycare.core.types import BoolArray, FloatArray, IntArray
 
 # Up to this many standard deviations from zero, one rounded mean centres a column to 1e-13.
 NEAR = 1e3

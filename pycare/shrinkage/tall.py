@@ -5,8 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.types import EPS, FloatArray, IntArray
+from pycare.blocks.matrix import Matrix
+from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
     FourthMoments,
     Moments,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.types import EPS, FloatArray, IntArray
+from pycare.blocks.matrix import Matrix
+from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
     FourthMoments,
     Moments,

@@ -11,7 +11,7 @@ import statsmodels.api as sm
 from threadpoolctl import threadpool_limits
 
 import pycare
-from pycare.inputs.types import FloatArray
+from pycare.core.types import FloatArray
 from r_reference.benchmarks.timing import Row, faster, in_python, in_r, medians, within
 from r_reference.independent import loo_error
 

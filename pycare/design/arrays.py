@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError
-from pycare.inputs.distributed import is_dask
-from pycare.inputs.frames import as_frame, as_numbers, non_numeric_columns, with_columns
-from pycare.inputs.matrix import BLOCK_CELLS, Matrix
-from pycare.inputs.types import Data, FloatArray
+from pycare.blocks.distributed import is_dask
+from pycare.blocks.matrix import BLOCK_CELLS, Matrix
+from pycare.core.errors import InputError
+from pycare.core.types import Data, FloatArray
+from pycare.design.frames import as_frame, as_numbers, non_numeric_columns, with_columns
 
 
 def as_matrix(data: Data, what: str = "X") -> Matrix:

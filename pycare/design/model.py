@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pycare.inputs.design import Design
+from pycare.design.design import Design
 
 
 class Model:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool, is_integer, is_integer_dtype
 
-from pycare.errors import InputError, listing
-from pycare.inputs.options import did_you_mean
-from pycare.inputs.types import IntArray
+from pycare.core.errors import InputError, listing
+from pycare.core.options import did_you_mean
+from pycare.core.types import IntArray
 
 
 def as_list(keys: Any) -> list[Any]:

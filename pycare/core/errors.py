@@ -56,7 +56,7 @@ class AssumptionWarning(PycareWarning):
 
 def warn(message: str, category: type[PycareWarning]) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
-    package = str(Path(__file__).parent)
+    package = str(Path(__file__).parents[1])
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

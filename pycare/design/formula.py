@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError, listing
-from pycare.inputs.arrays import as_matrix, as_vector
-from pycare.inputs.design import (
+from pycare.core.errors import InputError, listing
+from pycare.core.options import check_choice, did_you_mean
+from pycare.core.types import Data, Missing
+from pycare.design.arrays import as_matrix, as_vector
+from pycare.design.design import (
     Design,
     check_complete,
     check_enough_complete,
@@ -19,10 +21,8 @@ from pycare.inputs.design import (
     checked,
     design_from_data,
 )
-from pycare.inputs.factors import Term, check_levels, check_text_is_factor, observed_levels
-from pycare.inputs.frames import as_numbers, is_factor, require_frame
-from pycare.inputs.options import check_choice, did_you_mean
-from pycare.inputs.types import Data, Missing
+from pycare.design.factors import Term, check_levels, check_text_is_factor, observed_levels
+from pycare.design.frames import as_numbers, is_factor, require_frame
 
 _TOKEN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[\w.]+|\^""")
 

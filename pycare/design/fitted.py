@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError
-from pycare.inputs.arrays import as_matrix
-from pycare.inputs.design import Design, checked
-from pycare.inputs.factors import Term
-from pycare.inputs.types import FloatArray
+from pycare.core.errors import InputError
+from pycare.core.types import FloatArray
+from pycare.design.arrays import as_matrix
+from pycare.design.design import Design, checked
+from pycare.design.factors import Term
 
 _SPEC_NAMES = ("model_spec", "design_info")
 

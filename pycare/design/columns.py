@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pycare.errors import listing
-from pycare.inputs.arrays import as_vector
-from pycare.inputs.design import check_same_rows
-from pycare.inputs.matrix import non_finite_error
-from pycare.inputs.options import check_choice
-from pycare.inputs.types import Data, FloatArray, Missing
+from pycare.blocks.matrix import non_finite_error
+from pycare.core.errors import listing
+from pycare.core.options import check_choice
+from pycare.core.types import Data, FloatArray, Missing
+from pycare.design.arrays import as_vector
+from pycare.design.design import check_same_rows
 
 
 def read_columns(arguments: Mapping[str, Data], missing: Missing) -> tuple[FloatArray, pd.Index]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types as dtypes
 
-from pycare.errors import InputError, listing
-from pycare.inputs.types import Data, FloatArray
+from pycare.core.errors import InputError, listing
+from pycare.core.types import Data, FloatArray
 
 _NUMBERS_IN_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 

@@ -8,11 +8,11 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError, listing
-from pycare.inputs.distributed import fold_chunks, is_dask
-from pycare.inputs.options import check_memory
-from pycare.inputs.types import BoolArray, FloatArray, IntArray
-from pycare.progress import progress
+from pycare.blocks.distributed import fold_chunks, is_dask
+from pycare.core.errors import InputError, listing
+from pycare.core.options import check_memory
+from pycare.core.progress import progress
+from pycare.core.types import BoolArray, FloatArray, IntArray
 
 T = TypeVar("T")
 Axis = Literal[0, 1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pycare.errors import AssumptionWarning, InputError, listing, warn
+from pycare.core.errors import AssumptionWarning, InputError, listing, warn
 
 # Digits with any separators, sign, currency or per cent mark.
 _LOOKS_NUMERIC = r"[-+−$€£( ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%$€£) ]*"

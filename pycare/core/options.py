@@ -5,7 +5,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from numbers import Integral, Real
 
-from pycare.errors import InputError, LimitError, listing
+from pycare.core.errors import InputError, LimitError, listing
 
 
 def did_you_mean(given: object, known: Collection[object]) -> str:

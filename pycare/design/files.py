@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from pycare.errors import InputError
-from pycare.extras import import_extra
-from pycare.inputs.frames import non_numeric_columns, require_frame, with_columns
-from pycare.inputs.types import BoolArray
+from pycare.core.errors import InputError
+from pycare.core.extras import import_extra
+from pycare.core.types import BoolArray
+from pycare.design.frames import non_numeric_columns, require_frame, with_columns
 
 # pandas would also take the factor levels "None" and "null" for missing.
 _MISSING = ["", "NA", "NaN", "nan"]

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError, listing
-from pycare.inputs.arrays import as_matrix
-from pycare.inputs.types import Data, FloatArray
+from pycare.core.errors import InputError, listing
+from pycare.core.types import Data, FloatArray
+from pycare.design.arrays import as_matrix
 
 _ROUNDING = 1e-7  # in a correlation; it admits matrices stored in single precision
 

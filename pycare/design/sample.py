@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pycare.errors import DataUnavailableError, InputError, listing
-from pycare.inputs.arrays import as_matrix
-from pycare.inputs.design import Coding, Design
-from pycare.inputs.factors import Term
-from pycare.inputs.frames import as_frame
-from pycare.inputs.matrix import Matrix
-from pycare.inputs.types import Data, IntArray
+from pycare.blocks.matrix import Matrix
+from pycare.core.errors import DataUnavailableError, InputError, listing
+from pycare.core.types import Data, IntArray
+from pycare.design.arrays import as_matrix
+from pycare.design.design import Coding, Design
+from pycare.design.factors import Term
+from pycare.design.frames import as_frame
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,13 @@ from typing import Literal, Protocol
 import numpy as np
 import pandas as pd
 
-from pycare.errors import InputError, listing
-from pycare.inputs.arrays import as_matrix, as_vector
-from pycare.inputs.factors import DummyCoding, Term, check_text_is_factor, observed_levels
-from pycare.inputs.frames import as_frame, is_factor, non_numeric_columns
-from pycare.inputs.matrix import BLOCK_CELLS, Matrix, non_finite_error
-from pycare.inputs.options import check_choice
-from pycare.inputs.types import BoolArray, Data, FloatArray, Missing
+from pycare.blocks.matrix import BLOCK_CELLS, Matrix, non_finite_error
+from pycare.core.errors import InputError, listing
+from pycare.core.options import check_choice
+from pycare.core.types import BoolArray, Data, FloatArray, Missing
+from pycare.design.arrays import as_matrix, as_vector
+from pycare.design.factors import DummyCoding, Term, check_text_is_factor, observed_levels
+from pycare.design.frames import as_frame, is_factor, non_numeric_columns
 
 # Which columns become dummies: none, those of categorical dtype, or text as well.
 Factors = Literal["none", "declared", "any"]

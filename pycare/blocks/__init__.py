@@ -1,0 +1,1 @@
+"""A matrix read in blocks, wherever the user keeps it."""

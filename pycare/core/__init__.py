@@ -1,0 +1,1 @@
+"""Errors and warnings, option checks, labels, limits, progress and optional imports."""
