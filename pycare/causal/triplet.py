@@ -94,11 +94,17 @@ def causal_criterion(
         raise InputError(f"{listing(names)} are collinear, but C needs noise in each")
     if look_standardised(deviations[1:]):
         warn(STANDARDISED, AssumptionWarning)
-    stream = as_stream(rng)
-    own = stream.spawn(1)[0] if isinstance(stream, np.random.Generator) else deepcopy(stream)
     n_resamples = check_count("n_resamples", n_resamples, 2)
     ratio = float(deviations[2] / deviations[1])
-    return CriterionResults(names, correlations, ratio, nobs, z, n_resamples, own)
+    return CriterionResults(names, correlations, ratio, nobs, z, n_resamples, _own_stream(rng))
+
+
+def _own_stream(rng: Rng) -> Stream:
+    """A stream for the later bootstrap, fixed by the state that the caller's has now."""
+    stream = as_stream(rng)
+    if isinstance(stream, np.random.Generator):
+        return np.random.default_rng(stream.integers(2**63, size=4))
+    return deepcopy(stream)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -54,6 +54,8 @@ def _as_array(data: Data, what: str) -> Any:
         return data[...].compute_chunk_sizes() if np.isnan(data.shape).any() else data
     if hasattr(data, "toarray"):
         raise InputError(f"{what} is sparse, and centring would fill it: pass {what}.toarray()")
+    if isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data)):
+        data = [_as_array(row, what) for row in data]  # numpy would drop the masks
     try:
         return np.asarray(data)
     except ValueError as error:

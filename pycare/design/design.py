@@ -13,12 +13,10 @@ from pycare.core.options import check_choice
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
 from pycare.design.arrays import as_matrix, as_vector
 from pycare.design.factors import DummyCoding, Term, check_text_is_factor, observed_levels
-from pycare.design.frames import as_frame, is_factor, non_numeric_columns
+from pycare.design.frames import as_frame, check_aligned, is_factor, non_numeric_columns, row_labels
 
 # Which columns become dummies: none, those of categorical dtype, or text as well.
 Factors = Literal["none", "declared", "any"]
-# The key in `attrs` that marks an unnamed R vector, whose index is no label.
-BY_POSITION = "pycare_by_position"
 
 
 class Coding(Protocol):
@@ -131,19 +129,14 @@ def check_weights(weights: FloatArray, index: pd.Index) -> None:
 def check_same_rows(first: tuple[str, Data, int], **others: tuple[Data, FloatArray | None]) -> None:
     """Check each (as given, as floats) against the first (name, as given, number of rows)."""
     first_name, first_data, n = first
-    indexed = (first_name, first_data.index) if _has_index(first_data) else None
+    indexes = {first_name: row_labels(first_data)}
     for name, (given, values) in others.items():
         if values is None:
             continue
         if len(values) != n:
             raise InputError(f"{name} has {len(values)} rows but {first_name} has {n}")
-        if _has_index(given):
-            indexed = indexed or (name, given.index)
-            if not given.index.equals(indexed[1]):
-                raise InputError(
-                    f"the indexes of {name} and {indexed[0]} are not aligned: reindex one by the "
-                    "other, or pass arrays to match rows by position"
-                )
+        indexes[name] = row_labels(given)
+    check_aligned(indexes)
 
 
 def check_complete(frame: pd.DataFrame) -> None:
@@ -161,12 +154,6 @@ def check_varying(design: Design, varies: BoolArray) -> None:
 def check_enough_complete(complete: BoolArray) -> None:
     if complete.sum() < 2:
         raise InputError(f"too few rows: {complete.sum()} of {len(complete)} rows are complete")
-
-
-def _has_index(data: Data) -> bool:
-    if not isinstance(data, pd.Series | pd.DataFrame):
-        return False
-    return not (data.attrs.get(BY_POSITION) and data.index.equals(pd.RangeIndex(len(data))))
 
 
 def _check_not_swapped(endog: Data, exog: Data) -> None:

@@ -76,6 +76,14 @@ class DummyCoding:
     variables: pd.Index
     levels: Mapping[Hashable, pd.Index]
 
+    def __post_init__(self) -> None:
+        names = pd.Index([name for variable in self.variables for name in self._names(variable)])
+        if not names.is_unique:
+            raise InputError(
+                f"two columns of the model would be called {listing(names[names.duplicated()])}, "
+                "which is the name of a factor's dummy: rename the column or the level"
+            )
+
     def _names(self, variable: Hashable) -> list[Hashable]:
         if variable not in self.levels:
             return [variable]

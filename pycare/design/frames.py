@@ -10,30 +10,33 @@ from pandas.api import types as dtypes
 from pycare.core.errors import InputError, listing
 from pycare.core.types import Data, FloatArray
 
+# The key in `attrs` that marks an unnamed R vector, whose index is no label.
+BY_POSITION = "pycare_by_position"
 _NUMBERS_IN_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 
 
 def as_frame(data: Data) -> pd.DataFrame | None:
     """The data as a pandas frame that shares their memory; None if they have no named columns."""
     if isinstance(data, np.ndarray):
-        return pd.DataFrame(data) if data.dtype.names else None
+        return (
+            _from_mapping({name: data[name] for name in names})
+            if (names := data.dtype.names)
+            else None
+        )
     if type(data).__module__.startswith("rpy2"):  # numpy would read its integer NA as a number
         raise InputError("the data are an R object: convert it with pycare.rbridge.from_r")
     if isinstance(data, pd.Series):
-        return data.to_frame("X1" if data.name is None else data.name)
+        data = data.to_frame("X1" if data.name is None else data.name)
     if isinstance(data, Mapping):
-        try:
-            data = pd.DataFrame({name: _at_least_1d(column) for name, column in data.items()})
-        except ValueError as error:
-            raise InputError(f"the columns do not form a table: {error}") from error
+        data = _from_mapping(data)
     if not isinstance(data, pd.DataFrame):
         return _from_other_library(data)
     if not data.columns.is_unique:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise InputError(f"duplicate column names: {listing(repeated)}")
     if data.columns.nlevels > 1:
-        return data.set_axis([".".join(map(str, name)) for name in data.columns], axis=1)
-    return data
+        data = data.set_axis([".".join(map(str, name)) for name in data.columns], axis=1)
+    return _with_arrow_factors(data)
 
 
 def require_frame(data: Data, purpose: str) -> pd.DataFrame:
@@ -43,8 +46,69 @@ def require_frame(data: Data, purpose: str) -> pd.DataFrame:
     return frame
 
 
-def _at_least_1d(column: Data) -> Data:
+def row_labels(data: Data) -> pd.Index | None:
+    """The index of pandas data, or the one that a dict's columns share; None if there is none."""
+    if isinstance(data, Mapping):
+        return _shared_row_labels(data)
+    if not isinstance(data, pd.Series | pd.DataFrame):
+        return None
+    by_position = data.attrs.get(BY_POSITION) and data.index.equals(pd.RangeIndex(len(data)))
+    return None if by_position else data.index
+
+
+def check_aligned(indexes: Mapping[str, pd.Index | None]) -> pd.Index | None:
+    """The index that all have who have one. The keys name them in the error."""
+    labelled = [(name, index) for name, index in indexes.items() if index is not None]
+    if not labelled:
+        return None
+    first_name, first = labelled[0]
+    for name, index in labelled[1:]:
+        if not index.equals(first):
+            raise InputError(
+                f"the indexes of {name} and {first_name} are not aligned: reindex one by the "
+                "other, or pass arrays to match rows by position"
+            )
+    return first
+
+
+def _shared_row_labels(columns: Mapping[Any, Data]) -> pd.Index | None:
+    return check_aligned(
+        {f"column {listing([name])}": row_labels(_as_column(c)) for name, c in columns.items()}
+    )
+
+
+def _as_column(column: Data) -> Data:
+    if isinstance(column, Mapping):
+        return pd.Series(column)
     return [column] if dtypes.is_scalar(column) else column
+
+
+def _from_mapping(data: Mapping[Any, Data]) -> pd.DataFrame:
+    columns = {name: _as_column(column) for name, column in data.items()}
+    index = row_labels(columns)
+    for name, column in columns.items():
+        if isinstance(column, pd.Series):
+            columns[name] = column.array
+        elif (
+            not isinstance(column, np.ndarray)
+            and (foreign := _from_other_library(column)) is not None
+        ):
+            columns[name] = foreign.squeeze(axis=1).values  # with its declared levels
+    try:
+        return pd.DataFrame(columns, index)
+    except ValueError as error:
+        raise InputError(f"the columns do not form a table: {error}") from error
+
+
+def _with_arrow_factors(frame: pd.DataFrame) -> pd.DataFrame:
+    """Arrow's dictionary columns as pandas' categoricals, with the levels in the same order."""
+    kinds = frame.dtypes
+    if pd.ArrowDtype not in set(map(type, kinds.to_numpy())):
+        return frame
+    names = [name for name, kind in kinds.items() if kind.type is pd.CategoricalDtype.type]
+    return with_columns(
+        frame, {name: frame[name].array.__arrow_array__().to_pandas().array for name in names}
+    )
 
 
 def _from_other_library(data: Data) -> pd.DataFrame | None:
@@ -63,7 +127,9 @@ def _from_other_library(data: Data) -> pd.DataFrame | None:
     def convert(column: Any) -> Any:
         if column.dtype == nw.Enum:
             return pd.Categorical(column.to_list(), categories=column.dtype.categories)
-        if column.dtype == nw.Categorical:
+        if column.dtype == nw.Categorical and column.implementation.is_pyarrow():
+            return column.to_native().to_pandas().array
+        if column.dtype == nw.Categorical:  # polars declares no order for these
             return pd.Categorical(column.to_list())
         return column.to_numpy()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.matrix import Matrix
-from pycare.core.errors import DataUnavailableError, InputError, listing
+from pycare.core.errors import AssumptionWarning, DataUnavailableError, InputError, listing, warn
 from pycare.core.types import Data, IntArray
 from pycare.design.arrays import as_matrix
 from pycare.design.design import Coding, Design
@@ -88,6 +88,8 @@ class Sample:
 
     def read(self, data: Data, columns: IntArray) -> Matrix:
         """The given model columns in new data: by name where both have names, else by position."""
+        if isinstance(data, Matrix):  # the design's own columns
+            return data.take(columns=columns)
         wanted = self.take(columns)
         if isinstance(data, pd.Series) and self._is_row(data, wanted):
             data = data.to_frame().T.infer_objects()
@@ -113,7 +115,7 @@ class Sample:
         layout = self._layout
         p = layout.shape[1]
         if np.ndim(data) == 1 and p > 1:
-            data = np.asarray(data)[None, :]
+            data = [data]
         matrix = as_matrix(data)
         if matrix.shape[1] == layout.source.shape[1]:  # as fitted, with any column of ones
             matrix = matrix.take(columns=layout.columns)
@@ -122,4 +124,15 @@ class Sample:
                 f"the new data have {matrix.shape[1]} unnamed columns: pass all {p} in the order "
                 "in which they were fitted, or a frame with names"
             )
+        if self.coding is not None and any(map(_is_derived, self.terms)):
+            warn(
+                f"the new data have no names, so their values are taken for {listing(self.names)} "
+                "as they stand: pass a frame to have these columns made from its variables",
+                AssumptionWarning,
+            )
         return matrix.take(columns=columns)
+
+
+def _is_derived(term: Term) -> bool:
+    """Whether a term is a factor, an interaction or a function's value, not a bare variable."""
+    return term.categorical or len(term.variables) > 1 or "(" in str(term.name)

@@ -10,11 +10,12 @@ from pycare.car.regression import Regression
 from pycare.core.errors import InputError, listing
 from pycare.core.types import FloatArray
 from pycare.design.arrays import as_matrix
-from pycare.design.design import BY_POSITION, Design, checked
+from pycare.design.design import Design, checked
 from pycare.design.factors import Term
 from pycare.design.fitted import KnownTerms, LinearFit
+from pycare.design.frames import BY_POSITION
 from pycare.design.sample import Sample
-from pycare.rbridge.embedded import call, robjects
+from pycare.rbridge.embedded import call, exclusive, robjects
 from pycare.rbridge.session import evaluate
 
 _PARTS_OF_LM = """
@@ -35,6 +36,7 @@ list(
 )"""
 
 
+@exclusive
 def from_r(obj: Any) -> Any:
     """An R object from rpy2, with its names, factor levels and missing values.
 

@@ -91,7 +91,7 @@ _PREDICTIONS = "predict(fit, X, verbose = FALSE)"
 
 @outputs_of.register
 def _(results: SLMResults) -> list[Output]:
-    x = results._sample.design.exog.to_numpy()
+    x = results._sample.design.exog
     return [
         Output("coefficients", results.coefficients, "fit$coefficients", has_units=True),
         Output("std_coefficients", results.std_coefficients, "fit$std.coefficients"),

@@ -69,6 +69,7 @@ class WideMoments(Moments):
         return self._transpose_times(spectrum.vectors @ (f * spectrum.response))
 
     def apply(self, spectrum: Spectrum, f: FloatArray, a: FloatArray) -> FloatArray:
+        self.check_unchanged()
         za = np.sqrt(self.rows.w)[:, None] * self.combine(a)
         u = spectrum.vectors
         # Repeated rows leave eigenvalues of 0, whose directions Z' annihilates anyway.
