@@ -1,29 +1,14 @@
-"""Keeping users' text as text in LaTeX and in spreadsheets."""
+"""Keeping users' text as text in a table's row and in spreadsheets."""
 
 import re
 
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # After a row's closing \\, these would be read as its options.
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "²": r"\textsuperscript{2}",
-        "\n": " ",
-    }
-)
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _NUMBER = re.compile(r"[-+]?(\d[\d,]*\.?\d*|\.\d+)(e[-+]?\d+)?%?|-inf")
 
 
-def latex_text(text: str) -> str:
-    return text.translate(_LATEX)
+def one_line(text: str) -> str:
+    """The text with a space for each line break or other control character."""
+    return _CONTROLS.sub(" ", text)
 
 
 def spreadsheet_text(text: str) -> str:

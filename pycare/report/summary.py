@@ -1,6 +1,5 @@
 """The printable summary of a result."""
 
-import html
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -8,8 +7,9 @@ import pandas as pd
 from statsmodels.iolib import summary as statsmodels_summary
 
 from pycare.core.options import check_count
-from pycare.report.escaping import latex_text
-from pycare.report.tables import WIDTH, Table, csv_text
+from pycare.report.escaping import one_line
+from pycare.report.latex import latex_text
+from pycare.report.tables import WIDTH, Table, csv_text, html_text
 
 
 class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
@@ -30,34 +30,41 @@ class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
         self.tables = [Table.of_facts(facts, title), *tables]
         self._notes = [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
 
+    def _tables(self) -> list[Table]:
+        # statsmodels' add_table_params and add_table_2cols append tables of its own.
+        return [Table.of_table(table) for table in self.tables]
+
     def _paragraphs(self) -> list[str]:
         # statsmodels' add_extra_txt fills extra_txt.
         return [*self._notes, *(self.extra_txt or "").splitlines()]
 
     def as_text(self) -> str:
         """The summary as plain text."""
-        width = max(WIDTH, *(table.width for table in self.tables))
-        text, rule = self.tables[0].as_text(width), "=" * width
-        for table in self.tables[1:]:
+        tables = self._tables()
+        width = max(WIDTH, *(table.width for table in tables))
+        text, rule = tables[0].as_text(width), "=" * width
+        for table in tables[1:]:
             more = table.as_text(width)
             text += "\n\n" + more if table.title else more.removeprefix(rule)
-        notes = [textwrap.fill(p, WIDTH, subsequent_indent="    ") for p in self._paragraphs()]
+        notes = [
+            textwrap.fill(one_line(p), WIDTH, subsequent_indent="    ") for p in self._paragraphs()
+        ]
         return "\n".join([text, "", "Notes:", *notes]) if notes else text
 
     def as_html(self) -> str:
         """The summary as an HTML fragment."""
-        notes = [f"<p>{html.escape(note)}</p>" for note in self._paragraphs()]
-        return "\n".join([*(table.as_html() for table in self.tables), *notes])
+        notes = [f"<p>{html_text(note)}</p>" for note in self._paragraphs()]
+        return "\n".join([*(table.as_html() for table in self._tables()), *notes])
 
     def as_latex(self) -> str:
         """The summary as a LaTeX fragment that needs no package."""
         notes = [rf"\noindent {latex_text(note)}" for note in self._paragraphs()]
-        return "\n\n".join([*(table.as_latex_tabular() for table in self.tables), *notes])
+        return "\n\n".join([*(table.as_latex_tabular() for table in self._tables()), *notes])
 
     def as_csv(self) -> str:
         """The summary as CSV, rounded as printed; ``to_frame()`` has full precision."""
         notes = csv_text([[note] for note in self._paragraphs()])
-        return "\n".join([*(table.as_csv() for table in self.tables), notes])
+        return "\n".join([*(table.as_csv() for table in self._tables()), notes])
 
     def _repr_latex_(self) -> None:
         """Notebooks show the HTML; their LaTeX renderer has no tables."""

@@ -3,12 +3,13 @@
 import csv
 import html
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 from statsmodels.iolib.table import SimpleTable
 
-from pycare.report.escaping import latex_text, spreadsheet_text
+from pycare.report.escaping import one_line, spreadsheet_text
+from pycare.report.latex import latex_text
 
 WIDTH = 78
 _MOST_STRETCH = 8
@@ -46,6 +47,15 @@ class Table(SimpleTable):  # type: ignore[misc]
             rows.append([*stubs, *map(_cell, values, specs)])
         return cls(rows, "l" * depth + "r" * len(specs), header=True, title=title)
 
+    @classmethod
+    def of_table(cls, table: SimpleTable) -> "Table":
+        """A table that statsmodels made, or one of ours as it is."""
+        if isinstance(table, cls):
+            return table
+        rows = [[str(cell.data).strip() for cell in row] for row in table]
+        sides = "".join("l" if cell.datatype == "stub" else "r" for cell in table[-1])
+        return cls(rows, sides, header=table[0].datatype == "header", title=table.title or "")
+
     @property
     def width(self) -> int:
         return max(sum(self._column_widths()) + 2 * (len(self._align) - 1), len(self.title))
@@ -63,26 +73,26 @@ class Table(SimpleTable):  # type: ignore[misc]
             widths[stretched[i % len(stretched)]] += 1
         lines = [
             "  ".join(
-                cell.replace("\n", " ").ljust(size) if side == "l" else cell.rjust(size)
-                for cell, size, side in zip(row, widths, self._align, strict=True)
+                cell.ljust(size) if side == "l" else cell.rjust(size)
+                for cell, size, side in zip(map(one_line, row), widths, self._align, strict=True)
             )
             for row in self._rows
         ]
         if self._header:
             lines.insert(1, "-" * width)
-        heading = [self.title.center(width)] if self.title else []
+        heading = [one_line(self.title).center(width)] if self.title else []
         return "\n".join(line.rstrip() for line in [*heading, "=" * width, *lines, "=" * width])
 
     def as_html(self) -> str:
         lines = ['<table class="simpletable">']
         if self.title:
-            lines.append(f"<caption>{html.escape(self.title)}</caption>")
+            lines.append(f"<caption>{html_text(self.title)}</caption>")
         for i, row in enumerate(self._rows):
             tags = [
                 "th" if side == "l" or (self._header and i == 0) else "td" for side in self._align
             ]
             cells = (
-                f"<{tag}>{html.escape(cell)}</{tag}>" for tag, cell in zip(tags, row, strict=True)
+                f"<{tag}>{html_text(cell)}</{tag}>" for tag, cell in zip(tags, row, strict=True)
             )
             lines.append(f"<tr>{''.join(cells)}</tr>")
         return "\n".join([*lines, "</table>"])
@@ -100,10 +110,19 @@ class Table(SimpleTable):  # type: ignore[misc]
         return csv_text([*[[self.title]] * bool(self.title), *self._rows])
 
 
-def csv_text(rows: Sequence[Sequence[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in rows)
-    return text.getvalue()
+def html_text(text: str) -> str:
+    return html.escape(one_line(text))
+
+
+def csv_text(rows: Iterable[Sequence[str]]) -> str:
+    return "".join(map(_csv_line, rows))
+
+
+def _csv_line(row: Sequence[str]) -> str:
+    # The writer quotes only the line breaks in its own line ending, so it is left at CRLF.
+    line = io.StringIO()
+    csv.writer(line).writerow(map(spreadsheet_text, row))
+    return line.getvalue().removesuffix("\r\n") + "\n"
 
 
 def _cell(value: object, spec: str) -> str:
