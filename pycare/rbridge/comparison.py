@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import pycare.rbridge.relimp_reruns  # noqa: F401  (it registers its reruns)
+from pycare.rbridge.embedded import exclusive
 from pycare.rbridge.outputs import outputs_of, r_answers
 from pycare.rbridge.reruns import NoTwinError, rerun_of
 from pycare.rbridge.session import RFailedError, versions
@@ -25,6 +26,7 @@ _KNOWN = (
 _Row = tuple[str, float, float, bool | None]  # output, difference, tolerance, passed
 
 
+@exclusive
 def compare(results: Results) -> "Comparison":
     """Rerun an analysis in R on the same data, and compare every output.
 

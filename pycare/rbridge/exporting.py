@@ -14,7 +14,7 @@ from pycare.core.errors import InputError
 from pycare.fdr.results import FdrResults
 from pycare.importance.bootstrap import BootstrapResults
 from pycare.importance.results import RelativeImportanceResults
-from pycare.rbridge.embedded import robjects
+from pycare.rbridge.embedded import exclusive, robjects
 from pycare.rbridge.relimp_objects import booteval_object, relimp_object
 from pycare.rbridge.session import missing_packages
 from pycare.rbridge.values import as_r, as_r_matrix, labels, with_attributes
@@ -22,6 +22,7 @@ from pycare.rstyle.relaimpo import booteval_relimp
 from pycare.rstyle.relimp_results import BootEvalResults
 
 
+@exclusive
 def to_r(results: Any) -> Any:
     """The rpy2 object that R would have made, for R's own ``predict``, ``print`` and ``plot``.
 
@@ -29,7 +30,9 @@ def to_r(results: Any) -> Any:
     importance. A bootstrap becomes what ``booteval.relimp`` returns. A DataFrame, a Series or an
     array becomes a data frame, a vector or a matrix.
     """
-    return robjects().default_converter.rpy2py(_convert(results))
+    converted, converter = _convert(results), robjects().default_converter
+    with converter.context():  # rpy2's classes consult the active converter as they are built
+        return converter.rpy2py(converted)
 
 
 @singledispatch
