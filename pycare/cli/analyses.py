@@ -12,6 +12,7 @@ from pycare.core.options import check_fraction
 from pycare.design.factors import check_text_is_factor
 from pycare.design.files import read_table
 from pycare.design.frames import is_factor, non_numeric_columns
+from pycare.design.matrices import covariance_in, variables_of
 from pycare.rstyle.relaimpo import BTY_OF
 
 
@@ -70,7 +71,13 @@ def _require(args: Namespace, needed: str, before: list[str]) -> None:
 
 def _model(kind: Any, args: Namespace, **options: Any) -> Any:
     data, target = _data(args)
-    data = data.drop(columns=_columns(data, args.drop, "--drop"))
+    dropped = _columns(data, args.drop, "--drop")
+    matrix = covariance_in(data)
+    if matrix is not None:
+        return _model_of_matrix(
+            matrix.drop(index=dropped, columns=dropped, errors="ignore"), args, **options
+        )
+    data = data.drop(columns=dropped)
     data = data.astype(dict.fromkeys(_columns(data, args.factor, "--factor"), "category"))
     if getattr(args, "weights", None) is not None:
         options["weights"] = data.pop(*_columns(data, [args.weights], "--weights"))
@@ -81,6 +88,21 @@ def _model(kind: Any, args: Namespace, **options: Any) -> Any:
     for name in texts:
         check_text_is_factor(data[name])
     return kind(y, data.astype(dict.fromkeys(texts, "category")), missing=args.missing, **options)
+
+
+def _model_of_matrix(matrix: pd.DataFrame, args: Namespace, **options: Any) -> RelativeImportance:
+    found = "the file is a correlation or covariance matrix"
+    if args.command != "relimp":
+        raise InputError(f"{found}, but {args.command} needs rows of data; relimp takes a matrix")
+    for flag in ("bootstrap", "weights"):
+        if getattr(args, flag) is not None:
+            raise InputError(f"{found}, but --{flag} needs rows of data")
+    if args.formula is None:
+        (response,) = _columns(matrix, [args.target], "--target")
+    else:
+        variables = variables_of(args.formula, matrix.columns)
+        response, matrix = variables[0], matrix.loc[variables, variables]
+    return RelativeImportance.from_cov(matrix, response, **options)
 
 
 def _columns(data: pd.DataFrame, names: list[str], flag: str) -> list[str]:

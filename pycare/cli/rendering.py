@@ -11,7 +11,7 @@ from pycare.car.selection import Selection
 from pycare.cli.analyses import Analysis
 from pycare.core.errors import InputError
 from pycare.core.extras import import_extra
-from pycare.report.escaping import spreadsheet_text
+from pycare.report.tables import csv_text
 
 
 def render(analysis: Analysis, kind: str, top: int | None) -> str:
@@ -19,12 +19,11 @@ def render(analysis: Analysis, kind: str, top: int | None) -> str:
         summary = analysis.results.summary(top=top, **analysis.options)
         return getattr(summary, f"as_{kind}")() + "\n"
     frame = _labels_first(analysis.results.to_frame(**analysis.options))
+    cells = frame.astype(object).where(frame.notna(), None)
     if kind == "json":  # pandas' own writer rounds
-        records = frame.astype(object).where(frame.notna(), None).to_dict("records")
-        return json.dumps(records, indent=2, ensure_ascii=False) + "\n"
-    texts = frame.select_dtypes(exclude="number").columns
-    frame[texts] = frame[texts].map(lambda label: spreadsheet_text(str(label)), na_action="ignore")
-    return frame.to_csv(index=False, lineterminator="\n")
+        return json.dumps(cells.to_dict("records"), indent=2, ensure_ascii=False) + "\n"
+    rows = [frame.columns, *cells.to_numpy()]
+    return csv_text(["" if cell is None else str(cell) for cell in row] for row in rows)
 
 
 def draw(analysis: Analysis, path: Path, top: int | None) -> bytes:
@@ -40,6 +39,8 @@ def draw(analysis: Analysis, path: Path, top: int | None) -> bytes:
                 f"--plot needs a name that ends in .png, .pdf or .svg, not {path.name!r}"
             )
         figure.savefig(picture, format=kind, dpi=200)
+    except RuntimeError as error:  # as when a format needs a program that is not installed
+        raise InputError(f"--plot cannot draw {path.name!r}: {error}") from error
     finally:
         pyplot.close(figure)
     return picture.getvalue()

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pycare.cli.analyses import analyse
 from pycare.cli.arguments import build_parser
 from pycare.cli.rendering import draw, render
+from pycare.cli.writing import show, write_files
 from pycare.core.errors import BridgeError, InputError, PycareWarning
 from pycare.rbridge import compare
 
@@ -30,8 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", PycareWarning)
             status = _run(build_parser().parse_args(argv))
-    except BrokenPipeError:  # the reader has seen enough; keep Python from complaining at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has seen enough
         return 0
     except KeyboardInterrupt:
         return 130
@@ -50,29 +50,30 @@ def _run(args: Namespace) -> int:
     analysis, top = analyse(args), args.top or None
     # Everything that can fail comes before anything is written.
     text = render(analysis, args.format, top)
-    picture = draw(analysis, args.plot, top) if args.plot else None
+    files = {args.plot: draw(analysis, args.plot, top)} if args.plot else {}
     report = compare(analysis.for_r) if args.check_r else None
-    if picture is not None:
-        args.plot.write_bytes(picture)
     if args.output:
-        args.output.write_text(text, "utf-8")
-    else:
-        print(text, end="", flush=True)
-    if report is not None:
-        print(f"\n{report.summary()}", file=sys.stdout if args.format == "text" else sys.stderr)
+        files[args.output] = text.encode("utf-8", "backslashreplace")
+    write_files(files)
+    if not args.output:
+        show(text, args.format)
+    if report is not None and args.format == "text":
+        show(f"\n{report.summary()}\n", "text")
+    elif report is not None:
+        print(f"\n{report.summary()}", file=sys.stderr)
     return int(report is not None and not report.passed)
 
 
 def _check_destinations(args: Namespace) -> None:
-    taken = {args.file.resolve()} if args.file else set()
+    taken = {os.path.realpath(args.file)} if args.file else set()
     for flag, path in {"--output": args.output, "--plot": args.plot}.items():
         if path is None:
             continue
-        if path.resolve() in taken:
+        if os.path.realpath(path) in taken:
             raise InputError(f"{flag} would overwrite {str(path)!r}, which this run uses")
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise InputError(f"{flag} cannot write to {str(path)!r}")
-        taken.add(path.resolve())
+        taken.add(os.path.realpath(path))
 
 
 def _tell(kind: str, message: str) -> None:

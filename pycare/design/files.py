@@ -15,6 +15,9 @@ from pycare.design.frames import non_numeric_columns, require_frame, with_column
 # pandas would also take the factor levels "None" and "null" for missing.
 _MISSING = ["", "NA", "NaN", "nan"]
 _LAYOUT = "check --sep, --decimal and --skip-rows"
+# Before 3.1, pandas' default parser misses the last bits; since then the option is deprecated.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def read_table(
@@ -47,7 +50,11 @@ def read_table(
             raise InputError(f"the header is a single column, {header[0][:40]!r}: {_LAYOUT}")
         first = read(nrows=1, dtype=str)
         frame = read(
-            decimal=decimal, na_values=_MISSING, dtype=dict.fromkeys(text, str), low_memory=False
+            decimal=decimal,
+            na_values=_MISSING,
+            dtype=dict.fromkeys(text, str),
+            low_memory=False,
+            **_EXACT_FLOATS,
         )
         if frame.iloc[:, -1].isna().any():
             # pandas pads short rows, and only its Python engine shows it. That engine skips more
@@ -64,6 +71,12 @@ def read_table(
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise InputError(f"the file is not a table ({cause}): {_LAYOUT}") from error
+    except (InputError, ImportError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # each decompressor has errors of its own
+        raise InputError(
+            f"{path.name!r} cannot be read, and may be cut off or damaged: {error}"
+        ) from error
     if frame.empty:
         raise InputError("the file has a header but no rows")
     if isinstance(first.index, pd.RangeIndex):
@@ -92,11 +105,11 @@ def _check_rows_are_whole(cells: pd.DataFrame) -> None:
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    import_extra("pyarrow", "parquet")
+    pyarrow = import_extra("pyarrow", "parquet")
     try:
         return pd.read_parquet(path)
-    except ValueError as error:
-        raise InputError(f"the file is not Parquet: {error}") from error
+    except (ValueError, OSError, KeyError, TypeError, pyarrow.ArrowException) as error:
+        raise InputError(f"the file is not Parquet, or is damaged: {error}") from error
 
 
 def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,83 @@
+"""A correlation or covariance matrix in a file, told apart from rows of data."""
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.errors import InputError, listing
+from pycare.core.types import FloatArray
+from pycare.design.formula import design_from_formula
+from pycare.design.frames import as_numbers, is_factor, non_numeric_columns
+
+_SLIP = 0.011  # in a correlation: two triangles that were rounded apart still make a matrix
+
+
+def covariance_in(table: pd.DataFrame) -> pd.DataFrame | None:
+    """The whole matrix that a table holds, with its labels; None if it holds rows of data.
+
+    It holds one if its rows are named after its columns, or if it is square and its values look
+    like a matrix's. One triangle is enough.
+    """
+    if table.shape[1] < 2:
+        return None
+    if is_factor(table.iloc[:, 0]):
+        table = table.set_index(table.columns[0])
+    if _rows_are_named_after_columns(table):
+        strays = table.index.symmetric_difference(table.columns)
+        if len(strays):
+            raise InputError(
+                "the file is a correlation or covariance matrix, but it has only a row or only a "
+                f"column for {listing(strays)}: remove what is not part of the matrix"
+            )
+        table = table.loc[table.columns]
+    elif not _looks_like_a_matrix(table):
+        return None
+    values = _mirrored(_values(table))
+    if np.isnan(values).any():
+        pair = table.columns[np.argwhere(np.isnan(values))[0]]
+        raise InputError(f"the file is a matrix, but it has no entry for {listing(pair)}")
+    return pd.DataFrame(values, table.columns, table.columns)
+
+
+def variables_of(formula: str, names: pd.Index) -> list[str]:
+    """The response and the predictors of a formula that only picks among these variables."""
+    # On made-up rows, a column of the model is a bare variable if it has that variable's values.
+    rows = np.random.default_rng(0).uniform(1, 1000, size=(50, len(names)))
+    name_of = {tuple(column): name for name, column in zip(names, rows.T, strict=True)}
+    design = design_from_formula(formula, pd.DataFrame(rows, columns=names))
+    labels = [design.endog_name, *design.names]
+    columns = [tuple(design.endog), *map(tuple, design.exog.to_numpy().T)]
+    for label, column in zip(labels, columns, strict=True):
+        if column not in name_of:
+            raise InputError(
+                f"the file is a correlation or covariance matrix, and {listing([label])} cannot be "
+                "computed from it: the formula can only list its variables"
+            )
+    return [name_of[column] for column in columns]
+
+
+def _rows_are_named_after_columns(table: pd.DataFrame) -> bool:
+    if not (table.index.is_unique and table.index.inferred_type == "string"):
+        return False
+    return table.index.isin(table.columns).sum() == min(table.shape) > 1
+
+
+def _looks_like_a_matrix(table: pd.DataFrame) -> bool:
+    if not 1 < len(table) == table.shape[1] or len(non_numeric_columns(table)):
+        return False
+    values = _mirrored(_values(table))
+    variances = values.diagonal()
+    if not (variances > 0).all():
+        return False
+    if (variances == 1).all() and np.nanmax(np.abs(values)) <= 1 and (values % 1 > 0).any():
+        return True
+    with np.errstate(all="ignore"):
+        scaled = values / np.sqrt(np.outer(variances, variances))
+        return bool((np.abs(scaled - scaled.T) <= _SLIP).all())
+
+
+def _values(table: pd.DataFrame) -> FloatArray:
+    return np.column_stack([as_numbers(column) for _, column in table.items()])
+
+
+def _mirrored(values: FloatArray) -> FloatArray:
+    return np.where(np.isnan(values), values.T, values)
