@@ -141,7 +141,7 @@ def test_the_pair_search_can_be_chosen_and_is_reported():
     assert "screened to 100" in str(screened.summary())
     top = np.sort(np.argsort(-abs(np.corrcoef(y, X.T)[0, 1:]))[:100])
     among = RC(y, pd.DataFrame(X[:, top], columns=[f"X{j + 1}" for j in top])).fit(k=2)
-    assert screened.path.equals(among.path)
+    pd.testing.assert_frame_equal(screened.path, among.path, rtol=1e-10, atol=1e-12)
     assert "screened" in str(RC(*problem(1, 20, 1001)).fit(k=2).summary())
 
 

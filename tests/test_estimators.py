@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pycare import RC, carscore
 from pycare.estimators import CARRegressor, CARSelector, RCSelector
-from tests.helpers import assert_close, problem
+from tests.helpers import assert_close, literal_car, problem
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -45,3 +45,17 @@ def test_a_prescreen_does_not_turn_noise_into_discoveries(rng):
         for _ in range(20)
     ]
     assert sum(fit.support_.any() for fit in fits) <= 3
+
+
+def test_the_regressor_without_shrinkage_is_least_squares(X, y):
+    regressor = CARRegressor("top", k=5, shrinkage=0).fit(X, y)
+    assert_close(regressor.coef_, LinearRegression().fit(X, y).coef_)
+    assert_close(regressor.feature_importances_, literal_car(X, y) ** 2)
+
+
+def test_the_causal_selector_follows_its_weight():
+    y, X = problem(1, 30, 8)
+    kept = [RCSelector(k=4, causal_weight=weight).fit(X, y).selected_ for weight in (0, 1)]
+    names = [[f"X{j + 1}" for j in columns] for columns in kept]
+    assert names == [RC(y, X).fit(k=4, causal_weight=weight).selected for weight in (0, 1)]
+    assert names[0] != names[1]

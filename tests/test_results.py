@@ -6,22 +6,23 @@ import inspect
 import io
 import pickle
 import warnings
+from itertools import combinations
 from numbers import Number
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from scipy import stats
 from statsmodels.iolib.summary import Summary
 
 import pycare
 from pycare import CAR, RC, RelativeImportance, RSeed
-from pycare.importance.metrics import METRICS
-from pycare.report.results import Results
 from r_reference.cases import CASES
-from tests.helpers import problem
+from r_reference.independent import by_orderings, loo_error, two_structures
+from tests.helpers import assert_close, literal_car, problem
 
+METRICS = ("lmg", "pmvd", "last", "first", "betasq", "pratt", "genizi", "car")
 NAMES = ["<b>x&y</b>", "a_b%", "=1+1", "$\\frac$"]
 
 
@@ -60,7 +61,9 @@ def fields(results):
 
 def test_every_public_results_class_is_here():
     public = [getattr(pycare, name) for name in pycare.__all__]
-    assert {c.__name__ for c in public if inspect.isclass(c) and issubclass(c, Results)} == set(ALL)
+    assert {c.__name__ for c in public if inspect.isclass(c) and hasattr(c, "remove_data")} == set(
+        ALL
+    )
 
 
 @each
@@ -159,30 +162,78 @@ COMPARED_AS = {
     "param": "cutoff",
 } | {f"{m}_{kind}": f"{m} {kind}" for m in METRICS for kind in ("rank", "diff")}
 
-# Fields that R does not have, and the test that checks each independently.
-CHECKED_BY = {
-    "nobs": "test_the_common_interface",
-    "CARResults.ranks": "test_ranks_ordering_and_groups",
-    "Selection.positions": "test_step_up_rules",
-    "Selection.threshold": "test_step_up_rules",
-    "RefitResults.rsquared": "test_a_shrunk_refit_reports_its_real_rsquared",
-    "RefitResults.resid": "test_empirical_scores_refit_by_least_squares",
-    "best_size": "test_cross_validation_is_the_literal_loop",
-    "one_se_size": "test_cross_validation_is_the_literal_loop",
-    "bse": "test_sampled_lmg_is_unbiased_and_knows_its_error",
-    "BootstrapResults.bse": "test_a_replicate_is_the_analysis_of_its_resample",
-    "n_resamples": "test_singular_resamples_are_dropped_and_counted",
-    "n_singular": "test_singular_resamples_are_dropped_and_counted",
-    "pmvd": "test_published_pmvd_values",
-    "pmvd_rank": "test_published_pmvd_values",
-    "pmvd_diff": "test_published_pmvd_values",
-    "BootEvalResults.average_coefficients": "test_the_evaluation_keeps_the_estimates_average_coefficients",
-    "BootEvalResults.ave_coeffs": "test_the_evaluation_keeps_the_estimates_average_coefficients",
-    "RCResults.path": "test_each_step_is_equation_14",
-    "RCResults.criteria": "test_each_step_is_equation_14",
-    "CriterionResults.statistic": "test_the_papers_closed_forms",
-    "CriterionResults.pvalue": "test_the_pvalue_is_the_larger_of_two_correlation_tests",
-}
+
+def car_fields(y, X):
+    importance = literal_car(X, y, ALL["CARResults"].lambda_) ** 2
+    resid = y - ALL["RefitResults"].predict(X)
+    mse, se = (ALL["CrossValidationResults"].to_frame()[column] for column in ("mse", "se"))
+    return {
+        "CARResults": {"ranks": stats.rankdata(-importance)},
+        "Selection": {"positions": np.argsort(-importance), "threshold": importance.min()},
+        "RefitResults": {"resid": resid, "rsquared": 1 - np.mean(resid**2) / y.var()},
+        "CrossValidationResults": {
+            "best_size": mse.idxmin(),
+            "one_se_size": min(mse.index[mse <= mse.min() + se[mse.idxmin()]]),
+        },
+    }
+
+
+def importance_fields(y, X):
+    shares = np.array(list(by_orderings(dict(X.items()), y, pmvd=True).values()))
+    pmvd = {
+        "pmvd": shares,
+        "pmvd_rank": stats.rankdata(-shares),
+        "pmvd_diff": [one - other for one, other in combinations(shares, 2)],
+    }
+
+    def mean_slope(term, size):
+        models = [[term, *rest] for rest in combinations(X.columns.drop(term), size - 1)]
+        return np.mean([np.linalg.lstsq(X[model].assign(one=1), y)[0][0] for model in models])
+
+    averages = [[mean_slope(term, size) for size in range(1, 5)] for term in NAMES]
+    replicates = ALL["BootstrapResults"].replicates
+    bse = pd.DataFrame({metric: replicates[metric].std() for metric in METRICS})
+    evaluated = {"bse": bse["lmg"], "average_coefficients": averages, "ave_coeffs": averages}
+    exact = {"bse": np.zeros(4)}  # no ordering was sampled
+    return {
+        "RelativeImportanceResults": exact,
+        "RelimpResults": exact | pmvd,
+        "BootstrapResults": {"bse": bse, "n_resamples": 60, "n_singular": 0},
+        "BootEvalResults": pmvd | evaluated,
+    }
+
+
+def causal_fields(y, X):
+    chosen = X[ALL["RCResults"].selected]
+    path = {
+        "loo_mse": [loo_error(chosen.iloc[:, :k], y) for k in range(1, 5)],
+        "variance_ratio": chosen.var(ddof=0) / y.var(),
+    }
+    criteria = [
+        [np.nan if i == j else two_structures(np.cov([X[i], X[j], y])) for j in chosen]
+        for i in chosen
+    ]
+    x1, x2, x3 = X.to_numpy().T[:3]
+    e2, e3 = (x - np.polyval(np.polyfit(x1, x, 1), x1) for x in (x2, x3))
+    r = min(abs(np.corrcoef(*pair)[0, 1]) for pair in [(e2, e3), (e2 + e3, e2 - e3)])
+    return {
+        "RCResults": {"path": pd.DataFrame(path), "criteria": criteria},
+        "CriterionResults": {
+            "statistic": two_structures(np.cov([x1, x2, x3])),
+            "pvalue": stats.beta.sf(r**2, 0.5, 57 / 2),
+        },
+    }
+
+
+@pytest.fixture(scope="module")
+def independent():
+    """By class, the fields that R does not have, computed from their definitions."""
+    y, X = problem(1, 60, 4)
+    X = pd.DataFrame(X, columns=NAMES)
+    known = car_fields(y, X) | importance_fields(y, X) | causal_fields(y, X)
+    return {name: {"nobs": 60} | known.get(name, {}) for name in ALL} | {
+        "FdrResults": {"nobs": 300}
+    }
 
 
 def is_numeric(value):
@@ -191,19 +242,17 @@ def is_numeric(value):
 
 
 @each
-def test_every_numeric_field_has_a_parity_case_or_an_independent_check(results):
+def test_every_numeric_field_has_a_parity_case_or_its_independent_value(results, independent):
     kind = pycare.BootEvalResults if isinstance(results, pycare.BootstrapResults) else type(results)
     compared = {
         output.name for case in CASES if isinstance(case.result, kind) for output in case.outputs
     }
-    tests = "".join(path.read_text("utf-8") for path in Path(__file__).parent.glob("test_*.py"))
-    unchecked = []
-    for name, value in fields(results).items():
-        test = CHECKED_BY.get(f"{type(results).__name__}.{name}") or CHECKED_BY.get(name)
-        covered = compared & {name, COMPARED_AS.get(name)} or f"def {test}(" in tests
-        if is_numeric(value) and not covered:
-            unchecked.append(name)
-    assert unchecked == []
+    known, values = independent[type(results).__name__], fields(results)
+    for name, expected in known.items():
+        by_column = isinstance(expected, pd.DataFrame)
+        assert_close(values[name][expected.columns] if by_column else values[name], expected)
+    others = [name for name, value in values.items() if is_numeric(value) and name not in known]
+    assert [name for name in others if not compared & {name, COMPARED_AS.get(name)}] == []
 
 
 @pytest.mark.parametrize(("lambda_", "exact"), [(0, True), (0.3, True), (None, False)])

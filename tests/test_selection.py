@@ -7,8 +7,7 @@ from statsmodels.stats.multitest import multipletests
 
 import pycare
 from pycare import CAR, InputError, RSeed, carscore, slm
-from pycare.resampling.indices import fold_rows
-from tests.helpers import assert_close, problem
+from tests.helpers import assert_close, problem, r_folds
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +105,7 @@ def test_an_empty_selection_refits_to_the_mean(X, y):
 def test_cross_validation_is_the_literal_loop(lambda_, lambda_var):
     (y, X), sizes, stream = problem(1, 22, 40), [0, 1, 5, 16, 17, 30], RSeed(4).stream()
     losses = []
-    for test in [rows for _ in range(2) for rows in fold_rows(stream, 22, 4)]:
+    for test in [rows for _ in range(2) for rows in r_folds(stream, 22, 4)]:
         train = np.delete(np.arange(22), test)
         models = pycare.make_predlist(carscore(X[train], y[train], lambda_=lambda_).ordering, sizes)
         fit = slm(X[train], y[train], models, lambda_=lambda_, lambda_var=lambda_var)
