@@ -40,6 +40,9 @@ class Design:
     weights: FloatArray | None = None  # as given, not normalised
     coding: Coding | None = None
     n_dropped: int = 0
+    clusters: np.ndarray | None = None  # a label for each row, or two if clustered two ways
+    bootstrap_obstacle: str | None = None  # why the rows may not be resampled
+    notes: tuple[str, ...] = ()  # for the summary
 
     @property
     def nobs(self) -> int:

@@ -7,12 +7,18 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError
-from pycare.core.types import FloatArray
+from pycare.core.types import EPS, FloatArray
 from pycare.design.arrays import as_matrix
 from pycare.design.design import Design, checked
-from pycare.design.factors import Term
+from pycare.design.fitted_terms import KnownTerms, formula_terms
+from pycare.design.least_squares import check_least_squares
 
-_SPEC_NAMES = ("model_spec", "design_info")
+MAX_REPEATED_CELLS = 20_000_000
+_INDEPENDENT_ROWS = ("nonrobust", "fixed scale", "fixed_scale", "hc0", "hc1", "hc2", "hc3")
+_CAUSES = (
+    "it is constrained or penalised, did not converge (see maxiter and method), lost its digits "
+    "to badly scaled columns, or its data were changed afterwards"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,19 +29,6 @@ class LinearFit:
 
     def __repr__(self) -> str:
         return f"<LinearFit of {self._design.endog_name} on {len(self._design.names)} columns>"
-
-
-@dataclass(frozen=True)
-class KnownTerms:
-    """The coding of columns that somebody else has made."""
-
-    known: tuple[Term, ...]
-
-    def terms(self) -> tuple[Term, ...]:
-        return self.known
-
-    def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame:
-        return frame
 
 
 def is_fitted(candidate: object) -> bool:
@@ -51,82 +44,142 @@ def is_fitted(candidate: object) -> bool:
 def design_from_fitted(results: Any) -> Design:
     if isinstance(results, LinearFit):
         return results._design
-    weights, model = _least_squares_weights(results), results.model
-    if model.exog is None or model.endog is None:
-        raise InputError("the fit has no data, since remove_data() was called on it")
-    exog = np.array(model.exog, dtype=np.float64)
-    constant = np.flatnonzero((exog == exog[0]).all(axis=0) & (exog[0] != 0))
-    if not len(constant):
-        raise InputError("the model needs an intercept: fit it with a constant column")
-    names, terms = pd.Index(model.exog_names), _terms(model, exog, int(constant[0]))
-    kept = np.delete(np.arange(len(names)), constant[0])
-    coding = None
-    if terms is not None:
-        kept = np.array([j for term in terms for j in term.columns], dtype=np.intp)
-        renumbered = (
-            replace(t, columns=tuple(np.flatnonzero(np.isin(kept, t.columns)).tolist()))
-            for t in terms
-        )
-        coding = KnownTerms(tuple(renumbered))
-    frame = pd.DataFrame(exog[:, kept], model.data.row_labels, names[kept])
-    endog = np.array(model.endog, dtype=np.float64)
-    if endog.ndim != 1:
-        raise InputError(f"the model must have one response, not {endog.shape[1]}")
-    return checked(Design(endog, as_matrix(frame), model.endog_names, weights, coding))
+    _check_kind(results)
+    _check_options(results)
+    model = results.model
+    design = checked(_design_of(model))
+    params = np.asarray(results.params, dtype=np.float64)
+    # Redundant columns can get huge coefficients, which cancel only to within rounding.
+    rounding = 10 * EPS * (np.abs(model.exog) @ np.abs(params))
+    check_least_squares(design, model.exog @ params, _CAUSES, rounding)
+    design = _with_dependence(design, results)
+    return _repeated(design, model) if hasattr(model, "freq_weights") else design
 
 
-def _least_squares_weights(results: Any) -> FloatArray | None:
+def less_offset(design: Design, offset: FloatArray | None) -> Design:
+    """What is left for the terms to explain."""
+    if offset is None or not np.any(offset):
+        return design
+    return replace(design, endog=design.endog - offset, endog_name=f"{design.endog_name} - offset")
+
+
+def _check_kind(results: Any) -> None:
     from statsmodels.genmod import families
-    from statsmodels.genmod.generalized_linear_model import GLM, GLMResultsWrapper
-    from statsmodels.regression.linear_model import OLS, WLS, RegressionResults
+    from statsmodels.genmod.generalized_linear_model import GLM, GLMResults
+    from statsmodels.regression.linear_model import GLS, OLS, WLS, RegressionResults
 
     model: Any = getattr(results, "model", None)
-    if type(model) in (OLS, WLS) and isinstance(
-        getattr(results, "_results", results), RegressionResults
-    ):
-        weights = model.weights
-    elif (
-        type(model) is GLM
-        and isinstance(results, GLMResultsWrapper)
-        and isinstance(model.family, families.Gaussian)
-        and isinstance(model.family.link, families.links.Identity)
-    ):
-        weights = model.var_weights * model.freq_weights
-    else:
-        kind = type(results).__name__ + ("" if model is None else f" of {type(model).__name__}")
+    unwrapped = getattr(results, "_results", results)
+    kind = type(results).__name__ + ("" if model is None else f" of {type(model).__name__}")
+    # A subclass, such as GEE, GLSAR or GLMGam, is another model.
+    linear = type(model) in (OLS, WLS, GLS) and isinstance(unwrapped, RegressionResults)
+    if type(model) is GLM and isinstance(unwrapped, GLMResults):
+        family, link = model.family, model.family.link
+        linear = isinstance(family, families.Gaussian) and isinstance(link, families.links.Identity)
+        kind += f" with the {type(family).__name__} family and the {type(link).__name__} link"
+    if not linear:
         raise InputError(
             f"R² can be shared out only for linear least squares: pass a fitted statsmodels OLS "
             f"or WLS result, not {kind}"
         )
-    if np.any(getattr(model, "offset", None)):
-        raise InputError("an offset is not supported: subtract it from the response")
+
+
+def _check_options(results: Any) -> None:
+    model = results.model
+    if model.exog is None or model.endog is None:
+        raise InputError("the fit has no data, since remove_data() was called on it")
+    for mark, method in (("constraints", "fit_constrained"), ("regularized", "fit_regularized")):
+        if getattr(results, mark, None) is not None:
+            raise InputError(
+                f"the result of {method} has no least-squares R² to share out: pass that of fit()"
+            )
+    if np.ndim(model.endog) != 1:
+        raise InputError(f"the model must have one response, not {model.endog.shape[1]}")
+    if not hasattr(model, "family") and np.any(getattr(model, "offset", None)):
+        raise InputError(
+            f"statsmodels' {type(model).__name__} ignores its offset when it fits: subtract the "
+            "offset from the response, or fit a Gaussian GLM"
+        )
+
+
+def _design_of(model: Any) -> Design:
+    exog, names = np.array(model.exog, dtype=np.float64), pd.Index(model.exog_names)
+    kept = np.delete(np.arange(len(names)), _intercept(model, exog)).tolist()
+    terms = formula_terms(model)
+    design = Design(
+        np.array(model.endog, dtype=np.float64),
+        as_matrix(pd.DataFrame(exog[:, kept], model.data.row_labels, names[kept])),
+        model.endog_names,
+        _unless_ones(_weights(model)),
+        None if terms is None else KnownTerms.among(terms, kept),
+        len(getattr(model.data, "missing_row_idx", ())),
+    )
+    return less_offset(design, getattr(model, "offset", None))
+
+
+def _intercept(model: Any, exog: FloatArray) -> int:
+    constant = np.flatnonzero((exog == exog[0]).all(axis=0) & (exog[0] != 0))
+    if not len(constant):
+        raise InputError("the model needs an intercept: fit it with a constant column")
+    if not model.k_constant:
+        raise InputError("with hasconst=False the fit's R² is not centred: fit it without that")
+    return int(constant[0])
+
+
+def _weights(model: Any) -> Any:
+    if hasattr(model, "family"):
+        return model.var_weights * model.freq_weights
+    if hasattr(model, "weights"):
+        return model.weights
+    if model.sigma is None or model.sigma.ndim == 1:
+        return 1 if model.sigma is None else 1 / model.sigma
+    if np.count_nonzero(model.sigma) > len(model.sigma):
+        raise InputError(
+            "R² can be shared out only for uncorrelated errors, and this GLS has a sigma that is "
+            "not diagonal"
+        )
+    return 1 / model.sigma.diagonal()
+
+
+def _unless_ones(weights: Any) -> FloatArray | None:
     return None if np.all(weights == 1) else np.array(weights, dtype=np.float64)
 
 
-def _terms(model: Any, exog: FloatArray, intercept: int) -> list[Term] | None:
-    """patsy's and formulaic's terms alike; None if the model was given bare columns."""
-    holders = [model.data, model.data.orig_exog]
-    specs = [getattr(holder, name, None) for holder in holders for name in _SPEC_NAMES]
-    spec = next((spec for spec in specs if hasattr(spec, "term_slices")), None)
-    if spec is None:
-        return None
-    # By name, since the model may have dropped some of the formula's columns.
-    positions = pd.Index(model.exog_names).get_indexer(spec.column_names)
-    if np.count_nonzero(positions >= 0) < exog.shape[1]:
-        raise InputError("the fit has columns that its formula lacks: use from_formula")
-    terms = []
-    for term, span in spec.term_slices.items():
-        columns = [j for j in positions[span].tolist() if j not in (-1, intercept)]
-        if len(columns) > 1:
-            columns = _independent(exog, columns)
-        if columns:
-            variables = tuple(getattr(f, "expr", None) or f.name() for f in term.factors)
-            terms.append(Term(":".join(variables), tuple(columns), variables))
-    return terms
+def _with_dependence(design: Design, results: Any) -> Design:
+    """A covariance type leaves the estimate alone, but says whether rows may be resampled."""
+    cov_type = results.cov_type
+    if cov_type.lower() in _INDEPENDENT_ROWS:
+        return design
+    groups = results.cov_kwds.get("groups")
+    obstacle = (
+        f"the fit has cov_type={cov_type!r}, so its rows are not independent, and resampling them "
+        "would give intervals that are too narrow"
+    )
+    clusters = None if groups is None else np.array(groups)
+    return replace(design, clusters=clusters, bootstrap_obstacle=obstacle)
 
 
-def _independent(exog: FloatArray, columns: list[int]) -> list[int]:
-    """Without the dummies that a factor's unused levels leave redundant."""
-    used = [j for j in columns if exog[:, j].any()]
-    reference_is_unused = (exog[:, used].sum(axis=1) == 1).all()
-    return used[1:] if reference_is_unused else used
+def _repeated(design: Design, model: Any) -> Design:
+    """Each row as often as its frequency says. Where that cannot be, they stay weights."""
+    frequencies = np.asarray(model.freq_weights, dtype=np.float64)
+    if (frequencies == 1).all():
+        return design
+    obstacle, cells = None, frequencies.sum() * (len(design.names) + 1)
+    if (frequencies % 1 != 0).any() or (frequencies < 0).any():
+        obstacle = "the freq_weights are not counts, so they serve as plain weights (var_weights)"
+    elif cells > MAX_REPEATED_CELLS:
+        obstacle = (
+            f"the freq_weights stand for {frequencies.sum():,.0f} rows, more than the "
+            f"{MAX_REPEATED_CELLS:,} values that are written out, so they serve as plain weights"
+        )
+    if obstacle:
+        note = f"{obstacle[0].upper()}{obstacle[1:]}, and each row counts as one observation."
+        return replace(design, bootstrap_obstacle=obstacle, notes=(note,))
+    rows = np.repeat(np.arange(design.nobs), frequencies.astype(np.intp))
+    return replace(
+        design,
+        endog=design.endog[rows],
+        exog=as_matrix(pd.DataFrame(design.exog.to_numpy()[rows], columns=design.names)),
+        weights=_unless_ones(np.asarray(model.var_weights)[rows]),
+        clusters=None if design.clusters is None else design.clusters[rows],
+    )

@@ -27,6 +27,7 @@ class Sample:
     coding: Coding | None
     _layout: Matrix  # the fitted columns, without rows
     _design: Design | None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, design: Design) -> "Sample":
@@ -42,6 +43,7 @@ class Sample:
             design.coding,
             layout,
             design,
+            design.notes,
         )
 
     @classmethod

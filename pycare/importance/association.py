@@ -8,12 +8,12 @@ import pandas as pd
 from pycare.core.errors import InputError, RankWarning, listing, warn
 from pycare.core.types import EPS, FloatArray
 from pycare.design.design import Design, check_varying
-from pycare.importance.metrics import slopes
 from pycare.shrinkage.moments import Moments
 from pycare.shrinkage.passes import compute_moments
 
 # Below this eigenvalue, rounding cannot tell a correlation matrix from a singular one.
 SINGULAR = 1e-13
+_TOLERATED_ERROR = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +48,14 @@ class Association:
                 f"columns {listing(names[involved])} are collinear (the correlation matrix is "
                 "singular): drop one of them"
             )
-        # The rounding error of an R² is about epsilon times the squared standardised slopes.
-        error = EPS * np.sum(slopes(self.correlations[None]) ** 2)
-        if error > 1e-8:
-            nearly = listing(names[np.abs(vectors[:, 0]) > 0.01])
+        # The rounding error of an R² is about epsilon times the squared standardised slopes. Those
+        # of a submodel may far exceed the full model's, but never 1 / the smallest eigenvalue.
+        errors = EPS / values
+        weak = errors > _TOLERATED_ERROR
+        if weak.any():
+            variance_inflation = (vectors[:, weak] ** 2 / values[weak]).sum(axis=1)
             warn(
-                f"columns {nearly} are nearly collinear: the shares may be off by {error:.0e}",
+                f"columns {listing(names[variance_inflation > 100])} are nearly collinear: the "
+                f"shares may be off by {errors[0]:.0e}",
                 RankWarning,
             )

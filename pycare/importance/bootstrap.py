@@ -18,6 +18,7 @@ from pycare.importance.resample import (
     bootstrap,
     jackknife_influence,
     regression_influence,
+    warn_if_noisy,
 )
 from pycare.importance.shares import Shares
 from pycare.report.summary import Summary, leading_rows
@@ -56,6 +57,8 @@ def _standardised_rows(estimate: Shares, fixed: bool) -> tuple[FloatArray, Float
     design, moments = estimate._sample.design, estimate._association.moments
     if moments is None:
         raise DataUnavailableError("a bootstrap needs the rows of data")
+    if design.bootstrap_obstacle:
+        raise InputError(f"there is no bootstrap for this fit: {design.bootstrap_obstacle}")
     moments.check_unchanged()
     x = moments.scaling.standardise(design.exog.to_numpy())
     z = np.hstack([x, moments.rows.y_scaling.standardise(design.endog[:, None])])
@@ -185,6 +188,8 @@ class BootstrapResults(Shares):
 
         estimate, replicates = flat(self._shares[None])[0], flat(self._replicates.shares)
         influence = flat(self._influence) if method == "bca" else None
+        if method == "bca" and self._replicates.counts is not None and np.ptp(replicates) > 0:
+            warn_if_noisy(self._replicates.counts)
         limits = interval(method, estimate, replicates, alpha, influence)
         return limits.reshape(2, len(self._shares), -1)
 

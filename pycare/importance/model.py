@@ -17,6 +17,7 @@ from pycare.design.fitted import design_from_fitted
 from pycare.design.formula import design_from_formula
 from pycare.design.sample import Sample
 from pycare.importance.association import Association
+from pycare.importance.estimable import estimable
 from pycare.importance.lmg import ExactLmg
 from pycare.importance.metrics import Decomposition, Metric, checked_metrics
 from pycare.importance.players import Groups, Labels, players_of
@@ -65,7 +66,7 @@ class RelativeImportance:
         missing: Missing = "raise",
     ) -> None:
         design = design_from_data(endog, exog, weights=weights, missing=missing, factors="any")
-        self._set_up(Sample.of(design), always, groups)
+        self._set_up(Sample.of(estimable(design)), always, groups)
 
     @classmethod
     def from_formula(
@@ -86,7 +87,11 @@ class RelativeImportance:
     def from_results(
         cls, results: Any, *, always: Labels | None = None, groups: Groups | None = None
     ) -> Self:
-        """The model of a fitted statsmodels OLS or WLS result, with its terms and weights."""
+        """The model of a least-squares fit, with its terms, weights and offset.
+
+        It may be statsmodels' OLS, WLS, GLS with a diagonal `sigma` or Gaussian GLM, or R's ``lm``
+        through `from_r`. A constrained, regularised or unconverged fit is refused.
+        """
         return cls._of(design_from_fitted(results), always, groups)
 
     @classmethod
@@ -163,7 +168,7 @@ class RelativeImportance:
     @classmethod
     def _of(cls, design: Design, always: Labels | None, groups: Groups | None) -> Self:
         model = cls.__new__(cls)
-        model._set_up(Sample.of(design), always, groups)
+        model._set_up(Sample.of(estimable(design)), always, groups)
         return model
 
     def _set_up(self, sample: Sample, always: Labels | None, groups: Groups | None) -> None:

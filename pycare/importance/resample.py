@@ -5,6 +5,7 @@ from math import ceil
 
 import numpy as np
 
+from pycare.core.errors import ResamplingWarning, warn
 from pycare.core.progress import progress
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.importance.association import SINGULAR
@@ -15,6 +16,7 @@ from pycare.resampling.streams import Stream
 
 MAX_JACKKNIFE_GROUPS = 2000
 _MAX_COUNTS_KEPT = 20_000_000
+_RESAMPLES_PER_ROW = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,17 @@ def regression_influence(counts: IntArray, shares: FloatArray) -> FloatArray:
     influence = np.linalg.lstsq(table, shares.reshape(len(shares), -1))[0]
     influence[0] = 0
     return (influence - influence.mean(axis=0)).reshape(-1, *shares.shape[1:])
+
+
+def warn_if_noisy(counts: IntArray) -> None:
+    """That regression has an unknown for each row, and so needs more resamples than rows."""
+    resamples, n = counts.shape
+    if resamples < _RESAMPLES_PER_ROW * n:
+        warn(
+            f"the BCa limits are noisy: their acceleration comes from a regression of {resamples} "
+            f"resamples on {n} rows. Draw at least {_RESAMPLES_PER_ROW * n}, or use percentiles",
+            ResamplingWarning,
+        )
 
 
 def jackknife_influence(

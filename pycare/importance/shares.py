@@ -82,7 +82,7 @@ class Shares(SampleResults):
         return facts
 
     def _notes(self) -> list[str]:
-        game, notes = self._decompose.game, []
+        game, notes = self._decompose.game, list(self._sample.notes)
         if game.always:
             notes.append(f"In every model: {listing(self._term_names(game.always))}.")
         terms = {term.name: term.columns for term in self._sample.terms}

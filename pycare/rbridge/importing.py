@@ -8,32 +8,46 @@ import pandas as pd
 from pycare.car.path import SLMResults
 from pycare.car.regression import Regression
 from pycare.core.errors import InputError, listing
-from pycare.core.types import FloatArray
 from pycare.design.arrays import as_matrix
 from pycare.design.design import Design, checked
 from pycare.design.factors import Term
-from pycare.design.fitted import KnownTerms, LinearFit
+from pycare.design.fitted import LinearFit, less_offset
+from pycare.design.fitted_terms import KnownTerms
 from pycare.design.frames import BY_POSITION
+from pycare.design.least_squares import check_least_squares
 from pycare.design.sample import Sample
 from pycare.rbridge.embedded import call, exclusive, robjects
 from pycare.rbridge.session import evaluate
+from pycare.rbridge.vectors import unconvertible, values_of
 
+_IS_LEAST_SQUARES = """
+class(fit)[1] %in% c("lm", "aov") ||
+  class(fit)[1] == "glm" && family(fit)$family == "gaussian" && family(fit)$link == "identity"
+"""
 _PARTS_OF_LM = """
 design <- model.matrix(fit)
 frame <- model.frame(fit)
-uses <- attr(terms(fit), "factors")
+uses <- attr(terms(fit), "factors") > 0
+is_factor <- function(x) is.factor(x) || is.character(x) || is.logical(x)
+factors <- vapply(frame[seq_len(nrow(uses))], is_factor, NA)
+numbers <- function(x) if (!is.null(x)) as.double(unclass(x))
 list(
-  least_squares = class(fit)[1] %in% c("lm", "aov") || class(fit)[1] == "glm" &&
-    family(fit)$family == "gaussian" && family(fit)$link == "identity",
   intercept = attr(terms(fit), "intercept") == 1,
-  offset = any(model.offset(frame) != 0),
   response = names(frame)[1],
-  y = as.vector(model.response(frame)),
+  y = numbers(model.response(frame)),
   x = design[, -1, drop = FALSE],
-  weights = as.vector(model.weights(frame)),
+  weights = numbers(model.weights(frame)),
+  offset = numbers(model.offset(frame)),
+  fitted = numbers(fit$fitted.values),
+  dropped = length(fit$na.action),
   owner = attr(design, "assign")[-1],
-  variables = apply(uses > 0, 2, function(used) rownames(uses)[used], simplify = FALSE)
+  categorical = colSums(uses & factors) > 0,
+  variables = apply(uses, 2, function(used) rownames(uses)[used], simplify = FALSE)
 )"""
+_CAUSES = (
+    "R set the coefficient of a nearly collinear column to NA, or the data of a fit with "
+    "model = FALSE were changed afterwards"
+)
 
 
 @exclusive
@@ -41,38 +55,48 @@ def from_r(obj: Any) -> Any:
     """An R object from rpy2, with its names, factor levels and missing values.
 
     A data frame or a matrix gives a DataFrame, a vector a Series, and a list a dict or a list.
-    Integers and logicals with NA get pandas' nullable types. An ``lm`` fit gives a `LinearFit`
-    for `calc_relimp`, and an ``slm`` fit gives `SLMResults` that predict. Numbers are not
-    changed: take 1 from R's positions, such as a predlist, before you use them here.
+    Integers and logicals with NA get pandas' nullable types. The missing codes of haven's labelled
+    columns are missing, and a ``difftime`` is a number in its own units. A class that R does not
+    read as the numbers it stores, such as ``Surv``, is refused.
+
+    An ``lm`` fit gives a `LinearFit` for `calc_relimp`, and an ``slm`` fit gives `SLMResults` that
+    predict. Numbers are not changed: take 1 from R's positions, such as a predlist, before you use
+    them here.
     """
     if not isinstance(obj, robjects().rinterface.Sexp):
         raise InputError(f"from_r takes an R object from rpy2, not {type(obj).__name__}")
+    if obj.typeof.name in ("LANGSXP", "SYMSXP"):  # passing it to an R function would run it
+        raise InputError("an R formula, call or name cannot be converted: pass its text")
     classes, kind = list(call("class", obj)), call("typeof", obj)[0]
     if kind == "NULL":
         return None
-    if "lm" in classes:
+    if kind not in ("list", "character", "double", "integer", "logical"):
+        raise unconvertible(obj)
+    if "lm" in classes or "aovlist" in classes:
         return _linear_fit(obj)
     if "slm" in classes:
         return _shrinkage_fit(obj)
     if "data.frame" in classes:
         return _frame(obj)
     if kind == "list" and "POSIXlt" not in classes:
-        items, names = [from_r(item) for item in _items(obj)], _names(call("names", obj))
-        return (
-            dict(zip(names, items, strict=True)) if names is not None and names.is_unique else items
-        )
+        return _list(obj)
     shape = tuple(call("dim", obj) or ())
     if len(shape) > 2:
         raise InputError(f"an R array of {len(shape)} dimensions cannot be converted")
     if len(shape) == 2:
         return _matrix(obj, *shape)
-    return _with_rows(pd.Series(_values(obj)), _names(call("names", obj)))
+    return _with_rows(pd.Series(values_of(obj)), _names(call("names", obj)))
 
 
-def floats(vector: Any) -> FloatArray:
-    """Any numbers as a flat array, column by column, with NaN for NA."""
-    doubles = call("as.double", call("unclass", vector))
-    return np.array(doubles.memoryview()) if len(doubles) else np.empty(0)
+def _list(obj: Any) -> dict[str, Any] | list[Any]:
+    try:
+        items = [from_r(item) for item in _items(obj)]
+    except InputError as error:
+        if call("is.object", obj)[0]:  # such as the fit of another model
+            raise unconvertible(obj) from error
+        raise
+    names = _names(call("names", obj))
+    return dict(zip(names, items, strict=True)) if names is not None and names.is_unique else items
 
 
 def _items(sequence: Any) -> list[Any]:
@@ -80,39 +104,11 @@ def _items(sequence: Any) -> list[Any]:
 
 
 def _names(strings: Any) -> pd.Index | None:
-    return None if call("is.null", strings)[0] else pd.Index(_values(strings))
-
-
-def _values(vector: Any) -> Any:
-    classes, kind = set(call("class", vector)), call("typeof", vector)[0]
-    if "POSIXlt" in classes:
-        return _values(call("as.POSIXct", vector))
-    if kind == "character":
-        absent = floats(call("is.na", vector)) == 1
-        texts = np.array([str(text) for text in call("enc2utf8", vector)], dtype=object)
-        texts[absent] = None
-        return pd.Series(texts).array
-    if kind not in ("double", "integer", "logical") or "integer64" in classes:
-        raise InputError(f"an R object of class {listing(sorted(classes))} cannot be converted")
-    numbers = floats(vector)
-    if "factor" in classes:
-        levels = _values(call("levels", vector))
-        if pd.isna(levels).any():  # addNA's level is a missing value again
-            return _values(call("factor", vector, levels=call("levels", vector)))
-        codes = np.nan_to_num(numbers).astype(np.intp) - 1
-        return pd.Categorical.from_codes(codes, levels, ordered="ordered" in classes)
-    if "Date" in classes:
-        return pd.to_datetime(numbers, unit="D").array
-    if "POSIXct" in classes:
-        return pd.to_datetime(numbers, unit="s", utc=True).array
-    if kind == "double":
-        return numbers
-    plain, nullable = (np.int64, "Int64") if kind == "integer" else (bool, "boolean")
-    return pd.array(numbers, dtype=nullable) if np.isnan(numbers).any() else numbers.astype(plain)
+    return None if call("is.null", strings)[0] else pd.Index(values_of(strings))
 
 
 def _matrix(matrix: Any, n: int, p: int) -> pd.DataFrame:
-    values, names = _values(matrix), _names(call("colnames", matrix))
+    values, names = values_of(matrix), _names(call("colnames", matrix))
     if isinstance(values, np.ndarray):
         frame = pd.DataFrame(values.reshape(p, n).T)
     else:
@@ -129,10 +125,10 @@ def _with_rows(data: Any, names: pd.Index | None) -> Any:
 
 def _frame(frame: Any) -> pd.DataFrame:
     names, columns = [], []
-    for name, item in zip(_values(call("names", frame)), _items(frame), strict=True):
+    for name, item in zip(values_of(call("names", frame)), _items(frame), strict=True):
         if call("is.null", call("dim", item))[0]:
             names.append(name)
-            columns.append(_values(item))
+            columns.append(values_of(item))
             continue
         inner = pd.DataFrame(from_r(item))  # a matrix in a column, spread out as R prints it
         names += [name] if inner.shape[1] == 1 else [f"{name}.{part}" for part in inner]
@@ -147,29 +143,35 @@ def _frame(frame: Any) -> pd.DataFrame:
 
 
 def _linear_fit(fit: Any) -> LinearFit:
-    if not len(evaluate("labels(terms(fit))", {"fit": fit})):
-        raise InputError("there are no predictors")
-    parts = from_r(evaluate(_PARTS_OF_LM, {"fit": fit}))
-    if not parts["least_squares"].item():
+    if not evaluate(_IS_LEAST_SQUARES, {"fit": fit})[0]:
         raise InputError(
             f"an R fit of class {listing(call('class', fit))} is not linear least squares of one "
             "response"
         )
+    if not len(evaluate("labels(terms(fit))", {"fit": fit})):
+        raise InputError("there are no predictors")
+    parts = from_r(evaluate(_PARTS_OF_LM, {"fit": fit}))
     if not parts["intercept"].item():
         raise InputError("the model needs an intercept: take '- 1' or '+ 0' out of the formula")
-    if parts["offset"].item():
-        raise InputError("an offset is not supported: subtract it from the response")
-    terms = tuple(
-        Term(name, tuple(np.flatnonzero(parts["owner"] == number).tolist()), tuple(variables))
-        for number, (name, variables) in enumerate(dict(parts["variables"]).items(), 1)
+    y, fitted = parts["y"].to_numpy(), parts["fitted"].to_numpy()
+    if len(y) != len(fitted):
+        raise InputError("the data of a fit with model = FALSE were changed afterwards: fit again")
+    weights, offset = (
+        None if parts[key] is None else parts[key].to_numpy() for key in ("weights", "offset")
     )
-    y, weights = (
-        None if (v := parts[key]) is None else v.to_numpy(np.float64) for key in ("y", "weights")
-    )
-    design = Design(
-        np.asarray(y), as_matrix(parts["x"]), parts["response"].item(), weights, KnownTerms(terms)
-    )
-    return LinearFit(checked(design))
+    x, name, n_dropped = as_matrix(parts["x"]), parts["response"].item(), parts["dropped"].item()
+    design = checked(less_offset(Design(y, x, name, weights, _terms(parts), n_dropped), offset))
+    check_least_squares(design, fitted if offset is None else fitted - offset, _CAUSES)
+    return LinearFit(design)
+
+
+def _terms(parts: dict[str, Any]) -> KnownTerms:
+    terms = []
+    for number, (name, variables) in enumerate(parts["variables"].items(), 1):
+        columns = tuple(np.flatnonzero(parts["owner"] == number).tolist())
+        if columns:  # R gives none to a response that is repeated on the right
+            terms.append(Term(name, columns, tuple(variables), bool(parts["categorical"][name])))
+    return KnownTerms(tuple(terms))
 
 
 def _shrinkage_fit(fit: Any) -> SLMResults:

@@ -20,9 +20,9 @@ from pycare.importance.bootstrap import BootstrapResults
 from pycare.importance.results import RelativeImportanceResults
 from pycare.importance.sampled import SampledLmg, error_bound
 from pycare.importance.shares import Shares
-from pycare.rbridge.importing import floats
 from pycare.rbridge.session import evaluate
 from pycare.rbridge.slots import column_order, interval_slots, share_slots
+from pycare.rbridge.vectors import floats
 from pycare.rstyle.relaimpo import booteval_relimp
 from pycare.rstyle.relimp_results import BootEvalResults
 

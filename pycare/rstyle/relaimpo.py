@@ -70,7 +70,7 @@ def calc_relimp(
         model = RelativeImportance.from_cov(obj, always=always, groups=groups)
     else:
         design = _design(obj, data, weights)
-        if design.n_dropped:
+        if design.n_dropped and not is_fitted(obj):
             total = design.nobs + design.n_dropped
             warn(
                 f"{design.n_dropped} of {total} rows are incomplete, and were dropped",

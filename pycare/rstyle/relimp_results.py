@@ -102,6 +102,14 @@ class BootEvalResults(RelimpResults):
     _selected: tuple[str, ...]
 
     @property
+    def bse(self) -> pd.Series:
+        """The bootstrap standard errors of the first metric reported, which names the Series.
+
+        Those of all metrics are in the `bse` of `boot_relimp`'s result.
+        """
+        return self._boot.bse[self._selected[0]]
+
+    @property
     def rank_intervals(self) -> pd.DataFrame:
         """Like `to_frame`, for the ranks."""
         return self._frame("ranks")

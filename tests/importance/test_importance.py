@@ -137,7 +137,7 @@ def test_every_way_in_gives_the_same(swiss, X, y):
         (lambda y, X: sm.RLM(y, X).fit(), "least squares"),
         (lambda y, X: sm.QuantReg(y, X).fit(), "least squares"),
         (lambda y, X: sm.GLM(y, X, sm.families.Poisson()).fit(), "least squares"),
-        (lambda y, X: sm.GLM(y, X, offset=X["Catholic"]).fit(), "offset"),
+        (lambda y, X: sm.OLS(y, X, offset=X["Catholic"]).fit(), "offset"),
     ],
 )
 def test_other_models_are_refused(X, y, fit, message):

@@ -231,7 +231,6 @@ def test_an_lm_fit(needs_r, factors):
     pd.testing.assert_series_equal(calc_relimp(fit).lmg, expected.lmg)
     refused = {
         "lm(y ~ a - 1, d)": "intercept",
-        "lm(y ~ a + offset(b), d)": "offset",
         "glm(y > 0 ~ a, binomial, d)": "least squares",
     }
     for code, message in refused.items():

@@ -243,8 +243,6 @@ def is_numeric(value):
 
 @each
 def test_every_numeric_field_has_a_parity_case_or_its_independent_value(results, independent):
-    if isinstance(results, pycare.BootEvalResults) and not results.bse.any():
-        pytest.xfail("booteval_relimp reports standard errors of 0")
     kind = pycare.BootEvalResults if isinstance(results, pycare.BootstrapResults) else type(results)
     compared = {
         output.name for case in CASES if isinstance(case.result, kind) for output in case.outputs
