@@ -9,7 +9,7 @@ from pycare import CAR, RC, RelativeImportance, RSeed, booteval_relimp, datasets
 from pycare.core.errors import InputError, listing
 from pycare.core.labels import locate
 from pycare.core.options import check_fraction
-from pycare.design.factors import check_text_is_factor
+from pycare.design.factors import check_single_values, check_text_is_factor
 from pycare.design.files import read_table
 from pycare.design.frames import is_factor, non_numeric_columns
 from pycare.design.matrices import covariance_in, variables_of
@@ -72,17 +72,22 @@ def _require(args: Namespace, needed: str, before: list[str]) -> None:
 def _model(kind: Any, args: Namespace, **options: Any) -> Any:
     data, target = _data(args)
     dropped = _columns(data, args.drop, "--drop")
-    matrix = covariance_in(data)
+    matrix = covariance_in(data, dropped)
     if matrix is not None:
-        return _model_of_matrix(
-            matrix.drop(index=dropped, columns=dropped, errors="ignore"), args, **options
-        )
+        return _model_of_matrix(matrix, args, **options)
     data = data.drop(columns=dropped)
-    data = data.astype(dict.fromkeys(_columns(data, args.factor, "--factor"), "category"))
+    for name in _columns(data, args.factor, "--factor"):
+        check_single_values(data[name])
+        data[name] = data[name].astype("category")
     if getattr(args, "weights", None) is not None:
         options["weights"] = data.pop(*_columns(data, [args.weights], "--weights"))
     if args.formula is not None:
         return kind.from_formula(args.formula, data, missing=args.missing, **options)
+    if kind is RelativeImportance and len(data) == data.shape[1]:
+        raise InputError(
+            "the table is square but not symmetric, so it is no covariance matrix, and as data it "
+            "has too few rows: any response would be fitted exactly"
+        )
     y = data.pop(*_columns(data, [target], "--target"))
     texts = [name for name in non_numeric_columns(data) if is_factor(data[name])]
     for name in texts:

@@ -22,10 +22,18 @@ class Term:
     categorical: bool = False
 
 
+def check_single_values(column: pd.Series) -> None:
+    if column.dtype == object and not column.map(pd.api.types.is_hashable).all():
+        raise InputError(
+            f"column {listing([column.name])} holds lists or records, not single values: drop it"
+        )
+
+
 def check_text_is_factor(column: pd.Series) -> None:
     """Refuse text that is really a damaged number column or an identifier; warn of typing slips."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return
+    check_single_values(column)
     name, text = listing([column.name]), column.dropna().astype(str)
     numeric = text.str.normalize("NFKC").str.fullmatch(_LOOKS_NUMERIC)
     odd = text[pd.to_numeric(text, errors="coerce").isna()]

@@ -107,9 +107,12 @@ def _check_rows_are_whole(cells: pd.DataFrame) -> None:
 def _read_parquet(path: Path) -> pd.DataFrame:
     pyarrow = import_extra("pyarrow", "parquet")
     try:
-        return pd.read_parquet(path)
+        frame = pd.read_parquet(path)
     except (ValueError, OSError, KeyError, TypeError, pyarrow.ArrowException) as error:
         raise InputError(f"the file is not Parquet, or is damaged: {error}") from error
+    if frame.empty:
+        raise InputError("the file has no rows")
+    return frame
 
 
 def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:

@@ -160,7 +160,10 @@ def as_numbers(column: pd.Series) -> FloatArray:
     if kind in ("timedelta", "timedelta64"):
         return as_numbers(pd.to_timedelta(column).dt.total_seconds())
     if kind in _NUMBERS_IN_OBJECTS:
-        return column.astype(object).where(column.notna(), np.nan).to_numpy(np.float64)
+        try:
+            return column.astype(object).where(column.notna(), np.nan).to_numpy(np.float64)
+        except OverflowError as error:
+            raise InputError(f"column {listing([column.name])} holds too large a number") from error
     present = column.dropna()
     words = present[pd.to_numeric(present.astype(str), errors="coerce").isna()]
     example = (words if len(words) else present).head(1)

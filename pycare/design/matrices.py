@@ -11,31 +11,19 @@ from pycare.design.frames import as_numbers, is_factor, non_numeric_columns
 _SLIP = 0.011  # in a correlation: two triangles that were rounded apart still make a matrix
 
 
-def covariance_in(table: pd.DataFrame) -> pd.DataFrame | None:
-    """The whole matrix that a table holds, with its labels; None if it holds rows of data.
+def covariance_in(table: pd.DataFrame, dropped: list[str]) -> pd.DataFrame | None:
+    """The matrix that a table holds, less the dropped variables; None if it holds rows of data.
 
     It holds one if its rows are named after its columns, or if it is square and its values look
     like a matrix's. One triangle is enough.
     """
-    if table.shape[1] < 2:
-        return None
-    if is_factor(table.iloc[:, 0]):
-        table = table.set_index(table.columns[0])
+    table = _with_row_names(table)
+    kept = table.drop(columns=dropped, errors="ignore")
     if _rows_are_named_after_columns(table):
-        strays = table.index.symmetric_difference(table.columns)
-        if len(strays):
-            raise InputError(
-                "the file is a correlation or covariance matrix, but it has only a row or only a "
-                f"column for {listing(strays)}: remove what is not part of the matrix"
-            )
-        table = table.loc[table.columns]
-    elif not _looks_like_a_matrix(table):
-        return None
-    values = _mirrored(_values(table))
-    if np.isnan(values).any():
-        pair = table.columns[np.argwhere(np.isnan(values))[0]]
-        raise InputError(f"the file is a matrix, but it has no entry for {listing(pair)}")
-    return pd.DataFrame(values, table.columns, table.columns)
+        return _filled(_in_column_order(kept.drop(index=dropped, errors="ignore")))
+    if _looks_like_a_matrix(table):
+        return _filled(table).loc[kept.columns, kept.columns]
+    return _filled(kept) if _looks_like_a_matrix(kept) else None
 
 
 def variables_of(formula: str, names: pd.Index) -> list[str]:
@@ -55,8 +43,38 @@ def variables_of(formula: str, names: pd.Index) -> list[str]:
     return [name_of[column] for column in columns]
 
 
+def _with_row_names(table: pd.DataFrame) -> pd.DataFrame:
+    """A first column of text names the rows, as does one that only numbers those of a square."""
+    n, p = table.shape
+    if p < 2:
+        return table
+    first = table.iloc[:, 0]
+    names_rows = is_factor(first) or (
+        p == n + 1 and first.equals(pd.Series(range(1, p), first.index))
+    )
+    return table.set_index(table.columns[0]) if names_rows else table
+
+
+def _in_column_order(table: pd.DataFrame) -> pd.DataFrame:
+    strays = table.index.symmetric_difference(table.columns)
+    if len(strays):
+        raise InputError(
+            "the file is a correlation or covariance matrix, but it has only a row or only a "
+            f"column for {listing(strays)}: remove what is not part of the matrix"
+        )
+    return table.loc[table.columns]
+
+
+def _filled(table: pd.DataFrame) -> pd.DataFrame:
+    values = _mirrored(_values(table))
+    if np.isnan(values).any():
+        pair = table.columns[np.argwhere(np.isnan(values))[0]]
+        raise InputError(f"the file is a matrix, but it has no entry for {listing(pair)}")
+    return pd.DataFrame(values, table.columns, table.columns)
+
+
 def _rows_are_named_after_columns(table: pd.DataFrame) -> bool:
-    if not (table.index.is_unique and table.index.inferred_type == "string"):
+    if not (table.index.inferred_type == "string" and table.index.is_unique):
         return False
     return table.index.isin(table.columns).sum() == min(table.shape) > 1
 
@@ -76,7 +94,7 @@ def _looks_like_a_matrix(table: pd.DataFrame) -> bool:
 
 
 def _values(table: pd.DataFrame) -> FloatArray:
-    return np.column_stack([as_numbers(column) for _, column in table.items()])
+    return np.reshape([as_numbers(column) for _, column in table.items()], table.shape[::-1]).T
 
 
 def _mirrored(values: FloatArray) -> FloatArray:

@@ -1,4 +1,8 @@
-"""Checking results against R, and moving objects both ways. R starts on first use."""
+"""Checking results against R, and moving objects both ways. R starts on first use.
+
+Threads take turns in R. `compare` runs with R's default contrasts, handling of gaps and generator,
+and leaves the session's options, random stream and variables as they were.
+"""
 
 from pycare.design.fitted import LinearFit
 from pycare.rbridge.comparison import Comparison, compare

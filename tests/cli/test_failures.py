@@ -29,7 +29,7 @@ def test_a_damaged_file_gives_one_line(refusal, tmp_path, swiss, ending, damage)
     path = tmp_path / f"data.{ending}"
     (swiss.to_parquet if ending == "parquet" else swiss.to_csv)(path)
     path.write_bytes(damage(path.read_bytes()))
-    assert "damaged" in refusal("car", path, "--target", "Fertility")
+    assert " damaged: " in refusal("car", path, "--target", "Fertility")
 
 
 @pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ",")])
@@ -54,6 +54,19 @@ def test_a_name_outside_the_terminals_encoding(tmp_path, monkeypatch, swiss, kin
     monkeypatch.setattr(sys, "stdout", terminal)
     assert main(["car", str(path), "--target", "Fertility", "--format", kind]) == 0
     assert name in read(terminal.buffer.getvalue().decode())
+
+
+@pytest.mark.parametrize("flags", [[], ["--factor", "tags"]])
+def test_a_column_of_lists_is_refused(refusal, tmp_path, swiss, flags):
+    path = tmp_path / "data.parquet"
+    swiss.assign(tags=[[1, 2]] * len(swiss)).to_parquet(path)
+    assert "'tags' holds lists" in refusal("car", path, "--target", "Fertility", *flags)
+
+
+def test_a_number_past_the_largest_float_gives_one_line(refusal, tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text(f"y,x\n1,{10**400}\n2,3\n4,1\n5,5\n")
+    assert "'x'" in refusal("car", path, "--target", "y")
 
 
 def test_a_carriage_return_breaks_no_row_of_csv(output, tmp_path, swiss):

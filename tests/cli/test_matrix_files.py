@@ -35,6 +35,7 @@ def path(tmp_path):
         MATRIX.to_csv(index_label="variable"),
         MATRIX.to_csv(index_label=False),
         MATRIX.rename(index=str.upper).to_csv(index_label="variable"),
+        MATRIX.set_axis(range(1, 5)).to_csv(index_label="number"),
         MATRIX[::-1].to_csv(),
         MATRIX.where(LOWER).to_csv(),
         MATRIX.where(LOWER.T).to_csv(index=False),
@@ -80,12 +81,19 @@ def test_what_needs_rows_is_refused(refusal, command, named):
         (MATRIX.where(LOWER, 0).to_csv(index=False), "not symmetric"),
         (MATRIX.where(LOWER, MATRIX.round(2)).to_csv(index=False), "not symmetric"),
         (MATRIX.replace(0.0146, np.nan).to_csv(), "no entry for 'a', 'b'"),
+        (MATRIX[::-1].to_csv(index=False), "square but not symmetric"),
         (MATRIX.assign(SD=SD).to_csv(), "only a column for 'SD'"),
     ],
 )
 def test_a_faulty_matrix_is_refused(refusal, path, text, cause):
     path.write_text(text)
     assert cause in refusal("relimp", path, "--target", "post")
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_a_column_beside_the_matrix_can_be_dropped(shares, path, index):
+    MATRIX.assign(SD=SD).to_csv(path, index=index)
+    assert shares(path, "--target", "post", "--drop", "SD") == shares(FILE, "--target", "post")
 
 
 def test_square_data_are_still_data(output, path, swiss):
