@@ -27,6 +27,15 @@ def _hierarchy(i: Inputs) -> float:
     return by_orderings(players, i.y, always=[i.d.z], after={"a:g": ["a", "g"]})["a:g"]
 
 
+def _without_a_cell(i: Inputs) -> pd.DataFrame:
+    return i.d[~((i.d.g == "r") & i.d.flag)]
+
+
+def _rsquared_of_cell_means(i: Inputs) -> float:
+    d = _without_a_cell(i)
+    return d.groupby(["g", "flag"]).post.transform("mean").var() / d.post.var()
+
+
 def _normal_tail(i: Inputs) -> float:
     sd = fdrtool(np.append(i.d.z, 30)).param["sd"]
     return float(mpmath.erfc(30 / mpmath.mpf(sd) / mpmath.sqrt(2)))
@@ -193,6 +202,15 @@ DIFFERENCES = [
         lambda i: calc_relimp("Fertility ~ Agriculture + Education + offset(Catholic)", i.d).R2,
         what="`calc.relimp` with an offset, which R ignores",
         check=None,
+    ),
+    Difference(
+        "relimp-empty-cell",
+        "formulas",
+        'relaimpo::calc.relimp(lm(post ~ g * flag, d[!(d$g == "r" & d$flag), ]))@R2',
+        lambda i: calc_relimp("post ~ g * flag", _without_a_cell(i)).R2,
+        what="`calc.relimp`, an interaction with an empty cell, simulated data: R²",
+        check=_rsquared_of_cell_means,
+        how="the cells' means",
     ),
     Difference(
         "relimp-asymmetric",
