@@ -17,6 +17,7 @@ import pycare
 from pycare.core.types import FloatArray
 from pycare.rbridge.outputs import TOLERANCE, Output, outputs_of, r_answers
 from pycare.rbridge.session import RFailedError, versions
+from r_reference.formulas import awkward_frame
 
 HERE = Path(__file__).parent
 PACKAGES = ("care", "corpcor", "crossval", "fdrtool", "relaimpo")
@@ -40,6 +41,8 @@ def input_path(name: str) -> Path:
 
 
 def read_input(name: str) -> pd.DataFrame:
+    if name == "awkward":  # a file would lose its factors' levels
+        return awkward_frame()
     return pd.read_csv(input_path(name)).drop(columns="Province", errors="ignore")
 
 
@@ -80,7 +83,8 @@ class Case:
 
     @property
     def digest(self) -> str:
-        table = input_path(self.data).read_text("utf-8")
+        path = input_path(self.data)
+        table = path.read_text("utf-8") if path.exists() else read_input(self.data).to_csv()
         asked = [self.code, [output.in_r for output in self.outputs], table]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 

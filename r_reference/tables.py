@@ -11,6 +11,7 @@ _SUBJECTS = {
     "car": "CAR(weights=)",
     "cor0": "dcor0, pcor0, qcor0",
     "crossval": "cross_validate",
+    "formula": "from_formula",
     "higher": "hc_score, hc_thresh",
     "random": "RSeed",
     "rc": "RC, causal_criterion",

@@ -79,20 +79,19 @@ class RefitResults(SampleResults):
     @property
     def fittedvalues(self) -> pd.Series:
         """The predictions for the fitted rows."""
-        index = self._sample.design.exog.index
-        return pd.Series(self._fitted, index, name=self._sample.endog_name, copy=True)
+        design = self._sample.design
+        return self._by_row(self._fitted + (0 if design.offset is None else design.offset))
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted values."""
-        return self._sample.design.endog - self.fittedvalues
+        return self._by_row(self._sample.design.endog - self._fitted)
 
     def predict(self, exog: Data) -> pd.Series:
         """Predict new rows. Columns are matched by name, and only the model's are read."""
         matrix = self._sample.read(exog, self._regression.columns)
-        return pd.Series(
-            self._regression.predict(matrix), matrix.index, name=self._sample.endog_name
-        )
+        predicted = self._regression.predict(matrix) + self._sample.offset(exog)
+        return pd.Series(predicted, matrix.index, name=self._sample.endog_name)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficients (coef) and the standardised coefficients (std_coef)."""
@@ -130,6 +129,9 @@ class RefitResults(SampleResults):
     def remove_data(self) -> Self:
         """A small copy that still predicts, without the data, fitted values and residuals."""
         return replace(super().remove_data(), _fitted=np.empty(0))
+
+    def _by_row(self, values: FloatArray) -> pd.Series:
+        return pd.Series(values, self._sample.design.exog.index, name=self._sample.endog_name)
 
     def _headline(self) -> str:
         return f"{len(self._regression.columns)} columns, R² = {self.rsquared:.4f}"

@@ -37,7 +37,7 @@ def scores_summary(sample: Sample, scores: Scores, frame: pd.DataFrame, top: int
 
 
 def _notes_on_scores(sample: Sample, scores: Scores) -> list[str]:
-    notes = []
+    notes = list(sample.notes)
     if scores.lambda_ == 1:
         notes.append(
             "With lambda 1 every score is 0. The order, shares and p-values are those of the "

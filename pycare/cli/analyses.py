@@ -9,9 +9,9 @@ from pycare import CAR, RC, RelativeImportance, RSeed, booteval_relimp, datasets
 from pycare.core.errors import InputError, listing
 from pycare.core.labels import locate
 from pycare.core.options import check_fraction
-from pycare.design.factors import check_single_values, check_text_is_factor
+from pycare.design.factors import as_categories, check_single_values, check_text_is_factor
 from pycare.design.files import read_table
-from pycare.design.frames import is_factor, non_numeric_columns
+from pycare.design.frames import is_factor, non_numeric_columns, with_columns
 from pycare.design.matrices import covariance_in, variables_of
 from pycare.rstyle.relaimpo import BTY_OF
 
@@ -92,7 +92,11 @@ def _model(kind: Any, args: Namespace, **options: Any) -> Any:
     texts = [name for name in non_numeric_columns(data) if is_factor(data[name])]
     for name in texts:
         check_text_is_factor(data[name])
-    return kind(y, data.astype(dict.fromkeys(texts, "category")), missing=args.missing, **options)
+    return kind(y, _with_factors(data, texts), missing=args.missing, **options)
+
+
+def _with_factors(data: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    return with_columns(data, {name: as_categories(data[name]) for name in names})
 
 
 def _model_of_matrix(matrix: pd.DataFrame, args: Namespace, **options: Any) -> RelativeImportance:

@@ -90,7 +90,7 @@ def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
     group = parser.add_argument_group("model")
     either = group.add_mutually_exclusive_group()
     either.add_argument("--target", metavar="NAME", help="the response; the rest are predictors")
-    either.add_argument("--formula", help="such as 'y ~ a + log(b)'; it runs as Python")
+    either.add_argument("--formula", help="as in R, such as 'y ~ a + log(b)'; it may run Python")
     add = group.add_argument
     add(
         "--drop",

@@ -10,10 +10,11 @@ import pandas as pd
 from pycare.blocks.matrix import BLOCK_CELLS, Matrix, non_finite_error
 from pycare.core.errors import InputError, listing
 from pycare.core.options import check_choice
-from pycare.core.types import BoolArray, Data, FloatArray, Missing
+from pycare.core.types import BoolArray, Data, FloatArray, IntArray, Missing
 from pycare.design.arrays import as_matrix, as_vector
 from pycare.design.factors import DummyCoding, Term, check_text_is_factor, observed_levels
 from pycare.design.frames import as_frame, check_aligned, is_factor, non_numeric_columns, row_labels
+from pycare.formula.terms import Formula
 
 # Which columns become dummies: none, those of categorical dtype, or text as well.
 Factors = Literal["none", "declared", "any"]
@@ -25,6 +26,19 @@ class Coding(Protocol):
     def terms(self) -> tuple[Term, ...]: ...
 
     def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """The data as the user gave them, from which R can build a model of its own."""
+
+    table: pd.DataFrame | Matrix  # a formula's data, or else X
+    endog: FloatArray | None  # None with a formula
+    weights: FloatArray | None
+    missing: Missing
+    formula: Formula | None = None
+    drops_intercept: bool = True
+    estimable: IntArray | None = None  # the model's columns that were kept, if not all
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +57,8 @@ class Design:
     clusters: np.ndarray | None = None  # a label for each row, or two if clustered two ways
     bootstrap_obstacle: str | None = None  # why the rows may not be resampled
     notes: tuple[str, ...] = ()  # for the summary
+    offset: FloatArray | None = None  # a formula's, which `endog` has already lost
+    given: Given | None = None
 
     @property
     def nobs(self) -> int:
@@ -70,6 +86,8 @@ def design_from_data(
     factor_names = [] if frame is None else _factor_names(frame, factors)
     matrix = as_matrix(exog if frame is None else _without(frame, factor_names))
     check_same_rows(("X", exog, matrix.shape[0]), y=(endog, y), weights=(weights, w))
+    table = frame.copy(deep=False) if frame is not None and factor_names else matrix
+    given = Given(table, y, w, missing, drops_intercept=drop_intercept)
 
     rows: BoolArray | slice = slice(None)
     if missing == "drop":
@@ -85,7 +103,8 @@ def design_from_data(
         coding = _dummy_coding(frame.loc[rows], factor_names, matrix.names)
         matrix = as_matrix(coding.encode(frame.loc[rows]))
     w, n_dropped = None if w is None else w[rows], len(y) - matrix.shape[0]
-    return checked(Design(y[rows], matrix, "y" if name is None else name, w, coding, n_dropped))
+    name = "y" if name is None else name
+    return checked(Design(y[rows], matrix, name, w, coding, n_dropped, given=given))
 
 
 def _without(frame: pd.DataFrame, columns: list[Hashable]) -> pd.DataFrame:
@@ -177,10 +196,10 @@ def _factor_names(frame: pd.DataFrame, factors: Factors) -> list[Hashable]:
     return [column.name for column in columns if is_factor(column)]
 
 
-def _without_intercept(matrix: Matrix) -> Matrix:
-    """Leave out columns of ones, reading as little as will tell."""
+def columns_of_ones(matrix: Matrix) -> IntArray:
+    """Their positions, found by reading as little as will tell."""
     n, p = matrix.shape
-    if matrix.in_memory:
+    if matrix.in_memory and n:
         ones = np.flatnonzero(matrix.read(slice(1))[0] == 1)
     else:  # only where add_constant puts it: a search of the rest would cost a pass
         ones = np.unique([0, p - 1]) if p else np.arange(0)
@@ -189,6 +208,11 @@ def _without_intercept(matrix: Matrix) -> Matrix:
         stop = 8 * start + 8
         ones = ones[(matrix.take(columns=ones).read(slice(start, stop)) == 1).all(axis=0)]
         start = stop
+    return ones
+
+
+def _without_intercept(matrix: Matrix) -> Matrix:
+    ones, p = columns_of_ones(matrix), matrix.shape[1]
     if not len(ones):
         return matrix
     matrix = matrix.take(columns=np.delete(np.arange(p), ones))

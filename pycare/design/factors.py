@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import AssumptionWarning, InputError, listing, warn
+from pycare.design.frames import is_factor
+from pycare.formula.collation import dictionary_order
 
 # Digits with any separators, sign, currency or per cent mark.
 _LOOKS_NUMERIC = r"[-+−$€£( ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%$€£) ]*"
@@ -59,8 +61,16 @@ def check_text_is_factor(column: pd.Series) -> None:
         )
 
 
+def as_categories(column: pd.Series) -> pd.Series:
+    """A factor as it is, and text with its levels in R's order."""
+    if not is_factor(column) or isinstance(column.dtype, pd.CategoricalDtype):
+        return column.astype("category")
+    levels = sorted(column.dropna().unique(), key=lambda level: dictionary_order(str(level)))
+    return column.astype(pd.CategoricalDtype(levels))
+
+
 def observed_levels(column: pd.Series) -> pd.Index:
-    levels = pd.Categorical(column).remove_unused_categories().categories
+    levels = as_categories(column).cat.remove_unused_categories().cat.categories
     if len(levels) < 2:
         raise InputError(
             f"factor {listing([column.name])} is constant: its only level is {listing(levels)}"

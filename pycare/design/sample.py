@@ -9,11 +9,12 @@ import pandas as pd
 
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import AssumptionWarning, DataUnavailableError, InputError, listing, warn
-from pycare.core.types import Data, IntArray
+from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.arrays import as_matrix
 from pycare.design.design import Coding, Design
 from pycare.design.factors import Term
-from pycare.design.frames import as_frame
+from pycare.design.formula_coding import FormulaCoding
+from pycare.design.frames import as_frame, require_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +108,13 @@ class Sample:
         if len(absent):
             raise InputError(f"the new data lack the column {listing(absent)}")
         return as_matrix(frame if wanted.equals(frame.columns) else frame[wanted])
+
+    def offset(self, data: Data) -> FloatArray | float:
+        """What a formula's offset adds to the predictions for new rows."""
+        if not (isinstance(self.coding, FormulaCoding) and self.coding.formula.offsets):
+            return 0.0
+        rows = data.to_frame().T.infer_objects() if isinstance(data, pd.Series) else data
+        return self.coding.offset(require_frame(rows, "a model with an offset"))
 
     def _is_row(self, data: pd.Series, wanted: pd.Index) -> bool:
         """A Series is one column only if the model has, or reads, just that one."""

@@ -22,7 +22,7 @@ def estimable(design: Design) -> Design:
     terms = () if design.coding is None else design.coding.terms()
     dropped: list[int] = []
     for term in terms:
-        if term.categorical:
+        if term.categorical or len(term.variables) > 1:
             dropped += _redundant_columns(design, term, terms)
     if not dropped:
         return design
@@ -35,6 +35,7 @@ def estimable(design: Design) -> Design:
         design,
         exog=design.exog.take(columns=kept),
         coding=KnownTerms.among(terms, kept.tolist()),
+        given=design.given and replace(design.given, estimable=kept),
         notes=(*design.notes, note),
     )
 

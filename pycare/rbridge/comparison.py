@@ -28,7 +28,9 @@ _Row = tuple[str, float, float, bool | None]  # output, difference, tolerance, p
 
 @exclusive
 def compare(results: Results) -> "Comparison":
-    """Rerun an analysis in R on the same data, and compare every output.
+    """Rerun an analysis in R, and compare every output.
+
+    R starts from the data and the formula as you gave them, and builds its own model.
 
     It takes the results of `CAR`, `slm`, a refit, `fdrtool` and relative importance, and those of
     a bootstrap or a cross-validation that `RSeed` seeded. It raises `BridgeError` if rpy2, R or a
@@ -39,10 +41,10 @@ def compare(results: Results) -> "Comparison":
         rerun = rerun_of(results)
     except NoTwinError as reason:
         return Comparison(kind, nobs, (), versions([]), "", f"R cannot do this: {reason}")
-    outputs, message = outputs_of(results), None
+    outputs, message = [*rerun.outputs, *outputs_of(results)], None
     rows: list[_Row] = []
     try:
-        answers = r_answers(*rerun, outputs)
+        answers = r_answers(rerun.code, rerun.inputs, rerun.packages, outputs)
     except RFailedError as error:
         answers, message = {}, f"R failed: {error}"
     for output in outputs:
@@ -54,7 +56,8 @@ def compare(results: Results) -> "Comparison":
             rows.append((output.name, gap, allowed, gap <= allowed))
         else:
             rows.append((output.name, np.nan, np.nan, None if output.in_r is None else False))
-    return Comparison(kind, nobs, tuple(rows), versions(rerun.packages), rerun.code, message)
+    used = versions(rerun.packages)
+    return Comparison(kind, nobs, tuple(rows), used, rerun.code, message, rerun.caveat)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +70,7 @@ class Comparison(Results):
     _versions: Mapping[str, str]
     _code: str
     _failure: str | None
+    _caveat: str | None = None
 
     @property
     def passed(self) -> bool:
@@ -107,13 +111,13 @@ class Comparison(Results):
 
     def summary(self) -> Summary:
         """The verdict, the versions, each output, and the R call."""
-        facts = {"Result": self._kind, "Verdict": "passed" if self.passed else "FAILED"}
+        facts = {"Result": self._kind, "Verdict": self._verdict()}
         table = self.to_frame().set_index("output")
         words = {True: "passed", False: "FAILED", None: "unchecked"}
         table["passed"] = [words[passed] for *_, passed in self._rows]
         formats = dict.fromkeys(["max_abs_diff", "tolerance"], ".1e")
         tables = [Table.of_frame(table.rename(columns={"passed": "status"}), formats)]
-        notes = [self.message] if self.message else []
+        notes = [note for note in (self.message, self._caveat) if note]
         if self.unchecked:
             notes.append("R does not have the unchecked outputs.")
         if self._code:
@@ -142,6 +146,7 @@ class Comparison(Results):
 
     def _headline(self) -> str:
         checked = f"{len(self._rows) - len(self.unchecked)} outputs checked"
-        return (
-            f"{'passed' if self.passed else 'FAILED'}, {checked}, {len(self.unchecked)} unchecked"
-        )
+        return f"{self._verdict()}, {checked}, {len(self.unchecked)} unchecked"
+
+    def _verdict(self) -> str:
+        return ("passed" if self.passed else "FAILED") + " (arithmetic only)" * bool(self._caveat)

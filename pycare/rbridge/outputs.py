@@ -107,6 +107,7 @@ def _(results: SLMResults) -> list[Output]:
 @outputs_of.register
 def _(results: RefitResults) -> list[Output]:
     used = "[, c(1, 1 + predlist[[1]])]"
+    fitted = _PREDICTIONS + " + offset" * (results._sample.design.offset is not None)
     return [
         Output("params", results.params, f"fit$coefficients{used}", has_units=True),
         Output("std_coef", results.to_frame()["std_coef"], f"fit$std.coefficients{used}"),
@@ -114,7 +115,7 @@ def _(results: RefitResults) -> list[Output]:
         Output("sd_resid", results.sd_resid**2, "fit$sd.resid^2", has_units=True),
         Output("lambda_", results.lambda_, "fit$regularization[1]"),
         Output("lambda_var", results.lambda_var, "fit$regularization[2]"),
-        Output("fittedvalues", results.fittedvalues, _PREDICTIONS, has_units=True),
+        Output("fittedvalues", results.fittedvalues, fitted, has_units=True),
         Output("rsquared", results.rsquared, None),
     ]
 

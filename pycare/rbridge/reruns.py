@@ -1,8 +1,8 @@
-"""The R code that repeats an analysis. It holds no text of the user's: that goes in as data."""
+"""The R code that repeats an analysis, and leaves its answer in ``fit``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import singledispatch
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,8 @@ from pycare.car.validation import CrossValidationResults
 from pycare.core.errors import DataUnavailableError, InputError
 from pycare.design.sample import Sample
 from pycare.fdr.results import FdrResults
+from pycare.rbridge.models import Rerun, model_in_r
 from pycare.resampling.streams import RSeed
-
-
-class Rerun(NamedTuple):
-    code: str  # leaves its answer in `fit`
-    inputs: Mapping[str, Any]
-    packages: tuple[str, ...]
 
 
 class NoTwinError(Exception):
@@ -51,10 +46,6 @@ def _literal(value: Any) -> str:
     return str(value).upper() if isinstance(value, bool) else repr(float(value)).removesuffix(".0")
 
 
-def _data(sample: Sample) -> dict[str, Any]:
-    return {"X": sample.design.exog.to_numpy(), "y": sample.design.endog}
-
-
 def _require_unweighted(sample: Sample) -> None:
     if sample.weighted:
         raise NoTwinError("care's slm takes no weights")
@@ -62,29 +53,30 @@ def _require_unweighted(sample: Sample) -> None:
 
 @rerun_of.register
 def _(results: CARResults) -> Rerun:
-    scores, inputs = results._scores, _data(results._sample)
+    scores = results._scores
     scores.shrunk.moments.check_unchanged()
+    model = model_in_r(results._sample)
     if not results._sample.weighted:
         options = arguments(lambda_=scores.given_lambda, diagonal=scores.diagonal, verbose=False)
-        return Rerun(f"fit <- care::carscore(X, y{options})", inputs, ("care",))
+        return model.then(f"fit <- care::carscore(X, y{options})", {}, "care")
     estimate = "corpcor::estimate.lambda(cbind(y, X), w, verbose = FALSE)"
     scored = "corpcor::crossprod.powcor.shrink(X, cbind(rho), -1/2, lambda, w, verbose = FALSE)"
     code = f"""# care takes no weights, so the scores are put together from corpcor.
 lambda <- {estimate if scores.given_lambda is None else _literal(scores.lambda_)}
 rho <- apply(X, 2, function(x) cov.wt(cbind(x, y), w, cor = TRUE)$cor[1, 2])
 fit <- structure((1 - lambda) * {"rho" if scores.diagonal else scored}, lambda = lambda)"""
-    return Rerun(code, inputs | {"w": results._sample.design.weights}, ("corpcor",))
+    return model.then(code, {}, "corpcor")
 
 
 def _slm(sample: Sample, models: Sequence[Regression], given: tuple[Any, Any, bool]) -> Rerun:
     _require_unweighted(sample)
     options = arguments(lambda_=given[0], lambda_var=given[1], diagonal=given[2], verbose=False)
-    inputs: dict[str, Any] = _data(sample) | {"predlist": tuple(fit.columns + 1 for fit in models)}
     for fit in models:
-        x = inputs["X"][:, fit.columns]
+        x = sample.design.exog.take(columns=fit.columns).to_numpy()
         if not (abs(x.mean(axis=0) - fit.centre) <= 1e-10 * abs(x).max(axis=0)).all():
             raise DataUnavailableError("X has changed since the fit: fit again")
-    return Rerun(f"fit <- care::slm(X, y, predlist{options})", inputs, ("care",))
+    inputs = {"predlist": tuple(fit.columns + 1 for fit in models)}
+    return model_in_r(sample).then(f"fit <- care::slm(X, y, predlist{options})", inputs, "care")
 
 
 @rerun_of.register
@@ -115,7 +107,7 @@ _PRESCREENS = {
 def _(results: CrossValidationResults) -> Rerun:
     seed, recipe = seeding(results._seed, "a cross-validation"), results._recipe
     _require_unweighted(results._sample)
-    inputs = _data(results._sample) | {"sizes": results._sizes}
+    inputs: dict[str, Any] = {"sizes": results._sizes}
     packages: tuple[str, ...] = ("care", "crossval")
     kept = "seq_len(ncol(X))"
     if (rule := recipe.prescreen) is not None:
@@ -135,7 +127,7 @@ def _(results: CrossValidationResults) -> Rerun:
 }}
 {seed}
 fit <- crossval::crossval(losses, X, y{arguments(K=folds, B=repeats, verbose=False)})"""
-    return Rerun(code, inputs, packages)
+    return model_in_r(results._sample).then(code, inputs, *packages)
 
 
 @rerun_of.register

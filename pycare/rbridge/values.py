@@ -8,6 +8,7 @@ import pandas as pd
 
 from pycare.core.errors import InputError
 from pycare.design.frames import as_numbers, is_factor
+from pycare.formula.vectors import text_of
 from pycare.rbridge.embedded import call, robjects
 
 
@@ -36,6 +37,11 @@ def as_r(value: Any) -> Any:
     return with_attributes(vector, dim=list(array.shape)) if array.ndim > 1 else vector
 
 
+def as_r_frame(columns: Mapping[str, Any], n: int) -> Any:
+    attributes = {"row.names": np.arange(1, n + 1), "class": "data.frame"}
+    return with_attributes(columns, **attributes)
+
+
 def as_r_matrix(frame: pd.DataFrame) -> Any:
     return with_attributes(frame.to_numpy(), dimnames=(labels(frame.index), labels(frame.columns)))
 
@@ -61,7 +67,7 @@ def _vector(column: pd.Series) -> Any:
         codes = (column.cat.codes.astype("Int32") + 1).where(column.notna())
         classes = ["ordered", "factor"] if column.cat.ordered else "factor"
         return with_attributes(
-            _vector(codes), levels=labels(column.cat.categories), **{"class": classes}
+            _vector(codes), levels=labels(map(text_of, column.cat.categories)), **{"class": classes}
         )
     if is_factor(column):
         return r.StrSexpVector([r.NA_Character if pd.isna(text) else str(text) for text in column])

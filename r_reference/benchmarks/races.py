@@ -69,6 +69,14 @@ def scaling() -> Iterator[Row]:
         yield within("`carscore`, {:,} x {:,}".format(*large), ours, "a tenth of it", base, 12)
 
 
+def formula() -> Iterator[Row]:
+    X, y = simulate(200, 20_000)
+    data = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    read = partial(pycare.CAR.from_formula, "y ~ . - x7", data)
+    ours, fit = medians({"formula": in_python(read), "fit": in_python(read().fit)}).values()
+    yield within("reading `y ~ . - a`, 200 x 20,000", ours, "the fit", fit, 1)
+
+
 def fdr() -> Iterator[Row]:
     rng = np.random.default_rng(1)
     r = np.tanh((rng.normal(size=10**6) + 4 * (rng.random(10**6) < 0.05)) / 10)

@@ -3,6 +3,7 @@
 import mpmath
 import numpy as np
 import pandas as pd
+from statsmodels.api import OLS, add_constant
 
 from pycare import RSeed, boot_relimp, booteval_relimp, calc_relimp, carscore, fdrtool, slm
 from r_reference.harness import Difference, Inputs
@@ -201,7 +202,12 @@ DIFFERENCES = [
         "relaimpo::calc.relimp(lm(Fertility ~ Agriculture + Education + offset(Catholic), d))@R2",
         lambda i: calc_relimp("Fertility ~ Agriculture + Education + offset(Catholic)", i.d).R2,
         what="`calc.relimp` with an offset, which R ignores",
-        check=None,
+        check=lambda i: (
+            OLS(i.y - i.d["Catholic"], add_constant(i.X[["Agriculture", "Education"]]))
+            .fit()
+            .rsquared
+        ),
+        how="least squares",
     ),
     Difference(
         "relimp-empty-cell",

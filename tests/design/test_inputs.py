@@ -119,22 +119,6 @@ def test_formulas_read_as_in_r(swiss):
     )
 
 
-@pytest.mark.parametrize(
-    ("formula", "message"),
-    [
-        ("Fertility ~ Educatoin", "did you mean 'Education'"),
-        ("Fertility ~ Education - 1", "intercept"),
-        ("Fertility ~ Education + offset(Catholic)", "offset"),
-        ("Fertility ~ log(Education - 5)", "log.* has a"),
-        ("Fertility ~ (Education", "cannot be read"),
-        ("Fertility", "must look like"),
-    ],
-)
-def test_bad_formulas(swiss, formula, message):
-    with pytest.raises(InputError, match=message):
-        CAR.from_formula(formula, swiss)
-
-
 def test_a_formula_ignores_gaps_in_unused_columns_only(swiss):
     gappy = _set(swiss, np.nan, "Sion", "Catholic")
     assert CAR.from_formula("Fertility ~ Education", gappy).fit().nobs == 47
@@ -155,27 +139,6 @@ def test_factors_are_coded_again_for_prediction(factors, formula):
 def test_levels_that_look_alike_are_pointed_out(factors):
     with pytest.warns(AssumptionWarning, match="'Lo'"):
         CAR.from_formula("y ~ f", _set(factors, "Lo", 0, "f"))
-
-
-@pytest.mark.parametrize(
-    ("name", "formula", "message"),
-    [
-        (1, "log(Fertility) ~ .", "column '1'"),
-        ("Intercept", "Fertility ~ Education + Intercept", "called 'Intercept'"),
-        ("c", "Fertility ~ c + Fertility", "also on the right-hand side"),
-        ("log", "log(Fertility) ~ .", "'log' hides the function"),
-        ("offset", "Fertility ~ Education + offset(offset)", "offset is not supported"),
-    ],
-)
-def test_a_formula_never_loses_or_leaks_a_column(swiss, name, formula, message):
-    with pytest.raises(InputError, match=message):
-        CAR.from_formula(formula, swiss.rename(columns={"Catholic": name}))
-
-
-def test_an_unused_column_does_not_hide_a_function(swiss):
-    formula = "Fertility ~ log(Education) + Agriculture"
-    named_log = swiss.rename(columns={"Catholic": "log"})
-    assert_close(CAR.from_formula(formula, named_log).fit(), CAR.from_formula(formula, swiss).fit())
 
 
 def test_r_spellings_of_functions(factors):

@@ -1,0 +1,232 @@
+"""The terms of a formula, by the rules of R's ``terms``."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, filterfalse
+from typing import TypeAlias
+
+from pycare.core.errors import InputError, LimitError, listing
+from pycare.core.options import did_you_mean
+from pycare.formula.grammar import parse
+from pycare.formula.tokens import quote, unquote
+from pycare.formula.variables import Expression, Variable, column_name, columns_in, function_name
+
+MAX_PAIRS = 250_000
+
+# A term is its variables' numbers. Each maps from ascending order to the order as typed.
+_Terms: TypeAlias = dict[tuple[int, ...], tuple[int, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    text: str
+    is_r: bool  # False if it holds Python
+    not_in_dot: list[str]  # apart from the response's columns
+    response: Variable
+    variables: list[Variable]  # of the right side, as they first appear; removed ones too
+    terms: list[tuple[int, ...]]  # positions among those; main effects first, as in R
+    offsets: list[Expression]
+
+
+def read_formula(text: str, columns: Collection[str], not_in_dot: Collection[str] = ()) -> Formula:
+    if not isinstance(text, str) or "~" not in text or text.lstrip().startswith("~"):
+        raise InputError(f"the formula must look like 'y ~ a + b', not {text!r}")
+    text = _with_quoted_response(text, columns)
+    try:
+        left, right, is_r = parse(text, columns)
+        response = _variable(left, columns)
+        expansion = _Expansion(columns, {*columns_in(response, columns), *not_in_dot})
+        terms = sorted(expansion.terms_of(right).values(), key=len)
+    except RecursionError:
+        raise LimitError(
+            "one term of the formula is too long or too deeply nested: compute it as a column"
+        ) from None
+    if not expansion.has_intercept:
+        raise InputError("the model needs an intercept: take '- 1' or '+ 0' out of the formula")
+    if response in expansion.numbers and (expansion.numbers[response],) in terms:
+        raise InputError(
+            f"the response {str(response)!r} is also on the right-hand side of the formula"
+        )
+    variables, offsets = list(expansion.numbers), list(expansion.offsets)
+    return Formula(text, is_r, list(not_in_dot), response, variables, terms, offsets)
+
+
+def margins_present(terms: Sequence[tuple[int, ...]], asked: Iterable[int]) -> Iterator[list[bool]]:
+    """For each variable of each asked term: does an earlier term hold the term's other variables?
+
+    If so, a factor is coded by contrasts; if not, it needs a column for every level.
+    """
+    holding: defaultdict[int, list[frozenset[int]]] = defaultdict(list)
+    noted = 0
+
+    def is_held(margin: frozenset[int]) -> bool:
+        rarest = min((holding[variable] for variable in margin), key=len)
+        return any(margin <= earlier for earlier in rarest)
+
+    for position in asked:
+        term = terms[position]
+        if len(term) == 1:  # its margin is the intercept
+            yield [True]
+            continue
+        for earlier in map(frozenset, terms[noted:position]):
+            for variable in earlier:
+                holding[variable].append(earlier)
+        noted = position
+        yield [is_held(frozenset(term) - {variable}) for variable in term]
+
+
+def _with_quoted_response(text: str, columns: Collection[str]) -> str:
+    """A left side that is just a column's name needs no backticks, unless it is arithmetic too."""
+    left, _, right = text.partition("~")
+    name = left.strip()
+    if name not in columns:
+        return text
+    try:
+        reads_columns = columns_in(Expression.of(parse(f"{name} ~ 1", columns).left), columns)
+    except InputError:
+        reads_columns = []
+    return text if reads_columns else f"{quote(name)} ~{right}"
+
+
+def _variable(tree: ast.expr, columns: Collection[str]) -> Variable:
+    if not isinstance(tree, ast.Name):
+        return Expression.of(tree)
+    name = column_name(tree, columns)
+    if name is None:
+        absent = unquote(tree.id)
+        raise InputError(f"there is no column {listing([absent])}{did_you_mean(absent, columns)}")
+    return name
+
+
+class _Expansion:
+    """Expands a right side, and notes its variables, offsets and intercept on the way."""
+
+    def __init__(self, columns: Collection[str], not_in_dot: Collection[str]) -> None:
+        self._columns, self._not_in_dot = columns, not_in_dot
+        self.numbers: dict[Variable, int] = {}
+        self.offsets: dict[Expression, None] = {}
+        self.has_intercept = True
+
+    def terms_of(self, tree: ast.expr, *, removing: bool = False, nested: bool = False) -> _Terms:
+        """The terms of a sum. It may be `nested` in a product, or follow a minus sign."""
+        terms: _Terms = {}
+        for minus, part in _summands(tree):
+            found = self._summand(part, removing != minus, nested)
+            if minus:
+                for key in found:
+                    terms.pop(key, None)
+            elif terms:
+                _extend(terms, found)
+            else:
+                terms = found
+        return terms
+
+    def _summand(self, tree: ast.expr, removing: bool, nested: bool) -> _Terms:
+        match tree:
+            case ast.BinOp(op=ast.Add() | ast.Sub()) | ast.UnaryOp(op=ast.UAdd() | ast.USub()):
+                return self.terms_of(tree, removing=removing, nested=nested)
+            case ast.Constant(value=0 | 1 as number):
+                self.has_intercept = bool(number) != removing
+                return {}
+            case ast.Constant():
+                raise InputError(
+                    f"{ast.unparse(tree)} is not a term: put arithmetic inside I(), and a name "
+                    "such as `2020` in backticks"
+                )
+            case ast.BinOp(op=ast.BitOr()):
+                raise InputError(
+                    f"'{ast.unparse(tree)}' is not a term: a formula takes no random effects and "
+                    "no second part, and 'or' goes inside I()"
+                )
+            case ast.Name(id="."):
+                return self._single(filterfalse(self._not_in_dot.__contains__, self._columns))
+            case ast.Call() if function_name(tree) == "offset":
+                if removing or nested:
+                    raise InputError(f"{ast.unparse(tree)} can only be added to the formula")
+                self.offsets[Expression.of(tree)] = None
+                return {}
+        product = self._product(tree, removing)
+        return self._single([_variable(tree, self._columns)]) if product is None else product
+
+    def _product(self, tree: ast.expr, removing: bool) -> _Terms | None:
+        """The terms of a:b, a*b, a/b, a %in% b or a^2; None for anything else."""
+
+        def side(operand: ast.expr) -> _Terms:
+            terms = self.terms_of(operand, removing=removing, nested=True)
+            if not terms:
+                raise InputError(f"'{ast.unparse(operand)}' has no terms to interact with others")
+            return terms
+
+        match tree:
+            case ast.Slice(lower=ast.expr() as left, upper=ast.expr() as right):
+                return _interactions(side(left), side(right))
+            case ast.Compare(left=left, ops=[ast.In()], comparators=[right]):
+                return _interactions(side(left), _as_one(side(right)))
+            case ast.BinOp(left=left, op=ast.Mult(), right=right):
+                first, second = side(left), side(right)
+                return _extend(_extend(dict(first), second), _interactions(first, second))
+            case ast.BinOp(left=left, op=ast.Div(), right=right):
+                outer = side(left)
+                return _extend(outer, _interactions(_as_one(outer), side(right)))
+            case ast.BinOp(left=left, op=ast.Pow(), right=right):
+                return _power(side(left), right)
+        return None
+
+    def _single(self, variables: Iterable[Variable]) -> _Terms:
+        known = self.numbers
+        terms = list(zip([known.setdefault(variable, len(known)) for variable in variables]))
+        return dict(zip(terms, terms, strict=True))
+
+
+def _summands(tree: ast.expr) -> list[tuple[bool, ast.expr]]:
+    """Each part of a sum, and whether a minus precedes it. Sums are too long for recursion."""
+    parts = []
+    while isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Add | ast.Sub):
+        parts.append((isinstance(tree.op, ast.Sub), tree.right))
+        tree = tree.left
+    if isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.UAdd | ast.USub):
+        parts.append((isinstance(tree.op, ast.USub), tree.operand))
+    else:
+        parts.append((False, tree))
+    return parts[::-1]
+
+
+def _extend(terms: _Terms, more: _Terms) -> _Terms:
+    for key, typed in more.items():
+        terms.setdefault(key, typed)
+    return terms
+
+
+def _as_one(terms: _Terms) -> _Terms:
+    """The interaction of all their variables."""
+    typed = tuple(dict.fromkeys(chain.from_iterable(terms.values())))
+    return {tuple(sorted(typed)): typed}
+
+
+def _interactions(left: _Terms, right: _Terms) -> _Terms:
+    if len(left) * len(right) > MAX_PAIRS:
+        raise LimitError(
+            f"the formula crosses {len(left):,} terms with {len(right):,}, and the limit is "
+            f"{MAX_PAIRS:,} pairs: name the interactions that you need"
+        )
+    terms: _Terms = {}
+    for first in left.values():
+        for second in right.values():
+            typed = tuple(dict.fromkeys(first + second))
+            terms.setdefault(tuple(sorted(typed)), typed)
+    return terms
+
+
+def _power(terms: _Terms, exponent: ast.expr) -> _Terms:
+    degree = exponent.value if isinstance(exponent, ast.Constant) else None
+    if not isinstance(degree, int | float) or degree < 1 or degree % 1:
+        raise InputError(
+            f"terms can be crossed a whole number of times, not {ast.unparse(exponent)}: put "
+            "arithmetic inside I()"
+        )
+    crossed = terms
+    for _ in range(min(int(degree), len(terms) + 1) - 1):
+        crossed = _interactions(terms, crossed)
+    return crossed

@@ -1,0 +1,114 @@
+"""compare starts from what the user gave, so a misread input cannot agree with itself."""
+
+import ast
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pycare import CAR, RelativeImportance, RSeed, calc_relimp
+from pycare.cli import main
+from pycare.design import design, factors
+from pycare.formula import operators, terms
+from pycare.rbridge import compare
+from r_reference.formulas import awkward_frame
+from r_reference.harness import input_path, read_input
+
+pytestmark = pytest.mark.filterwarnings("ignore::pycare.PycareWarning")
+
+
+@pytest.fixture
+def d():
+    return read_input("formulas")
+
+
+def failed(results):
+    table = compare(results).to_frame().dropna(subset="passed")
+    return table.loc[~table["passed"], "output"].tolist()
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y - gappy ~ splines::ns(a, 3) + `site name` * o + flag:µg",
+        "log(y) ~ . - g - count",
+        "y ~ poly(a, 2) + declared + offset(b)",
+    ],
+)
+def test_r_builds_the_same_model(needs_r, formula):
+    needs_r("care", "corpcor", "crossval")
+    data = awkward_frame().assign(const=1.0)
+    results = CAR.from_formula(formula, data, missing="drop").fit()
+    validated = results.cross_validate([2], repeats=1, rng=RSeed(1))
+    weighted = CAR.from_formula(formula, data, weights="yield", missing="drop").fit()
+    for each in (results, results.select("top", k=3).refit(), validated, weighted):
+        report = compare(each)
+        assert report.passed, str(report.summary())
+        assert "model.matrix" in report.r_call
+        assert "response" not in report.unchecked
+
+
+@pytest.mark.parametrize(
+    "formula", ["post ~ poly(a, 2) + g + offset(pre)", "post^2 ~ g * a + flag"]
+)
+def test_r_builds_the_same_model_for_relaimpo(needs_r, d, formula):
+    needs_r("relaimpo")
+    assert failed(calc_relimp(formula, d, weights="count")) == []
+
+
+def test_a_misread_response_is_caught(needs_r, d, monkeypatch):
+    needs_r("care", "relaimpo")
+    monkeypatch.setitem(operators.OPERATORS, ast.Sub, lambda left, right: left)
+    assert {"response", "scores"} <= {*failed(CAR.from_formula("post - pre ~ a + b", d).fit())}
+    assert {"response", "lmg"} <= {*failed(calc_relimp("post - pre ~ a * g", d))}
+
+
+def test_a_misread_right_side_is_caught(needs_r, d, monkeypatch):
+    needs_r("care")
+    monkeypatch.setattr(terms, "_as_one", lambda found: dict([next(iter(found.items()))]))
+    assert {"columns", "scores"} <= {*failed(CAR.from_formula("post ~ (a + b) / pre", d).fit())}
+
+
+def test_a_misread_frame_is_caught(needs_r, d, monkeypatch):
+    needs_r("care")
+    X = d[["a", "g", "flag"]].astype({"g": "category"}).assign(const=1)
+    X.loc[3, "a"] = np.nan
+    assert failed(CAR(d["post"], X, missing="drop").fit()) == []
+    monkeypatch.setattr(design, "observed_levels", lambda c: factors.observed_levels(c)[::-1])
+    assert "scores" in failed(CAR(d["post"], X, missing="drop").fit())
+
+
+@pytest.mark.parametrize("right", ["np.log(a)", "I(a // 2)", "poly(a, 2, raw=True)", "Q('a')"])
+def test_of_a_python_style_formula_only_the_arithmetic_is_checked(needs_r, d, right):
+    needs_r("care")
+    report = compare(CAR.from_formula(f"post ~ b + {right}", d).fit())
+    assert report.passed
+    assert {"response", "columns"} <= {*report.unchecked}
+    assert "Only the arithmetic was checked" in " ".join(str(report.summary()).split())
+
+
+def test_names_and_values_reach_r_as_data(needs_r, d):
+    needs_r("care", "relaimpo")
+    names = ['a"); stop("run', "`); stop(`", "stop('run')", "X", "text"]
+    data = d[["post", "a", "b", "g", "pre", "count"]].set_axis(["y", *names], axis=1)
+    data[names[2]] = data[names[2]].map({"p": "stop('p')", "q": '"', "r": "NA"})
+    for model in (CAR, RelativeImportance):
+        report = compare(model.from_formula("y ~ .", data).fit())
+        assert report.passed, str(report.summary())
+        assert "stop" not in report.r_call
+
+
+def test_a_later_change_to_the_frames_columns_is_not_blamed_on_r(needs_r, d):
+    needs_r("care")
+    results = CAR.from_formula("post ~ .", d).fit()
+    d["extra"], d["a"] = np.arange(48), pd.Series(np.zeros(48))
+    assert failed(results) == []
+
+
+def test_the_command_checks_a_difference_on_the_left(needs_r, capsys):
+    needs_r("care")
+    formula = ["--formula", "post - pre ~ a + b", "--lambda", "0"]
+    assert main(["car", str(input_path("formulas")), *formula, "--check-r"]) == 0
+    printed = capsys.readouterr().out
+    assert "0.5506" in printed
+    assert "model.frame" in printed
