@@ -76,9 +76,7 @@ def _model(kind: Any, args: Namespace, **options: Any) -> Any:
     if matrix is not None:
         return _model_of_matrix(matrix, args, **options)
     data = data.drop(columns=dropped)
-    for name in _columns(data, args.factor, "--factor"):
-        check_single_values(data[name])
-        data[name] = data[name].astype("category")
+    data = _with_factors(data, _columns(data, args.factor, "--factor"))
     if getattr(args, "weights", None) is not None:
         options["weights"] = data.pop(*_columns(data, [args.weights], "--weights"))
     if args.formula is not None:
@@ -96,6 +94,8 @@ def _model(kind: Any, args: Namespace, **options: Any) -> Any:
 
 
 def _with_factors(data: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    for name in names:
+        check_single_values(data[name])
     return with_columns(data, {name: as_categories(data[name]) for name in names})
 
 

@@ -29,10 +29,10 @@ def factor(
     """A value that the given `levels` lack is missing, as in R."""
     x = vector(x)
     if levels is None:
-        known = state.setdefault("levels", levels_of(x))
+        known: pd.Index = state.setdefault("levels", levels_of(x))
         codes = known_codes(x, known, "the factor")
     else:
-        known = state.setdefault("levels", _as_levels(vector(levels).dropna()))
+        known = _as_levels(vector(levels).dropna())
         if not known.is_unique:
             raise InputError(f"level {listing(known[known.duplicated()])} is given twice")
         codes = _codes(x, known)

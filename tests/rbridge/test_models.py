@@ -31,7 +31,7 @@ def failed(results):
     "formula",
     [
         "y - gappy ~ splines::ns(a, 3) + `site name` * o + flag:µg",
-        "log(y) ~ . - g - count",
+        "sqrt(y) ~ . - g - count",
         "y ~ poly(a, 2) + declared + offset(b)",
     ],
 )
