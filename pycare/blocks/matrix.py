@@ -10,7 +10,7 @@ import pandas as pd
 
 from pycare.blocks.distributed import fold_chunks, is_dask
 from pycare.core.errors import InputError, listing
-from pycare.core.options import check_memory
+from pycare.core.limits import check_memory
 from pycare.core.progress import progress
 from pycare.core.types import BoolArray, FloatArray, IntArray
 

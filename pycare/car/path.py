@@ -14,8 +14,8 @@ from pycare.core.errors import ShrinkageWarning, warn
 from pycare.core.options import check_intensity
 from pycare.core.types import Data, IntArray
 from pycare.design.design import Design
+from pycare.report.legacy import SampleResults
 from pycare.report.plots import ranked_bars
-from pycare.report.results import SampleResults
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.shrinkage.passes import compute_moments

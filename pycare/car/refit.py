@@ -10,8 +10,8 @@ from pycare.car.path import INTERCEPT, fit_regressions
 from pycare.car.regression import Regression
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.sample import Sample
+from pycare.report.legacy import SampleResults
 from pycare.report.plots import ranked_bars
-from pycare.report.results import SampleResults
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 

@@ -17,8 +17,8 @@ from pycare.core.labels import locate
 from pycare.core.types import Data
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults
+from pycare.report.legacy import SampleResults
 from pycare.report.plots import ranked_bars
-from pycare.report.results import SampleResults
 from pycare.report.summary import Summary
 from pycare.report.vector import ActsAsSeries
 from pycare.resampling.streams import Rng

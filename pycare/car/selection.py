@@ -10,8 +10,8 @@ import pandas as pd
 from pycare.car.cutoffs import Cut, Rule
 from pycare.car.refit import RefitResults, refit
 from pycare.car.scores import Scores
+from pycare.report.legacy import SampleResults
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
-from pycare.report.results import SampleResults
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 

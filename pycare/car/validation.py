@@ -16,8 +16,8 @@ from pycare.core.labels import as_list
 from pycare.core.options import check_count, check_intensity
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.sample import Sample
+from pycare.report.legacy import SampleResults
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
-from pycare.report.results import SampleResults
 from pycare.report.summary import Summary
 from pycare.report.tables import Table
 from pycare.resampling.streams import Rng, RSeed, as_stream

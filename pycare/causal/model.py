@@ -8,7 +8,8 @@ from pycare.causal.forward import N_SCREENED, Settings, Start, select_forward
 from pycare.causal.relevance import Candidates
 from pycare.causal.results import RCResults
 from pycare.core.errors import AssumptionWarning, InputError, RankWarning, listing, warn
-from pycare.core.options import check_choice, check_count, check_fraction, check_memory
+from pycare.core.limits import check_memory
+from pycare.core.options import check_choice, check_count, check_fraction
 from pycare.core.types import Data, Missing
 from pycare.design.design import Design, check_varying, design_from_data
 from pycare.design.formula import design_from_formula

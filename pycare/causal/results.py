@@ -16,8 +16,8 @@ from pycare.core.options import check_count, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray
 from pycare.design.sample import Sample
+from pycare.report.legacy import SampleResults
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows
-from pycare.report.results import SampleResults
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.streams import Rng, as_stream

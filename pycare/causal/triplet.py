@@ -22,8 +22,8 @@ from pycare.core.options import check_count, check_fraction
 from pycare.core.types import Data, FloatArray, Missing
 from pycare.design.columns import read_columns
 from pycare.design.covariance import read_covariance
+from pycare.report.legacy import LegacyResults as Results
 from pycare.report.plots import COLOURS, axes_or_new, plain
-from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.report.tables import Table
 from pycare.resampling.covariances import Reweighted, as_correlations

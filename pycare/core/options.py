@@ -1,11 +1,10 @@
 """Checks of scalar options and of the size of a request."""
 
-import os
 from collections.abc import Collection
 from difflib import get_close_matches
 from numbers import Integral, Real
 
-from pycare.core.errors import InputError, LimitError, listing
+from pycare.core.errors import InputError, listing
 
 
 def did_you_mean(given: object, known: Collection[object]) -> str:
@@ -37,18 +36,6 @@ def check_count(name: str, value: object, least: int = 1, most: int | None = Non
             return count
     bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
     raise InputError(f"{name} must be a whole number {bounds}, not {value}")
-
-
-def check_memory(n_floats: int, what: str, alternative: str) -> None:
-    """Refuse a request whose float64 arrays exceed the machine's memory."""
-    # Windows has no sysconf.
-    known = hasattr(os, "sysconf")
-    available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 64e9
-    if 8 * n_floats > available:
-        raise LimitError(
-            f"{what} needs {8 * n_floats / 1e9:,.0f} GB of memory, and the limit here is "
-            f"{available / 1e9:,.0f} GB: {alternative}"
-        )
 
 
 def check_intensity(name: str, value: object) -> float | None:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -141,6 +142,20 @@ class Sample:
                 AssumptionWarning,
             )
         return matrix.take(columns=columns)
+
+
+@dataclass(frozen=True, eq=False)
+class SampleEstimate:
+    """The start of the record of any model that was fitted to a response and predictors."""
+
+    sample: Sample
+
+    @property
+    def nobs(self) -> int | None:
+        return self.sample.nobs
+
+    def without_data(self) -> Self:
+        return replace(self, sample=self.sample.without_data())
 
 
 def _is_derived(term: Term) -> bool:

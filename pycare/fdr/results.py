@@ -10,7 +10,7 @@ from pycare.fdr.empirical import sizes_of
 from pycare.fdr.nulls import ScaledNull
 from pycare.fdr.plots import plot_mixture
 from pycare.fdr.rates import Rates
-from pycare.report.results import Results
+from pycare.report.legacy import LegacyResults as Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 

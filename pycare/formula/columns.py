@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from pycare.core.errors import LimitError
-from pycare.core.options import check_memory
+from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 from pycare.formula.contrasts import Coder, coder_of
 from pycare.formula.terms import Formula, margins_present

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError, listing
-from pycare.core.options import check_memory
+from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 from pycare.formula.factors import known_codes, levels_of
 from pycare.formula.python import Contrasted

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError, listing
-from pycare.core.options import check_memory
+from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray, IntArray
 from pycare.formula.collation import dictionary_order
 from pycare.formula.vectors import (

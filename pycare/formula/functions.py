@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError
-from pycare.core.options import check_memory
+from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 from pycare.formula import bases, factors
 from pycare.formula.operators import arithmetic

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError
-from pycare.core.options import check_memory
+from pycare.core.limits import check_memory
 from pycare.formula.vectors import (
     Value,
     kind_of,

@@ -11,7 +11,7 @@ from pycare.core.types import FloatArray, IntArray
 from pycare.design.sample import Sample
 from pycare.importance.association import Association
 from pycare.importance.metrics import SUM_TO_RSQUARED, Decomposition
-from pycare.report.results import SampleResults
+from pycare.report.legacy import SampleResults
 
 
 @dataclass(frozen=True, eq=False, repr=False)

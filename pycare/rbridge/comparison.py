@@ -12,8 +12,8 @@ from pycare.rbridge.embedded import exclusive
 from pycare.rbridge.outputs import outputs_of, r_answers
 from pycare.rbridge.reruns import NoTwinError, rerun_of
 from pycare.rbridge.session import RFailedError, versions
+from pycare.report.legacy import LegacyResults as Results
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows
-from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.report.tables import Table
 

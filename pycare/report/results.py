@@ -1,24 +1,39 @@
-"""What every results class offers."""
+"""What every results class offers, and the record behind it."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 import pandas as pd
 
-from pycare.design.sample import Sample
 from pycare.report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Results(ABC):
-    """Subclasses are frozen dataclasses that keep arrays private and hand out labelled copies."""
+class Estimate(Protocol):
+    """A plain frozen record of a fit's numbers and settings."""
 
     @property
-    @abstractmethod
     def nobs(self) -> int | None: ...
+
+    def without_data(self) -> Self: ...
+
+
+E_co = TypeVar("E_co", bound=Estimate, covariant=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results(ABC, Generic[E_co]):
+    """A result holds one estimate, and hands out labelled copies of its numbers."""
+
+    _estimate: E_co
+
+    @property
+    def nobs(self) -> int | None:
+        """The number of rows used; None if no rows were given."""
+        return self._estimate.nobs
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame: ...
@@ -34,24 +49,13 @@ class Results(ABC):
         """A few words and figures for the repr."""
 
     def remove_data(self) -> Self:
-        """A small result without the data, with anything lazy computed first."""
-        return self
+        """A small copy without the data, with anything lazy computed first."""
+        return replace(self, _estimate=self._estimate.without_data())
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._headline()}>"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class SampleResults(Results):
-    """Results of a model that was fitted to a response and predictors."""
-
-    _sample: Sample
-
-    @property
-    def nobs(self) -> int | None:
-        """The number of rows used; None if no rows were given."""
-        return self._sample.nobs
-
-    def remove_data(self) -> Self:
-        """A small copy without the data, with anything lazy computed first."""
-        return replace(self, _sample=self._sample.without_data())
+def estimate_of(results: Results[E_co]) -> E_co:
+    """The record behind a result: the one way in for the rest of the package."""
+    return results._estimate

@@ -14,7 +14,8 @@ import pandas as pd
 
 from pycare.core.errors import ConstantColumnWarning, InputError, RankWarning, listing, warn
 from pycare.core.labels import locate
-from pycare.core.options import check_intensity, check_memory
+from pycare.core.limits import check_memory
+from pycare.core.options import check_intensity
 from pycare.core.types import Data, FloatArray
 from pycare.design.arrays import as_matrix, as_vector
 from pycare.design.design import check_same_rows, check_weights

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pycare.blocks.matrix import Matrix
-from pycare.core.options import check_memory
+from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 from pycare.shrinkage.moments import Moments, Rows
 from pycare.shrinkage.scaling import NotFiniteError
