@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-import pycare.rbridge.relimp_reruns  # noqa: F401  (it registers its reruns)
 from pycare.rbridge.embedded import exclusive
 from pycare.rbridge.outputs import outputs_of, r_answers
 from pycare.rbridge.reruns import NoTwinError, rerun_of

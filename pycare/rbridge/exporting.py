@@ -12,14 +12,9 @@ from pycare.car.results import CARResults
 from pycare.car.validation import CrossValidationResults
 from pycare.core.errors import InputError
 from pycare.fdr.results import FdrResults
-from pycare.importance.bootstrap import BootstrapResults
-from pycare.importance.results import RelativeImportanceResults
 from pycare.rbridge.embedded import exclusive, robjects
-from pycare.rbridge.relimp_objects import booteval_object, relimp_object
 from pycare.rbridge.session import missing_packages
 from pycare.rbridge.values import as_r, as_r_matrix, labels, with_attributes
-from pycare.rstyle.relaimpo import booteval_relimp
-from pycare.rstyle.relimp_results import BootEvalResults
 
 
 @exclusive
@@ -30,19 +25,19 @@ def to_r(results: Any) -> Any:
     importance. A bootstrap becomes what ``booteval.relimp`` returns. A DataFrame, a Series or an
     array becomes a data frame, a vector or a matrix.
     """
-    converted, converter = _convert(results), robjects().default_converter
+    converted, converter = object_of(results), robjects().default_converter
     with converter.context():  # rpy2's classes consult the active converter as they are built
         return converter.rpy2py(converted)
 
 
 @singledispatch
-def _convert(results: object) -> Any:
+def object_of(results: object) -> Any:
     if isinstance(results, pd.DataFrame | pd.Series | np.ndarray):
         return as_r(results)
     raise InputError(f"R has no counterpart of {type(results).__name__}: convert its to_frame()")
 
 
-@_convert.register
+@object_of.register
 def _(results: CARResults) -> Any:
     missing_packages(["corpcor"])  # loads its print method, if it is there
     attributes = {
@@ -54,7 +49,7 @@ def _(results: CARResults) -> Any:
     return with_attributes(results.scores.to_numpy(), **attributes)
 
 
-@_convert.register
+@object_of.register
 def _(results: SLMResults) -> Any:
     missing_packages(["care"])  # loads its predict method, if it is there
     models = labels(results._model_names)
@@ -71,15 +66,15 @@ def _(results: SLMResults) -> Any:
     return with_attributes(fields, **{"class": "slm"})
 
 
-@_convert.register
+@object_of.register
 def _(results: RefitResults) -> Any:
     name = pd.Index([f"SIZE.{results._regression.size}"])
-    return _convert(
+    return object_of(
         SLMResults(results._sample, (results._regression,), name, (*results._given, False))
     )
 
 
-@_convert.register
+@object_of.register
 def _(results: CrossValidationResults) -> Any:
     frame, (repeats, folds, _) = results.to_frame(), results._losses.shape
     rows = [f"B{b + 1}.F{k + 1}" for b in range(repeats) for k in range(folds)]
@@ -87,24 +82,9 @@ def _(results: CrossValidationResults) -> Any:
     return as_r({"stat.cv": as_r_matrix(losses), "stat": frame["mse"], "stat.se": frame["se_r"]})
 
 
-@_convert.register
+@object_of.register
 def _(results: FdrResults) -> Any:
     names = labels(results.param.index.str.replace("_", "."))
     param = with_attributes(results.param.to_numpy()[None], dimnames=(None, names))
     rates = {"pval": results.pval, "qval": results.qval, "lfdr": results.lfdr}
     return as_r(rates | {"statistic": results.statistic, "param": param})
-
-
-@_convert.register
-def _(results: RelativeImportanceResults) -> Any:
-    return relimp_object(results)
-
-
-@_convert.register
-def _(results: BootstrapResults) -> Any:
-    return booteval_object(booteval_relimp(results))
-
-
-@_convert.register
-def _(results: BootEvalResults) -> Any:
-    return booteval_object(results)

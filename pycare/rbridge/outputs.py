@@ -16,18 +16,10 @@ from pycare.car.results import CARResults
 from pycare.car.validation import CrossValidationResults
 from pycare.core.types import FloatArray
 from pycare.fdr.results import FdrResults
-from pycare.importance.bootstrap import BootstrapResults
-from pycare.importance.results import RelativeImportanceResults
-from pycare.importance.sampled import SampledLmg, error_bound
-from pycare.importance.shares import Shares
 from pycare.rbridge.session import evaluate
-from pycare.rbridge.slots import column_order, interval_slots, share_slots
 from pycare.rbridge.vectors import floats
-from pycare.rstyle.relaimpo import booteval_relimp
-from pycare.rstyle.relimp_results import BootEvalResults
 
 TOLERANCE = 1e-10
-BOOTSTRAP_TOLERANCE = 1e-9
 # The likelihood of the null's scale is flat at its top, so rounding moves both sides' searches.
 FDR_TOLERANCES = {"pvalue": TOLERANCE, "normal": 1e-7, "correlation": 1e-4}
 # R differentiates numerically, and is itself 2e-7 off the exact standard error of sd.
@@ -139,58 +131,3 @@ def _(results: FdrResults) -> list[Output]:
         own = SD_SE_TOLERANCE if name == "sd_SE" else tolerance
         outputs.append(Output(name, value, f"fit$param[{position}]", own, name in ("sd", "sd_SE")))
     return outputs
-
-
-@outputs_of.register
-def _(results: RelativeImportanceResults) -> list[Output]:
-    outputs, lmg = _estimates(results), results._decompose.lmg
-    if lmg is not None and not isinstance(lmg, SampledLmg):
-        averages = results.average_coefficients.iloc[column_order(results)]
-        outputs.append(Output("average_coefficients", averages, "fit@ave.coeffs", has_units=True))
-    return outputs
-
-
-@outputs_of.register
-def _(results: BootstrapResults) -> list[Output]:
-    return outputs_of(booteval_relimp(results))
-
-
-@outputs_of.register
-def _(results: BootEvalResults) -> list[Output]:
-    resampled = results._boot._replicates
-    variances = resampled.response_variance * results.var_y
-    return [
-        *_estimates(results),
-        Output(
-            "R2 replicates",
-            resampled.rsquared,
-            "c(fit@R2.boot, fit@R2.decomp.boot)",
-            BOOTSTRAP_TOLERANCE,
-        ),
-        Output(
-            "var_y replicates", variances, "fit@var.y.boot", BOOTSTRAP_TOLERANCE, has_units=True
-        ),
-        *(
-            Output(slot.replace(".", " "), ours, _slot(slot), BOOTSTRAP_TOLERANCE)
-            for slot, ours in interval_slots(results).items()
-        ),
-    ]
-
-
-def _estimates(results: Shares) -> list[Output]:
-    lmg = results._decompose.lmg
-    outputs = [
-        Output("rsquared", results.rsquared, "fit@R2"),
-        Output("rsquared_decomposed", results.rsquared_decomposed, "fit@R2.decomp"),
-        Output("var_y", results._association.deviations[-1] ** 2, "fit@var.y", has_units=True),
-    ]
-    for slot, ours in share_slots(results).items():
-        tolerance = TOLERANCE
-        if isinstance(lmg, SampledLmg) and slot in ("lmg", "lmg.diff"):
-            tolerance += 2 * error_bound(lmg.covariance)
-        outputs.append(Output(slot.replace(".", " "), ours, _slot(slot), tolerance))
-    return outputs
-
-
-def _slot(name: str) -> str | None:
-    return None if name.startswith("pmvd") else f"fit@{name}"

@@ -8,8 +8,8 @@ from pycare.importance.bootstrap import BootstrapResults
 from pycare.importance.results import RelativeImportanceResults
 from pycare.importance.shares import Shares
 from pycare.rbridge.models import Rerun, model_in_r
+from pycare.rbridge.relaimpo.slots import player_order
 from pycare.rbridge.reruns import NoTwinError, arguments, rerun_of, seeding
-from pycare.rbridge.slots import player_order
 from pycare.rstyle.relaimpo import BTY_OF, booteval_relimp
 from pycare.rstyle.relimp_results import BootEvalResults
 

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.types import FloatArray
+from pycare.importance.bootstrap import BootstrapResults
 from pycare.importance.lmg import ExactLmg
 from pycare.importance.results import RelativeImportanceResults
+from pycare.rbridge.exporting import object_of
+from pycare.rbridge.relaimpo.slots import column_order, interval_slots, player_order, share_slots
 from pycare.rbridge.session import evaluate
-from pycare.rbridge.slots import column_order, interval_slots, player_order, share_slots
 from pycare.rbridge.values import as_r_matrix, labels, with_attributes
-from pycare.rstyle.relaimpo import BTY_OF
+from pycare.rstyle.relaimpo import BTY_OF, booteval_relimp
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults, Shown
 
 _NEW = """object <- methods::new(methods::getClass(class, where = asNamespace("relaimpo")))
@@ -24,13 +26,20 @@ _MAX_TERMS_AVERAGED = 20  # beyond, the average coefficients take long and print
 _LETTERS = ascii_letters.swapcase()
 
 
-def relimp_object(results: RelativeImportanceResults) -> Any:
+@object_of.register
+def _(results: RelativeImportanceResults) -> Any:
     if not isinstance(results, RelimpResults):
         results = RelimpResults(*results._estimate(), Shown(ranks=True, differences=False))
     return evaluate(_NEW, {"class": "relimplm", "slots": _estimate(results)}, ["relaimpo"])
 
 
-def booteval_object(results: BootEvalResults) -> Any:
+@object_of.register
+def _(results: BootstrapResults) -> Any:
+    return object_of(booteval_relimp(results))
+
+
+@object_of.register
+def _(results: BootEvalResults) -> Any:
     boot, shown = results._boot, results._shown
     intervals, shares, replicates = interval_slots(results), share_slots(results), boot._replicates
     players = results._labels[player_order(results)]
