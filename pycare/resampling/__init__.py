@@ -1,1 +1,1 @@
-"""Random streams, bootstrap indices, folds and confidence intervals."""
+"""Random streams, the schemes that draw resamples from them, and confidence intervals."""

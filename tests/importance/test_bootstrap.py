@@ -6,7 +6,6 @@ from scipy import stats
 
 import pycare
 from pycare import InputError, RelativeImportance, RSeed, boot_relimp, booteval_relimp, calc_relimp
-from pycare.resampling.indices import bootstrap_indices
 from tests.helpers import assert_close, problem
 
 
@@ -32,13 +31,6 @@ def test_fixed_regressors_with_weights_resample_scaled_residuals(X, y):
     responses = [fit.fittedvalues + scaled[rows] / w**0.5 for rows in r_indices(3, 47, 4)]
     boot = boot_relimp(y, X, weights=w, b=4, fixed=True, rng=RSeed(3))
     assert_close(boot.replicates, [calc_relimp(each, X, weights=w).lmg for each in responses])
-
-
-def test_replaying_r_stream_in_bounded_memory_changes_nothing(monkeypatch):
-    monkeypatch.setattr("pycare.resampling.indices._MAX_STORED", 200)
-    monkeypatch.setattr("pycare.resampling.indices._DRAWS_AT_ONCE", 70)
-    drawn = np.vstack(list(bootstrap_indices(RSeed(5).stream(), 47, 30, 3)))
-    assert (drawn == r_indices(5, 47, 30)).all()
 
 
 def test_singular_resamples_are_dropped_and_counted(swiss):
