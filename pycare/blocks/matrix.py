@@ -163,7 +163,8 @@ def non_finite_error(values: FloatArray, what: str, index: pd.Index | None) -> I
     rows = bad[np.isnan(values[bad]) == missing]
     return InputError(
         f"{what} has {'a missing value (NaN)' if missing else 'an infinite value'} in "
-        f"row{'s' * (len(rows) > 1)} {listing(rows if index is None else index[rows], most=5)}"
+        f"row{'s' * (len(rows) > 1)} {listing(rows if index is None else index[rows], most=5)}",
+        reason="missing_value" if missing else None,
     )
 
 

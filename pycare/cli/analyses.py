@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pycare import CAR, RC, RelativeImportance, RSeed, booteval_relimp, datasets
+from pycare.cli.matrices import covariance_in, variables_of
+from pycare.cli.reading import read_table
 from pycare.core.errors import InputError, listing
 from pycare.core.labels import locate
 from pycare.core.options import check_fraction
 from pycare.design.factors import as_categories, check_single_values, check_text_is_factor
-from pycare.design.files import read_table
 from pycare.design.frames import is_factor, non_numeric_columns, with_columns
-from pycare.design.matrices import covariance_in, variables_of
 from pycare.rstyle.relaimpo import BTY_OF
 
 
@@ -38,15 +38,14 @@ def _relimp(args: Namespace) -> Analysis:
     groups = dict(args.group or [])
     if len(groups) < len(args.group or []):
         raise InputError("--group gives the same name twice")
-    model, seed = (
-        _model(RelativeImportance, args, always=args.always, groups=groups),
-        RSeed(args.seed),
-    )
+    model = _model(RelativeImportance, args, always=args.always, groups=groups)
+    seed = RSeed(args.seed)
     results = model.fit(args.metrics, normalize=args.normalize, method=args.method, rng=seed)
     if args.bootstrap is None:
         return Analysis(results, results, {})
     boot = results.bootstrap(args.bootstrap, rng=seed)
-    alpha, method = 0.05 if args.alpha is None else args.alpha, args.interval or "percentile"
+    alpha = 0.05 if args.alpha is None else args.alpha
+    method = args.interval or "percentile"
     check_fraction("--alpha", alpha, closed=False)
     for_r = boot
     if args.check_r:

@@ -10,19 +10,19 @@ from pycare.cli.analyses import analyse
 from pycare.cli.arguments import build_parser
 from pycare.cli.rendering import draw, render
 from pycare.cli.writing import show, write_files
-from pycare.core.errors import BridgeError, InputError, PycareWarning
+from pycare.core.errors import BridgeError, InputError, PycareWarning, Reason
 from pycare.rbridge import compare
 
-# The library speaks of its arguments; here a flag mends the same thing.
-_FLAGS = {
-    "looks numeric": "see --decimal and --factor",
-    "is not numeric": "see --decimal and --drop",
-    "like an identifier": "see --drop and --factor",
-    "a missing value": "--missing drop leaves out incomplete rows",
-    "is constant:": "see --drop",
-    'method="sampled"': "here: --method sampled",
-    "--target: there is no column": "for a misread header, see --sep and --skip-rows",
+# The library's messages speak of its arguments. These name the flags that mend the same faults.
+_HINTS: dict[Reason | None, str] = {
+    "looks_numeric": "see --decimal and --factor",
+    "not_numeric": "see --decimal and --drop",
+    "identifier": "see --drop and --factor",
+    "missing_value": "--missing drop leaves out incomplete rows",
+    "constant_column": "see --drop",
+    "too_many_terms": "here: --method sampled",
 }
+_SUCCESS, _DIFFERS_FROM_R, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,22 +32,30 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always", PycareWarning)
             status = _run(build_parser().parse_args(argv))
     except BrokenPipeError:  # the reader has seen enough
-        return 0
+        return _SUCCESS
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     except (InputError, BridgeError, ImportError, OSError, UnicodeError, MemoryError) as error:
-        message = str(error) or type(error).__name__
-        hints = [f" ({hint})" for cause, hint in _FLAGS.items() if cause in message]
-        _tell("error", message + "".join(hints[:1]) * ("did you mean" not in message))
-        return 2
+        message, hint = str(error) or type(error).__name__, _hint(error)
+        _tell("error", f"{message} ({hint})" if hint else message)
+        return _BAD_INPUT
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         _tell("warning", message)
     return status
 
 
+def _hint(error: Exception) -> str | None:
+    if not isinstance(error, InputError):
+        return None
+    if error.reason == "unknown_column" and error.argument == "--target":
+        return "for a misread header, see --sep and --skip-rows"
+    return _HINTS.get(error.reason)
+
+
 def _run(args: Namespace) -> int:
     _check_destinations(args)
-    analysis, top = analyse(args), args.top or None
+    analysis = analyse(args)
+    top = args.top or None  # --top 0 shows all rows
     # Everything that can fail comes before anything is written.
     text = render(analysis, args.format, top)
     files = {args.plot: draw(analysis, args.plot, top)} if args.plot else {}
@@ -57,11 +65,13 @@ def _run(args: Namespace) -> int:
     write_files(files)
     if not args.output:
         show(text, args.format)
-    if report is not None and args.format == "text":
+    if report is None:
+        return _SUCCESS
+    if args.format == "text":
         show(f"\n{report.summary()}\n", "text")
-    elif report is not None:
+    else:  # the standard output must stay valid CSV, JSON, HTML or LaTeX
         print(f"\n{report.summary()}", file=sys.stderr)
-    return int(report is not None and not report.passed)
+    return _SUCCESS if report.passed else _DIFFERS_FROM_R
 
 
 def _check_destinations(args: Namespace) -> None:
@@ -71,7 +81,8 @@ def _check_destinations(args: Namespace) -> None:
             continue
         if os.path.realpath(path) in taken:
             raise InputError(f"{flag} would overwrite {str(path)!r}, which this run uses")
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        written = path if path.exists() else path.parent
+        if path.is_dir() or not os.access(written, os.W_OK):
             raise InputError(f"{flag} cannot write to {str(path)!r}")
         taken.add(os.path.realpath(path))
 

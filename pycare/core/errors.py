@@ -1,21 +1,71 @@
 """The errors that pycare raises and the warnings that it gives."""
 
-import sys
+import inspect
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
+
+Reason = Literal[
+    "constant_column",
+    "identifier",
+    "looks_numeric",
+    "missing_value",
+    "misspelt_column",
+    "not_numeric",
+    "too_many_terms",
+    "unknown_column",
+]
 
 
 class InputError(ValueError):
-    """The data or an option cannot be used; the message names the column, row or argument."""
+    """The data or an option cannot be used; the message names the column, row or argument.
+
+    Parameters
+    ----------
+    *args
+        The message, as for any exception.
+    reason
+        The kind of fault, for programs that react to it; None for any fault but these:
+
+        - ``"constant_column"``: a predictor does not vary.
+        - ``"identifier"``: a text column has nearly as many values as rows.
+        - ``"looks_numeric"``: a text column is mostly numbers.
+        - ``"missing_value"``: the data have a gap.
+        - ``"not_numeric"``: something else stands where numbers are needed.
+        - ``"too_many_terms"``: an exact metric is past its limit.
+        - ``"unknown_column"``: an argument names a column that is not there.
+        - ``"misspelt_column"``: the same, but the message can suggest what was meant.
+    argument
+        The name of the argument at fault, where it is known.
+    """
+
+    def __init__(
+        self, *args: object, reason: Reason | None = None, argument: str | None = None
+    ) -> None:
+        super().__init__(*args)
+        self.reason = reason
+        self.argument = argument
 
 
 class LimitError(InputError):
-    """The request is past a stated limit; the message gives its size and an alternative."""
+    """The request is past a stated limit; the message gives its size and an alternative.
+
+    Parameters
+    ----------
+    *args, reason, argument
+        As for `InputError`.
+    """
 
 
 class DataUnavailableError(InputError):
-    """A result needs its data again, but they were changed or removed after the fit."""
+    """A result needs its data again, but they were changed or removed after the fit.
+
+    Parameters
+    ----------
+    *args, reason, argument
+        As for `InputError`.
+    """
 
 
 class BridgeError(RuntimeError):
@@ -57,8 +107,8 @@ class AssumptionWarning(PycareWarning):
 def warn(message: str, category: type[PycareWarning]) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
     package = str(Path(__file__).parents[1])
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

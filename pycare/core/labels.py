@@ -21,19 +21,27 @@ def locate(names: pd.Index, keys: Any, what: str, *, positions: bool = True) -> 
     """The positions of `keys` among `names`. Integers are positions, unless the names are too."""
     keys = as_list(keys)
     if any(is_bool(key) for key in keys):
-        raise InputError(f"{what} must list columns, not True and False")
+        raise InputError(f"{what} must list columns, not True and False", argument=what)
     found = names.get_indexer(pd.Index(keys, dtype=object))
     for i in np.flatnonzero(found < 0):
         key = keys[i]
         if not (positions and is_integer(key)) or is_integer_dtype(names):
-            hint = did_you_mean(key, names) if isinstance(key, str) else ""
-            dummies = [name for name in names if str(name).startswith(f"{key}[")]
-            hint = f"; the factor's columns are {listing(dummies)}" if dummies else hint
-            raise InputError(f"{what}: there is no column {listing([key])}{hint}")
+            raise _no_such_column(key, names, what)
         if not 0 <= key < len(names):
-            raise InputError(f"{what}: position {key} is outside 0 to {len(names) - 1}")
+            last = len(names) - 1
+            raise InputError(f"{what}: position {key} is outside 0 to {last}", argument=what)
         found[i] = key
     distinct, counts = np.unique(found, return_counts=True)
     if (counts > 1).any():
-        raise InputError(f"{what} lists {listing(names[distinct[counts > 1]])} more than once")
+        repeated = listing(names[distinct[counts > 1]])
+        raise InputError(f"{what} lists {repeated} more than once", argument=what)
     return found
+
+
+def _no_such_column(key: Any, names: pd.Index, what: str) -> InputError:
+    message = f"{what}: there is no column {listing([key])}"
+    if dummies := [name for name in names if str(name).startswith(f"{key}[")]:
+        message += f"; the factor's columns are {listing(dummies)}"
+    elif isinstance(key, str) and (suggestion := did_you_mean(key, names)):
+        return InputError(message + suggestion, reason="misspelt_column", argument=what)
+    return InputError(message, reason="unknown_column", argument=what)

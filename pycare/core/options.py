@@ -16,7 +16,8 @@ def did_you_mean(given: object, known: Collection[object]) -> str:
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {listing(choices, most=20)}, not {value!r}")
+        known = listing(choices, most=20)
+        raise InputError(f"{name} must be one of {known}, not {value!r}", argument=name)
 
 
 def check_fraction(name: str, value: object, *, closed: bool = True) -> float:
@@ -26,7 +27,7 @@ def check_fraction(name: str, value: object, *, closed: bool = True) -> float:
         if 0 < number < 1 or (closed and number in (0, 1)):
             return number
     interval = "[0, 1]" if closed else "(0, 1)"
-    raise InputError(f"{name} must be a number in {interval}, not {value!r}")
+    raise InputError(f"{name} must be a number in {interval}, not {value!r}", argument=name)
 
 
 def check_count(name: str, value: object, least: int = 1, most: int | None = None) -> int:
@@ -35,7 +36,7 @@ def check_count(name: str, value: object, least: int = 1, most: int | None = Non
         if count >= least and (most is None or count <= most):
             return count
     bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
-    raise InputError(f"{name} must be a whole number {bounds}, not {value}")
+    raise InputError(f"{name} must be a whole number {bounds}, not {value}", argument=name)
 
 
 def check_intensity(name: str, value: object) -> float | None:

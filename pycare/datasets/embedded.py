@@ -8,8 +8,20 @@ import pandas as pd
 def load_diabetes() -> pd.DataFrame:
     """Disease progression after a year in 442 patients, then ten baseline measurements.
 
-    From Efron, Hastie, Johnstone and Tibshirani (2004), "Least angle regression", Annals of
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each patient, with the response first. The values are not scaled.
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani (2004), "Least angle regression", Annals of
     Statistics 32, 407-499, by way of scikit-learn's unscaled copy.
+
+    Examples
+    --------
+    >>> load_diabetes().shape
+    (442, 11)
     """
     return _read("diabetes")
 
@@ -17,8 +29,20 @@ def load_diabetes() -> pd.DataFrame:
 def load_swiss() -> pd.DataFrame:
     """Fertility in 47 French-speaking Swiss provinces around 1888, then five social indicators.
 
-    From Mosteller and Tukey (1977), "Data Analysis and Regression", who had them from Francine
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each province, indexed by its name, with the response first.
+
+    References
+    ----------
+    Mosteller and Tukey (1977), "Data Analysis and Regression", who had the data from Francine
     van de Walle of Princeton's Office of Population Research, by way of R's datasets package.
+
+    Examples
+    --------
+    >>> load_swiss().columns[0]
+    'Fertility'
     """
     return _read("swiss").set_index("Province")
 

@@ -16,7 +16,15 @@ from pycare.resampling.streams import Rng, Stream, as_stream
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A column of `data` for each node, and `edges` with parent, child and coefficient."""
+    """A simulated causal network and data from it.
+
+    Parameters
+    ----------
+    data
+        A column for each node.
+    edges
+        A row for each edge, with the columns parent, child and coefficient.
+    """
 
     data: pd.DataFrame
     edges: pd.DataFrame
@@ -25,15 +33,38 @@ class Network:
     def targets(self) -> list[str]:
         """The nodes with at least two parents and two children, which the paper studies."""
         nodes = self.data.columns
-        ends = [self.edges[end].value_counts().reindex(nodes) for end in ("parent", "child")]
-        return nodes[(ends[0] >= 2) & (ends[1] >= 2)].tolist()
+        n_children = self.edges["parent"].value_counts().reindex(nodes)
+        n_parents = self.edges["child"].value_counts().reindex(nodes)
+        return nodes[(n_parents >= 2) & (n_children >= 2)].tolist()
 
     def parents(self, node: str) -> list[str]:
-        """The direct causes of a node."""
+        """The direct causes of a node.
+
+        Parameters
+        ----------
+        node
+            A column of `data`, by label or position.
+
+        Returns
+        -------
+        list of str
+            The labels of its parents.
+        """
         return self._neighbours(node, "child", "parent")
 
     def children(self, node: str) -> list[str]:
-        """Its direct effects."""
+        """The direct effects of a node.
+
+        Parameters
+        ----------
+        node
+            A column of `data`, by label or position.
+
+        Returns
+        -------
+        list of str
+            The labels of its children.
+        """
         return self._neighbours(node, "parent", "child")
 
     def _neighbours(self, node: str, own: str, other: str) -> list[str]:
@@ -55,6 +86,28 @@ def make_network(
     random, without loops or repeats. Edges follow a random causal order. A node is standard normal
     noise plus its parents, or for the ``"sigmoid"`` link their tanh, each times a coefficient of
     random sign and of size between 0.5 and 0.8.
+
+    Parameters
+    ----------
+    nobs
+        The number of rows.
+    n_nodes
+        The number of columns.
+    exponent
+        Of the power law, above 1. A larger one gives fewer edges.
+    link
+        ``"linear"`` or ``"sigmoid"``: how a node depends on its parents.
+    rng
+        A seed, a numpy generator or an `RSeed`.
+
+    Returns
+    -------
+    Network
+        The data and the true edges.
+
+    References
+    ----------
+    Bontempi, "A statistic criterion for reducing indeterminacy in linear causal modeling".
 
     Examples
     --------
@@ -87,6 +140,10 @@ def _scale_free_edges(n_nodes: int, exponent: float, stream: Stream) -> IntArray
     """The configuration model: children, ascending, and their parents, which have lower numbers."""
     cumulative = np.cumsum(np.arange(1.0, n_nodes) ** -exponent)
     degrees = 1 + np.searchsorted(cumulative, cumulative[-1] * stream.random(n_nodes))
-    stubs = np.repeat(np.arange(n_nodes), degrees)[stream.permutation(int(degrees.sum()))]
-    pairs = np.sort(stubs[: len(stubs) // 2 * 2].reshape(-1, 2))[:, ::-1]
-    return np.unique(pairs[pairs[:, 0] > pairs[:, 1]], axis=0).T
+    # Each node has as many loose ends as its degree, and the shuffled ends are joined in pairs.
+    ends = np.repeat(np.arange(n_nodes), degrees)
+    ends = ends[stream.permutation(len(ends))]
+    pairs = ends[: len(ends) // 2 * 2].reshape(-1, 2)
+    children, parents = pairs.max(axis=1), pairs.min(axis=1)
+    without_loops = np.column_stack([children, parents])[children != parents]
+    return np.unique(without_loops, axis=0).T

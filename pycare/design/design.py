@@ -170,7 +170,8 @@ def check_complete(frame: pd.DataFrame) -> None:
 
 def check_varying(design: Design, varies: BoolArray) -> None:
     if not varies.all():
-        raise InputError(f"column {listing(design.names[~varies])} is constant: drop it")
+        constant = listing(design.names[~varies])
+        raise InputError(f"column {constant} is constant: drop it", reason="constant_column")
 
 
 def check_enough_complete(complete: BoolArray) -> None:

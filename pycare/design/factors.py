@@ -43,12 +43,14 @@ def check_text_is_factor(column: pd.Series) -> None:
         stray = text[~numeric] if not numeric.all() else odd
         raise InputError(
             f"column {name} looks numeric but holds {stray.iloc[0]!r} in row "
-            f"{listing(stray.index[:1])}: mend it, or declare the column a factor"
+            f"{listing(stray.index[:1])}: mend it, or declare the column a factor",
+            reason="looks_numeric",
         )
     if text.nunique() > max(len(text) / 2, 3):
         raise InputError(
             f"column {name} is text with {text.nunique()} different values in {len(text)} rows, "
-            "like an identifier: leave it out, or declare it a factor"
+            "like an identifier: leave it out, or declare it a factor",
+            reason="identifier",
         )
     levels = text.drop_duplicates()
     spelling = levels.str.normalize("NFKC").str.casefold().str.strip(" .")
@@ -73,7 +75,8 @@ def observed_levels(column: pd.Series) -> pd.Index:
     levels = as_categories(column).cat.remove_unused_categories().cat.categories
     if len(levels) < 2:
         raise InputError(
-            f"factor {listing([column.name])} is constant: its only level is {listing(levels)}"
+            f"factor {listing([column.name])} is constant: its only level is {listing(levels)}",
+            reason="constant_column",
         )
     return levels
 

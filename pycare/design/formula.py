@@ -177,7 +177,9 @@ def _response(
     if isinstance(value, pd.DataFrame):
         return as_vector(value, f"the response {response}")[0]
     if isinstance(value, Contrasted) or kind_of(value) in ("text", "factor"):
-        raise InputError(f"the response {response} is not numeric: it holds categories")
+        raise InputError(
+            f"the response {response} is not numeric: it holds categories", reason="not_numeric"
+        )
     return numbers(value).copy()
 
 

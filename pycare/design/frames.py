@@ -170,7 +170,8 @@ def as_numbers(column: pd.Series) -> FloatArray:
     raise InputError(
         f"column {listing([column.name])} is not numeric: it holds "
         f"{'text' if kind == 'string' else kind + ' values'}, such as {listing(example)} "
-        f"in row {listing(example.index)}"
+        f"in row {listing(example.index)}",
+        reason="not_numeric",
     )
 
 

@@ -51,7 +51,10 @@ def coder_of(variable: Variable, value: Value, *, contrasted: bool) -> Coder:
         return Coder([label])
     levels = pd.Index([False, True]) if kind == "logical" else levels_of(value)
     if len(levels) < 2:
-        raise InputError(f"factor {label!r} is constant: its only level is {listing(levels)}")
+        raise InputError(
+            f"factor {label!r} is constant: its only level is {listing(levels)}",
+            reason="constant_column",
+        )
     names = levels.astype(int) if _is_factor_of_flags(variable, levels) else levels
     if not contrasted:
         return Coder([f"{label}[{name}]" for name in names], levels)

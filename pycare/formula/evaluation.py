@@ -43,7 +43,8 @@ class Scope:
         except Exception as error:  # Python in a formula can raise anything
             kind = LimitError if isinstance(error, LimitError) else InputError
             cause = str(error).partition("\n")[0]
-            raise kind(f"{str(variable)!r} cannot be evaluated: {cause}") from error
+            reason = error.reason if isinstance(error, InputError) else None
+            raise kind(f"{str(variable)!r} cannot be evaluated: {cause}", reason=reason) from error
         if len(value) != self._n:
             raise InputError(f"{str(variable)!r} must have a value for each row, not {len(value)}")
         return value

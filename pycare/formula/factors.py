@@ -117,7 +117,8 @@ def known_codes(x: pd.Series, levels: pd.Index, what: str) -> IntArray:
 
 
 def _codes(x: pd.Series, levels: pd.Index) -> IntArray:
-    return pd.Index([text_of(level) for level in levels], dtype=object).get_indexer(texts(x))
+    level_texts = pd.Index([text_of(level) for level in levels], dtype=object)
+    return level_texts.get_indexer(pd.Index(texts(x)))
 
 
 def _as_levels(values: pd.Series) -> pd.Index:

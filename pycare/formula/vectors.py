@@ -18,7 +18,7 @@ Value: TypeAlias = Any  # one of those, or a Python object that `vector` may mak
 State: TypeAlias = dict[str, Any]  # what a call learns from the fitted rows, for new ones
 Kind: TypeAlias = Literal["number", "logical", "text", "factor"]
 
-_DTYPES = {"boolean": "boolean", "empty": "boolean", "string": "string[python]"}
+_DTYPES: dict[str, Any] = {"boolean": "boolean", "empty": "boolean", "string": "string[python]"}
 
 
 def vector(value: Value) -> pd.Series:
@@ -50,7 +50,9 @@ def numbers(value: Value) -> FloatArray:
     if kind in ("text", "factor"):
         holds = "text" if kind == "text" else "a factor"
         example = listing(series.dropna().iloc[:1])
-        raise InputError(f"{holds}, with values such as {example}, is not numeric")
+        raise InputError(
+            f"{holds}, with values such as {example}, is not numeric", reason="not_numeric"
+        )
     return series.to_numpy(np.float64, na_value=np.nan)
 
 

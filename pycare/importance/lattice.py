@@ -48,7 +48,8 @@ def _admissible_subsets(steps: Sequence[Step]) -> IntArray:
         if len(masks) > MAX_SUBSETS:
             raise LimitError(
                 f"the interactions and their parents form more than {MAX_SUBSETS:,} submodels, "
-                'the limit of exact lmg: use method="sampled"'
+                'the limit of exact lmg: use method="sampled"',
+                reason="too_many_terms",
             )
     return masks
 

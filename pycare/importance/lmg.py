@@ -36,7 +36,8 @@ class ExactLmg:
         if g > MAX_TERMS:
             raise LimitError(
                 f"exact lmg of {g} terms needs 2^{g} submodels, and the limit is {MAX_TERMS} "
-                'terms: use RelativeImportance(...).fit(method="sampled"), or group the terms'
+                'terms: use RelativeImportance(...).fit(method="sampled"), or group the terms',
+                reason="too_many_terms",
             )
         self._game, self._order = game, elimination_order(game)
         steps = steps_of(game, self._order)

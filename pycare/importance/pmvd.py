@@ -14,7 +14,8 @@ def check_pmvd_size(game: Game) -> None:
     if len(game) > MAX_TERMS:
         raise LimitError(
             f"pmvd of {len(game)} terms must hold 2^{len(game)} submodels, and the limit is "
-            f'{MAX_TERMS} terms: group the terms, or use lmg, if need be with method="sampled"'
+            f'{MAX_TERMS} terms: group the terms, or use lmg, if need be with method="sampled"',
+            reason="too_many_terms",
         )
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from pycare.cli import main
-from pycare.design.files import read_table
+from pycare.cli.reading import read_table
 
 
 @pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zip", "tar.gz", "parquet"])
@@ -99,3 +99,22 @@ def test_output_follows_a_link_and_keeps_permissions(output, tmp_path):
     link.symlink_to(real)
     output("relimp", "--output", link)
     assert (real.read_text("utf-8"), real.stat().st_mode & 0o777) == (output("relimp"), 0o600)
+
+
+@pytest.mark.parametrize(
+    ("column", "target", "hint"),
+    [
+        (["1", "2", "3", "4", "5", "6?"], "y", "(see --decimal and --factor)"),
+        (list("abcdef"), "y", "(see --drop and --factor)"),
+        (list("ababab"), "x", "(see --decimal and --drop)"),
+        (list("aaaaaa"), "y", "(see --drop)"),
+        ([1, 2, None, 4, 5, 7], "y", "(--missing drop leaves out incomplete rows)"),
+        (range(6), "weight", "see --sep and --skip-rows)"),
+        (range(6), "yy", "did you mean 'y'?"),
+        (range(6), "a missing value", "see --sep and --skip-rows)"),  # a name is not a reason
+    ],
+)
+def test_the_hint_names_the_flag_that_mends_the_fault(refusal, tmp_path, column, target, hint):
+    path = tmp_path / "data.csv"
+    pd.DataFrame({"y": [3, 1, 4, 1, 5, 9], "x": column}).to_csv(path, index=False)
+    assert refusal("car", path, "--target", target).rstrip().endswith(hint)

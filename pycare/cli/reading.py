@@ -1,12 +1,13 @@
 """A table from a file. Nothing is guessed: what was read is checked, and errors name the flag."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from pycare.core.compat import EXACT_FLOATS
 from pycare.core.errors import InputError
 from pycare.core.extras import import_extra
 from pycare.core.types import BoolArray
@@ -15,9 +16,6 @@ from pycare.design.frames import non_numeric_columns, require_frame, with_column
 # pandas would also take the factor levels "None" and "null" for missing.
 _MISSING = ["", "NA", "NaN", "nan"]
 _LAYOUT = "check --sep, --decimal and --skip-rows"
-# Before 3.1, pandas' default parser misses the last bits; since then the option is deprecated.
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def read_table(
@@ -34,7 +32,7 @@ def read_table(
         raise InputError(f"there is no file {str(path)!r}")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _read_parquet(path)
-    read = partial(
+    read: Callable[..., pd.DataFrame] = partial(
         pd.read_csv,
         path,
         sep=sep,
@@ -54,7 +52,7 @@ def read_table(
             na_values=_MISSING,
             dtype=dict.fromkeys(text, str),
             low_memory=False,
-            **_EXACT_FLOATS,
+            **EXACT_FLOATS,
         )
         if frame.iloc[:, -1].isna().any():
             # pandas pads short rows, and only its Python engine shows it. That engine skips more
@@ -67,7 +65,8 @@ def read_table(
             "save a spreadsheet as CSV"
         ) from error
     except pd.errors.EmptyDataError as error:
-        raise InputError("the file is empty" + " after --skip-rows" * bool(skip_rows)) from error
+        where = " after --skip-rows" if skip_rows else ""
+        raise InputError(f"the file is empty{where}") from error
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise InputError(f"the file is not a table ({cause}): {_LAYOUT}") from error
@@ -83,11 +82,8 @@ def read_table(
         frame.index += 1
     else:  # pandas takes a field without a heading for row names, as R's write.table means it
         could_be_data = frame.index.dtype.kind == "f" and sep != " "
-        if (
-            (first.iloc[0, -1] == "" and frame.iloc[:, -1].isna().all())
-            or could_be_data
-            or frame.index.nlevels > 1
-        ):
+        ends_in_separator = first.iloc[0, -1] == "" and frame.iloc[:, -1].isna().all()
+        if could_be_data or ends_in_separator or frame.index.nlevels > 1:
             raise InputError(f"the rows have more fields than the header has names: {_LAYOUT}")
     return _with_clean_columns(_with_row_names(frame.set_axis(header, axis=1)))
 
