@@ -11,8 +11,8 @@ from pycare.car.results import CARResults
 from pycare.car.selection import Selection
 from pycare.car.validation import CrossValidationResults
 from pycare.causal.model import RC
-from pycare.causal.results import RCResults
-from pycare.causal.triplet import CriterionResults, causal_criterion
+from pycare.causal.results import CriterionResults, RCResults
+from pycare.causal.triplet import causal_criterion
 from pycare.core.errors import (
     AssumptionWarning,
     BridgeError,

@@ -33,6 +33,11 @@ def sign_pvalue(r12: float, r13: float, r23: float, sd_ratio: float, n: int) -> 
 def _given_first(
     r12: Floats, r13: Floats, r23: Floats, sd_ratio: Floats
 ) -> tuple[FloatArray, FloatArray]:
-    """ρ and w/u."""
-    left2, left3 = (np.where(1 - r * r > COLLINEAR, 1 - r * r, np.nan) for r in (r12, r13))
+    """The partial correlation ρ, and the ratio w/u of the residual variances."""
+    left2, left3 = _unexplained(r12), _unexplained(r13)
     return (r23 - r12 * r13) / np.sqrt(left2 * left3), sd_ratio**2 * left3 / left2
+
+
+def _unexplained(r: Floats) -> FloatArray:
+    share = 1 - r * r
+    return np.where(share > COLLINEAR, share, np.nan)

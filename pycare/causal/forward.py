@@ -37,7 +37,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Path:
-    """It is shorter than k if the usable candidates ran out."""
+    """The steps of a selection: fewer than k if the usable candidates ran out."""
 
     steps: list[Step] = field(default_factory=list)
     skipped: dict[int, str] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Path:
 
 
 def select_forward(data: Candidates, settings: Settings) -> Path:
-    rho, regression = data.units @ data.y, Regression(data.units, data.y)
+    rho, regression = data.correlations, Regression(data.units, data.y)
     path, remaining = Path(), np.ones(len(rho), dtype=bool)
     sum_of_c, added = np.zeros(len(rho)), 0
     while len(path.steps) < settings.k:
@@ -83,7 +83,7 @@ def _add_pair(
     path: Path, data: Candidates, candidates: IntArray, alone: FloatArray, settings: Settings
 ) -> None:
     """The best ordered pair, if any is usable: the member that C judges, then the other."""
-    rho = (data.units @ data.y)[candidates]
+    rho = data.correlations[candidates]
     if not settings.exhaustive:
         screened = np.sort(np.argsort(-np.abs(rho), kind="stable")[:N_SCREENED])
         candidates, rho = candidates[screened], rho[screened]
@@ -96,6 +96,7 @@ def _add_pair(
     step = _best(errors[judged, given], c[judged, given], settings.causal_weight, judged, given)
     pair = candidates[[judged[step.column], given[step.column]]]
     if settings.causal_weight == 0 and alone[pair[1]] < alone[pair[0]]:
+        # Without C both orders score alike, so the more relevant member goes first.
         pair, swapped = pair[::-1], c[given[step.column], judged[step.column]]
         causal_term = _normalised(np.append(c[judged, given], swapped))[-1]
         step = step._replace(mean_c=swapped, causal_term=causal_term)
@@ -104,7 +105,8 @@ def _add_pair(
         step._replace(column=pair[0], error=alone[pair[0]]),
         step._replace(column=pair[1]),
     ]
-    path.paired, path.idle = True, pair[alone[pair[::-1]] <= step.error].tolist()
+    partner_does_as_well = alone[pair[::-1]] <= step.error
+    path.paired, path.idle = True, pair[partner_does_as_well].tolist()
 
 
 def _pair_errors(units: FloatArray, y: FloatArray) -> FloatArray:
@@ -129,11 +131,13 @@ def _best(
         causal = _normalised(mean_c)
         score = (1 - causal_weight) * relevance + causal_weight * causal
     tied = np.flatnonzero(score >= score.max() - _TIE)
-    best = tied[np.argmax(relevance[tied] >= relevance[tied].max() - _TIE)]
+    most_relevant = tied[relevance[tied] >= relevance[tied].max() - _TIE]
+    best = most_relevant[0]
     rivals = score.copy()
     rivals[best] = -np.inf
     if members:  # the same pair in the other order is no rival
-        rivals[(members[0] == members[1][best]) & (members[1] == members[0][best])] = -np.inf
+        judged, given = members
+        rivals[(judged == given[best]) & (given == judged[best])] = -np.inf
     runner_up = int(rivals.argmax()) if np.isfinite(rivals.max()) else -1
     return Step(
         column=best,

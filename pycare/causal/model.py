@@ -4,6 +4,7 @@ from typing import Literal, Self, get_args
 
 from pycare.causal.criterion import COLLINEAR
 from pycare.causal.diagnostics import STANDARDISED
+from pycare.causal.estimate import RCEstimate
 from pycare.causal.forward import N_SCREENED, Settings, Start, select_forward
 from pycare.causal.relevance import Candidates
 from pycare.causal.results import RCResults
@@ -34,6 +35,11 @@ class RC(Model):
     missing
         ``"drop"`` leaves out incomplete rows.
 
+    References
+    ----------
+    Bontempi, G. (2013). A statistic criterion for reducing indeterminacy in linear causal
+    modeling. *Proceedings of ICPRAM 2013*.
+
     Examples
     --------
     >>> import numpy as np, pycare
@@ -48,7 +54,22 @@ class RC(Model):
 
     @classmethod
     def from_formula(cls, formula: str, data: Data, *, missing: Missing = "raise") -> Self:
-        """A model from a formula such as ``"y ~ ."``, which must be trusted input."""
+        """A model from a formula such as ``"y ~ ."``, which must be trusted input.
+
+        Parameters
+        ----------
+        formula
+            The response and the candidates, as in R's ``lm``. No term may be a factor.
+        data
+            The frame that holds the formula's columns.
+        missing
+            ``"drop"`` leaves out incomplete rows.
+
+        Returns
+        -------
+        RC
+            The model, ready to `fit`.
+        """
         design = design_from_formula(formula, data, missing=missing)
         factors = [term.name for term in Sample.of(design).terms if term.categorical]
         if factors:
@@ -76,6 +97,11 @@ class RC(Model):
         pair_search
             ``"exhaustive"``, or ``"screened"`` to the 100 columns most correlated with the
             response. ``"auto"`` is exhaustive up to 1,000 columns.
+
+        Returns
+        -------
+        RCResults
+            The selected columns, and the scores of each step.
         """
         design = self._design
         settings = checked_settings(design.exog.shape, k, causal_weight, start, pair_search)
@@ -97,7 +123,7 @@ class RC(Model):
             warn(f"skipped {skipped} ({why})", RankWarning)
         if not path.steps:
             raise InputError("no column can be selected: each gives a row leverage 1")
-        return RCResults._of(Sample.of(design), data, settings, path, standardised)
+        return RCResults(RCEstimate.of(Sample.of(design), data, settings, path, standardised))
 
 
 def checked_settings(
@@ -115,19 +141,20 @@ def checked_settings(
     most = min(p, n - 2)
     if k is not None and check_count("k", k) > most:
         raise InputError(f"k is {k}, but {p} columns and {n} rows allow at most {most}")
-    exhaustive = {"auto": p <= MAX_EXHAUSTIVE, "exhaustive": True, "screened": p <= N_SCREENED}
+    widest = {"auto": MAX_EXHAUSTIVE, "exhaustive": p, "screened": N_SCREENED}[pair_search]
+    exhaustive = p <= widest
     check_memory(3 * n * p, f"RC on {n:,} x {p:,} values", "prescreen the columns")
-    if exhaustive[pair_search] and start == "pair":
+    if exhaustive and start == "pair":
         check_memory(
             12 * p * p, f"searching all pairs of {p:,} columns", 'use pair_search="screened"'
         )
     weight = check_fraction("causal_weight", causal_weight)
-    return Settings(min(5, most) if k is None else int(k), weight, start, exhaustive[pair_search])
+    return Settings(min(5, most) if k is None else int(k), weight, start, exhaustive)
 
 
 def _check_candidates(design: Design, data: Candidates) -> None:
     check_varying(design, data.sd_ratio > 0)
-    copies = 1 - (data.units @ data.y) ** 2 <= COLLINEAR
+    copies = 1 - data.correlations**2 <= COLLINEAR
     if copies.any():
         raise InputError(
             f"column {listing(design.names[copies])} is collinear with the response, so C is not "

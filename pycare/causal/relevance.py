@@ -1,6 +1,7 @@
 """The leave-one-out error of adding each candidate to a regression, by rank-one updates."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,17 +26,21 @@ class Candidates:
 
     @classmethod
     def of(cls, x: FloatArray, y: FloatArray) -> "Candidates":
-        (n, p), step = x.shape, max(2 * _BLOCK_CELLS // len(y), 1)
+        n, p = x.shape
         w, units = np.full(n, 1 / n), np.empty((p, n))
         mean, inverse = np.empty((2, p))
-        for start in range(0, p, step):
-            block = slice(start, start + step)
+        for block in _blocks(p, n, 2 * _BLOCK_CELLS):
             z, scaling = standardise_columns(x[:, block], w)
             np.multiply(z.T, n**-0.5, out=units[block])
             mean[block], inverse[block] = scaling.mean, scaling.inverse
         z, scaling = standardise_columns(y[:, None], w)
         y_scale = float(scaling.scale[0])
         return cls(units, z[:, 0] / n**0.5, y_scale * inverse, y_scale, mean * inverse)
+
+    @cached_property
+    def correlations(self) -> FloatArray:
+        """Of each column with the response."""
+        return self.units @ self.y
 
     def look_standardised(self) -> bool:
         varies = self.sd_ratio > 0
@@ -67,7 +72,7 @@ class Regression:
             self._residuals, self._shared = np.empty_like(old), False
         along = old @ v
         with unbuffered(len(v)):
-            for block in self._blocks():
+            for block in _blocks(*old.shape):
                 np.subtract(old[block], along[block, None] * v, out=self._residuals[block])
 
     def errors(self) -> FloatArray:
@@ -75,7 +80,7 @@ class Regression:
 
         NaN for a candidate that the set determines, and infinite if it gives a row leverage 1.
         """
-        z, blocks = self._residuals, self._blocks()
+        z, blocks = self._residuals, _blocks(*self._residuals.shape)
         norms, errors = np.vecdot(z, z), np.empty(len(z))
         inverse = 1 / np.where(norms > COLLINEAR, norms, np.nan)[:, None]
         slopes = (z @ self._e)[:, None] * inverse
@@ -94,7 +99,8 @@ class Regression:
                     errors[block][slack.min(axis=1) <= _FULL_LEVERAGE] = np.inf
         return errors
 
-    def _blocks(self) -> list[slice]:
-        p, n = self._residuals.shape
-        step = max(_BLOCK_CELLS // n, 1)
-        return [slice(start, start + step) for start in range(0, p, step)]
+
+def _blocks(p: int, n: int, cells: int = _BLOCK_CELLS) -> list[slice]:
+    """Runs of the p columns, each of about this many values."""
+    step = max(cells // n, 1)
+    return [slice(start, start + step) for start in range(0, p, step)]

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from pycare.rbridge.embedded import exclusive
-from pycare.rbridge.outputs import outputs_of, r_answers
+from pycare.rbridge.outputs import Output, outputs_of, r_answers
 from pycare.rbridge.reruns import NoTwinError, rerun_of
 from pycare.rbridge.session import RFailedError, versions
-from pycare.report.legacy import LegacyResults as Results
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows
+from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.report.tables import Table
 
@@ -22,54 +22,90 @@ if TYPE_CHECKING:
 _KNOWN = (
     'Known differences are listed in the manual, "Differences from R" (vignettes/differences.md).'
 )
-_Row = tuple[str, float, float, bool | None]  # output, difference, tolerance, passed
+
+
+class Check(NamedTuple):
+    output: str
+    max_abs_diff: float
+    tolerance: float
+    passed: bool | None  # None if R does not have the output
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The record behind a `Comparison`."""
+
+    kind: str
+    nobs: int | None
+    checks: tuple[Check, ...]
+    versions: Mapping[str, str]
+    code: str
+    failure: str | None
+    caveat: str | None = None
+
+    def without_data(self) -> Self:
+        return self
 
 
 @exclusive
-def compare(results: Results) -> "Comparison":
+def compare(results: Results[Any]) -> "Comparison":
     """Rerun an analysis in R, and compare every output.
 
     R starts from the data and the formula as you gave them, and builds its own model.
 
-    It takes the results of `CAR`, `slm`, a refit, `fdrtool` and relative importance, and those of
-    a bootstrap or a cross-validation that `RSeed` seeded. It raises `BridgeError` if rpy2, R or a
-    package is missing; if R itself fails on the data, the report does not pass.
+    Parameters
+    ----------
+    results
+        Those of `CAR`, `slm`, a refit, `fdrtool` or relative importance, or of a bootstrap or a
+        cross-validation that `RSeed` seeded.
+
+    Returns
+    -------
+    Comparison
+        Each output's largest difference from R. If R itself fails on the data, it does not pass.
+
+    Raises
+    ------
+    BridgeError
+        If rpy2, R or an R package is missing.
+
+    References
+    ----------
+    R Core Team. *R: A Language and Environment for Statistical Computing*. R Foundation for
+    Statistical Computing, Vienna.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> data = pycare.datasets.load_diabetes()
+    >>> results = pycare.CAR(data.iloc[:, 0], data.iloc[:, 1:]).fit()
+    >>> pycare.rbridge.compare(results).passed
+    True
     """
     nobs, kind = getattr(results, "nobs", None), type(results).__name__
     try:
         rerun = rerun_of(results)
     except NoTwinError as reason:
-        return Comparison(kind, nobs, (), versions([]), "", f"R cannot do this: {reason}")
+        return Comparison(Verdict(kind, nobs, (), versions([]), "", f"R cannot do this: {reason}"))
     outputs, message = [*rerun.outputs, *outputs_of(results)], None
-    rows: list[_Row] = []
     try:
         answers = r_answers(rerun.code, rerun.inputs, rerun.packages, outputs)
     except RFailedError as error:
         answers, message = {}, f"R failed: {error}"
-    for output in outputs:
-        if output.name in answers:
-            gap, allowed = (
-                output.difference(answers[output.name]),
-                output.allowance(answers[output.name]),
-            )
-            rows.append((output.name, gap, allowed, gap <= allowed))
-        else:
-            rows.append((output.name, np.nan, np.nan, None if output.in_r is None else False))
+    checks = tuple(_check(output, answers) for output in outputs)
     used = versions(rerun.packages)
-    return Comparison(kind, nobs, tuple(rows), used, rerun.code, message, rerun.caveat)
+    return Comparison(Verdict(kind, nobs, checks, used, rerun.code, message, rerun.caveat))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Results):
+def _check(output: Output, answers: Mapping[str, Any]) -> Check:
+    if output.name not in answers:
+        return Check(output.name, np.nan, np.nan, None if output.in_r is None else False)
+    gap, allowed = output.difference(answers[output.name]), output.allowance(answers[output.name])
+    return Check(output.name, gap, allowed, gap <= allowed)
+
+
+class Comparison(Results[Verdict]):
     """The report of `compare`."""
-
-    _kind: str
-    _nobs: int | None
-    _rows: tuple[_Row, ...]
-    _versions: Mapping[str, str]
-    _code: str
-    _failure: str | None
-    _caveat: str | None = None
 
     @property
     def passed(self) -> bool:
@@ -79,57 +115,60 @@ class Comparison(Results):
     @property
     def unchecked(self) -> list[str]:
         """The outputs that R does not have."""
-        return [name for name, _, _, passed in self._rows if passed is None]
+        return [check.output for check in self._estimate.checks if check.passed is None]
 
     @property
     def message(self) -> str | None:
         """Why the report does not pass: R's own message, or the outputs that differ."""
-        differing = ", ".join(name for name, _, _, passed in self._rows if passed is False)
-        reason = self._failure or (differing and f"R differs in {differing}")
+        differing = [check.output for check in self._estimate.checks if check.passed is False]
+        reason = self._estimate.failure
+        if differing and not reason:
+            reason = f"R differs in {', '.join(differing)}"
         return f"{reason.rstrip('.')}. {_KNOWN}" if reason else None
 
     @property
     def versions(self) -> dict[str, str]:
         """Of R, and of the packages that were used."""
-        return dict(self._versions)
+        return dict(self._estimate.versions)
 
     @property
     def r_call(self) -> str:
         """The R code that ran. The data reached it as values, under the names that it uses."""
-        return self._code
-
-    @property
-    def nobs(self) -> int | None:
-        """That of the compared result."""
-        return self._nobs
+        return self._estimate.code
 
     def to_frame(self) -> pd.DataFrame:
         """The columns output, max_abs_diff, tolerance and passed, which is NA if unchecked."""
-        frame = pd.DataFrame(self._rows, columns=["output", "max_abs_diff", "tolerance", "passed"])
+        frame = pd.DataFrame(self._estimate.checks, columns=Check._fields)
         return frame.astype({"max_abs_diff": float, "tolerance": float, "passed": "boolean"})
 
     def summary(self) -> Summary:
         """The verdict, the versions, each output, and the R call."""
-        facts = {"Result": self._kind, "Verdict": self._verdict()}
+        facts = {"Result": self._estimate.kind, "Verdict": self._verdict()}
         table = self.to_frame().set_index("output")
         words = {True: "passed", False: "FAILED", None: "unchecked"}
-        table["passed"] = [words[passed] for *_, passed in self._rows]
+        table["passed"] = [words[check.passed] for check in self._estimate.checks]
         formats = dict.fromkeys(["max_abs_diff", "tolerance"], ".1e")
         tables = [Table.of_frame(table.rename(columns={"passed": "status"}), formats)]
-        notes = [note for note in (self.message, self._caveat) if note]
+        notes = [note for note in (self.message, self._estimate.caveat) if note]
         if self.unchecked:
             notes.append("R does not have the unchecked outputs.")
-        if self._code:
-            notes.append(
-                "The R call: "
-                + "; ".join(
-                    line.strip() for line in self._code.splitlines() if not line.startswith("#")
-                ).replace("{;", "{")
-            )
+        if self._estimate.code:
+            notes.append(f"The R call: {_on_one_line(self._estimate.code)}")
         return Summary("Comparison with R", facts | self.versions, tables, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Each checked output's difference beside its tolerance, on a log scale."""
+        """Each checked output's difference beside its tolerance, on a log scale.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+            The axes that were drawn on.
+        """
         frame = self.to_frame().dropna()
         ax, rows = axes_or_new(ax, height=height_of_rows(len(frame) + 1)), np.arange(len(frame))
         ax.set_xscale("log")
@@ -144,8 +183,14 @@ class Comparison(Results):
         return self.passed
 
     def _headline(self) -> str:
-        checked = f"{len(self._rows) - len(self.unchecked)} outputs checked"
+        checked = f"{len(self._estimate.checks) - len(self.unchecked)} outputs checked"
         return f"{self._verdict()}, {checked}, {len(self.unchecked)} unchecked"
 
     def _verdict(self) -> str:
-        return ("passed" if self.passed else "FAILED") + " (arithmetic only)" * bool(self._caveat)
+        word = "passed" if self.passed else "FAILED"
+        return f"{word} (arithmetic only)" if self._estimate.caveat else word
+
+
+def _on_one_line(code: str) -> str:
+    statements = [line.strip() for line in code.splitlines() if not line.startswith("#")]
+    return "; ".join(statements).replace("{;", "{")

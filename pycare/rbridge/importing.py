@@ -62,6 +62,27 @@ def from_r(obj: Any) -> Any:
     An ``lm`` fit gives a `LinearFit` for `calc_relimp`, and an ``slm`` fit gives `SLMResults` that
     predict. Numbers are not changed: take 1 from R's positions, such as a predlist, before you use
     them here.
+
+    Parameters
+    ----------
+    obj
+        The R object, as rpy2 holds it.
+
+    Returns
+    -------
+    DataFrame, Series, dict, list, LinearFit or SLMResults
+        According to the object's class in R.
+
+    References
+    ----------
+    Gautier, L. *rpy2: R in Python*. https://rpy2.github.io
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from pycare.rbridge import from_r, to_r
+    >>> from_r(to_r(pd.Series({"low": 1.5, "high": 3.0}))).to_dict()
+    {'low': 1.5, 'high': 3.0}
     """
     if not isinstance(obj, robjects().rinterface.Sexp):
         raise InputError(f"from_r takes an R object from rpy2, not {type(obj).__name__}")

@@ -65,15 +65,15 @@ def values_of(vector: Any) -> Any:
         numbers[_missing(vector, classes)] = np.nan
     if kind == "double":
         return numbers
-    plain, nullable = (np.int64, "Int64") if kind == "integer" else (bool, "boolean")
-    return pd.array(numbers, dtype=nullable) if np.isnan(numbers).any() else numbers.astype(plain)
+    if np.isnan(numbers).any():
+        return pd.Series(numbers).astype("Int64" if kind == "integer" else "boolean").array
+    return numbers.astype(np.int64 if kind == "integer" else bool)
 
 
 def _missing(vector: Any, classes: set[str]) -> BoolArray:
-    labelled = "haven_labelled" in classes
-    return (
-        floats(evaluate(_USER_MISSING, {"x": vector}) if labelled else call("is.na", vector)) == 1
-    )
+    if "haven_labelled" in classes:
+        return floats(evaluate(_USER_MISSING, {"x": vector})) == 1
+    return floats(call("is.na", vector)) == 1
 
 
 def _factor(vector: Any, numbers: FloatArray, *, ordered: bool) -> Any:

@@ -69,7 +69,9 @@ class Table(SimpleTable):  # type: ignore[misc]
         stretched = [j for j, side in enumerate(self._align) if side == "r"] or [0]
         spare = width - sum(widths) - 2 * (len(widths) - 1)
         # Stretched too far, a few columns would drift away from their labels.
-        for i in range(min(spare, _MOST_STRETCH * len(stretched)) if self._header else spare):
+        if self._header:
+            spare = min(spare, _MOST_STRETCH * len(stretched))
+        for i in range(spare):
             widths[stretched[i % len(stretched)]] += 1
         lines = [
             "  ".join(
@@ -102,12 +104,14 @@ class Table(SimpleTable):  # type: ignore[misc]
         if self._header:
             rows.insert(1, r"\hline")
         span = rf"\multicolumn{{{len(self._align)}}}{{c}}{{{latex_text(self.title)}}} \\"
-        lines = [rf"\begin{{tabular}}{{{self._align}}}", *[span] * bool(self.title)]
+        lines = [rf"\begin{{tabular}}{{{self._align}}}"]
+        if self.title:
+            lines.append(span)
         lines += [r"\hline", *rows, r"\hline", r"\end{tabular}"]
         return "\n".join([r"\begin{center}", *lines, r"\end{center}"] if center else lines)
 
     def as_csv(self) -> str:
-        return csv_text([*[[self.title]] * bool(self.title), *self._rows])
+        return csv_text([[self.title], *self._rows] if self.title else self._rows)
 
 
 def html_text(text: str) -> str:

@@ -29,7 +29,8 @@ def _reflected(operation: _Operator) -> _Operator:
 
 
 def _plain(value: Any) -> Any:
-    return value._series() if isinstance(value, ActsAsSeries) else value
+    """A result as its Series, and anything else as it is."""
+    return value[:] if isinstance(value, ActsAsSeries) else value
 
 
 class ActsAsSeries(ABC):
