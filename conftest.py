@@ -42,6 +42,12 @@ def needs_r(request):
     return check
 
 
+@pytest.fixture(autouse=True)
+def _examples_of_the_bridge_need_r(request):
+    if request.node.name.startswith("pycare.rbridge."):
+        request.getfixturevalue("needs_r")("care")
+
+
 def pytest_terminal_summary(terminalreporter):
     no_r, absent = _absent()
     lacking = (", ".join(absent) or "none") + (f" ({no_r})" if no_r else "")

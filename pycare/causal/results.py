@@ -1,6 +1,7 @@
 """The labelled results of a Relevance-Causal selection, and of one triplet."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class RCResults(Results[RCEstimate]):
     """The outcome of `RC.fit`."""
 
@@ -117,6 +119,7 @@ class RCResults(Results[RCEstimate]):
         return f"{listing(self.selected, most=5)} of {len(self._estimate.sd_ratio)} candidates"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class CriterionResults(Results[TripletEstimate]):
     """The criterion of one triplet, from `causal_criterion`."""
 

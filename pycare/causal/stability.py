@@ -8,6 +8,7 @@ from pycare.causal.relevance import Candidates
 from pycare.core.errors import DataUnavailableError, InputError
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray
+from pycare.resampling.schemes import Subsamples
 from pycare.resampling.streams import Stream
 
 
@@ -24,8 +25,9 @@ def selection_frequency(
             "lower k"
         )
     counts = np.zeros(x.shape[1])
+    subsamples = Subsamples(len(y), size).counts(stream, n_resamples)
     for _ in progress(range(n_resamples), "subsampling"):
-        rows = stream.choice(len(y), size, replace=False)
+        rows = np.flatnonzero(next(subsamples))
         if np.ptp(y[rows]) > 0:
             path = select_forward(Candidates.of(x[rows], y[rows]), estimate.settings)
             counts[path.columns] += 1

@@ -13,8 +13,8 @@ from pycare.core.errors import DataUnavailableError, InputError, ResamplingWarni
 from pycare.core.options import check_fraction
 from pycare.core.types import FloatArray
 from pycare.resampling.covariances import Reweighted, as_correlations
-from pycare.resampling.indices import bootstrap_indices, count_rows
 from pycare.resampling.intervals import interval
+from pycare.resampling.schemes import Rows
 from pycare.resampling.streams import Stream
 
 
@@ -69,8 +69,8 @@ class TripletEstimate:
 
 def _bootstrap(z: FloatArray, sd_ratio: float, n_resamples: int, stream: Stream) -> FloatArray:
     data = Reweighted(z)
-    batches = bootstrap_indices(stream, len(z), n_resamples, data.batch)
-    covariances = np.concatenate([data.covariances(count_rows(rows)) for rows in batches])
+    batches = Rows(len(z)).counts(stream, n_resamples, data.batch)
+    covariances = np.concatenate([data.covariances(counts) for counts in batches])
     r, _ = as_correlations(covariances)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = sd_ratio * np.sqrt(covariances[:, 2, 2] / covariances[:, 1, 1])

@@ -104,6 +104,7 @@ def _check(output: Output, answers: Mapping[str, Any]) -> Check:
     return Check(output.name, gap, allowed, gap <= allowed)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Results[Verdict]):
     """The report of `compare`."""
 
