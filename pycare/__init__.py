@@ -28,7 +28,7 @@ from pycare.core.errors import (
     ShrinkageWarning,
 )
 from pycare.fdr.results import FdrResults
-from pycare.importance.bootstrap import BootstrapResults
+from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.model import RelativeImportance
 from pycare.importance.results import RelativeImportanceResults
 from pycare.report.summary import Summary

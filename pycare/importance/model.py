@@ -1,30 +1,17 @@
 """The relative-importance model."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import replace
 from typing import Any, Literal, Self
 
-import numpy as np
-import pandas as pd
-
-from pycare.core.errors import InputError
-from pycare.core.labels import locate
-from pycare.core.options import check_choice, check_fraction
 from pycare.core.types import Data, Missing
-from pycare.design.covariance import read_covariance
-from pycare.design.design import Design, design_from_data
+from pycare.design.design import design_from_data
 from pycare.design.fitted import design_from_fitted
 from pycare.design.formula import design_from_formula
-from pycare.design.sample import Sample
-from pycare.importance.association import Association
-from pycare.importance.estimable import estimable
-from pycare.importance.lmg import ExactLmg
-from pycare.importance.metrics import Decomposition, Metric, checked_metrics
-from pycare.importance.players import Groups, Labels, players_of
-from pycare.importance.pmvd import check_pmvd_size
+from pycare.importance.estimate import ImportanceEstimate, Problem
+from pycare.importance.metrics import Metric
+from pycare.importance.players import Groups, Labels
 from pycare.importance.results import RelativeImportanceResults
-from pycare.importance.sampled import SampledLmg
-from pycare.resampling.streams import Rng, as_stream
+from pycare.resampling.streams import Rng
 
 
 class RelativeImportance:
@@ -53,6 +40,14 @@ class RelativeImportance:
     >>> results = pycare.RelativeImportance.from_formula("Fertility ~ .", swiss).fit()
     >>> results.importance["lmg"].round(3).to_dict()
     {'Agriculture': 0.057, 'Examination': 0.171, 'Education': 0.26, 'Catholic': 0.106, ...}
+
+    References
+    ----------
+    Lindeman, R. H., Merenda, P. F. and Gold, R. Z. (1980). Introduction to Bivariate and
+    Multivariate Analysis. Scott, Foresman.
+
+    Grömping, U. (2006). Relative importance for linear regression in R: the package relaimpo.
+    Journal of Statistical Software 17(1).
     """
 
     def __init__(
@@ -66,7 +61,7 @@ class RelativeImportance:
         missing: Missing = "raise",
     ) -> None:
         design = design_from_data(endog, exog, weights=weights, missing=missing, factors="any")
-        self._set_up(Sample.of(estimable(design)), always, groups)
+        self._problem = Problem.of_design(design, always, groups)
 
     @classmethod
     def from_formula(
@@ -79,9 +74,24 @@ class RelativeImportance:
         weights: Data = None,
         missing: Missing = "raise",
     ) -> Self:
-        """A model from a trusted formula; an interaction enters only after its main effects."""
+        """A model from a formula; an interaction enters only after its main effects.
+
+        Parameters
+        ----------
+        formula
+            In R's grammar. It can run Python, so it must be trusted.
+        data
+            A frame that holds its variables.
+        always, groups, weights, missing
+            As for `RelativeImportance`.
+
+        Returns
+        -------
+        RelativeImportance
+            The model, ready to `fit`.
+        """
         design = design_from_formula(formula, data, weights=weights, missing=missing)
-        return cls._of(design, always, groups)
+        return cls._of(Problem.of_design(design, always, groups))
 
     @classmethod
     def from_results(
@@ -89,10 +99,20 @@ class RelativeImportance:
     ) -> Self:
         """The model of a least-squares fit, with its terms, weights and offset.
 
-        It may be statsmodels' OLS, WLS, GLS with a diagonal `sigma` or Gaussian GLM, or R's ``lm``
-        through `from_r`. A constrained, regularised or unconverged fit is refused.
+        Parameters
+        ----------
+        results
+            A fit of statsmodels' OLS, WLS, GLS with a diagonal `sigma` or Gaussian GLM, or of R's
+            ``lm`` through `from_r`. A constrained, regularised or unconverged fit is refused.
+        always, groups
+            As for `RelativeImportance`.
+
+        Returns
+        -------
+        RelativeImportance
+            The model, ready to `fit`.
         """
-        return cls._of(design_from_fitted(results), always, groups)
+        return cls._of(Problem.of_design(design_from_fitted(results), always, groups))
 
     @classmethod
     def from_cov(
@@ -103,20 +123,23 @@ class RelativeImportance:
         always: Labels | None = None,
         groups: Groups | None = None,
     ) -> Self:
-        """A model from a covariance or correlation matrix; by default the response is first."""
-        correlations, deviations, labels = read_covariance(cov)
-        p = len(deviations) - 1
-        if p < 1:
-            raise InputError("there are no predictors")
-        first = pd.Index(["y", *(f"X{number}" for number in range(1, p + 1))])
-        known = first if labels is None else labels
-        y = 0 if response is None else int(locate(known, [response], "response")[0])
-        order = np.append(np.delete(np.arange(p + 1), y), y)
-        name, names = ("y", first[1:]) if labels is None else (labels[y], labels.delete(y))
-        model = cls.__new__(cls)
-        model._set_up(Sample.named(name, names), always, groups)
-        model._given = Association(correlations[np.ix_(order, order)], deviations[order])
-        return model
+        """A model from a covariance or correlation matrix.
+
+        Parameters
+        ----------
+        cov
+            The matrix of the response and the predictors.
+        response
+            The label or position of the response; by default it is first.
+        always, groups
+            As for `RelativeImportance`.
+
+        Returns
+        -------
+        RelativeImportance
+            The model, ready to `fit`.
+        """
+        return cls._of(Problem.of_covariance(cov, response, always, groups))
 
     def fit(
         self,
@@ -126,7 +149,7 @@ class RelativeImportance:
         method: Literal["exact", "sampled"] = "exact",
         tolerance: float = 1e-3,
         rng: Rng = None,
-    ) -> RelativeImportanceResults:
+    ) -> RelativeImportanceResults[ImportanceEstimate]:
         """Compute the shares.
 
         Parameters
@@ -140,41 +163,21 @@ class RelativeImportance:
         tolerance, rng
             For ``"sampled"``: the 95% bound to reach on the Euclidean norm of the error in the
             unnormalised shares, and the seed.
-        """
-        check_choice("method", method, ("exact", "sampled"))
-        game, sample = self._game, self._sample
-        chosen = checked_metrics(metrics, game)
-        if method == "sampled" and "lmg" not in chosen:
-            raise InputError('method="sampled" is for lmg; the other metrics are always exact')
-        if "pmvd" in chosen:
-            check_pmvd_size(game)
-        exact = ExactLmg(game) if "lmg" in chosen and method == "exact" else None
-        association = self._given or Association.of(sample.design)
-        association.check_rank(sample.names)
 
-        correlations = association.correlations[None]
-        decompose = first_time = Decomposition(game, chosen, bool(normalize), exact)
-        if method == "sampled":
-            seed = int(as_stream(rng).integers(2**31, size=1)[0])
-            bound = check_fraction("tolerance", tolerance, closed=False)
-            sampled, lmg = SampledLmg.draw(game.adjust(correlations)[0][0], game, seed, bound)
-            decompose = replace(decompose, lmg=sampled)
-            first_time = replace(decompose, lmg=lambda _: lmg[None])
-        (shares,), (rsquared,) = first_time(correlations)
-        return RelativeImportanceResults(
-            sample, self._labels, association, decompose, shares, rsquared
-        )
+        Returns
+        -------
+        RelativeImportanceResults
+            The shares, terms x metrics, with their ranks and their bootstrap.
+        """
+        estimate = self._problem.solve(metrics, normalize, method, tolerance, rng)
+        return RelativeImportanceResults(estimate)
 
     @classmethod
-    def _of(cls, design: Design, always: Labels | None, groups: Groups | None) -> Self:
-        model = cls.__new__(cls)
-        model._set_up(Sample.of(estimable(design)), always, groups)
-        return model
-
-    def _set_up(self, sample: Sample, always: Labels | None, groups: Groups | None) -> None:
-        self._sample = sample
-        self._game, self._labels = players_of(sample.terms, always, groups)
-        self._given: Association | None = None
+    def _of(cls, problem: Problem) -> Self:
+        self = cls.__new__(cls)
+        self._problem = problem
+        return self
 
     def __repr__(self) -> str:
-        return f"<RelativeImportance of {self._sample.endog_name}: {len(self._game)} terms>"
+        sample, players = self._problem.sample, self._problem.players
+        return f"<RelativeImportance of {sample.endog_name}: {len(players)} terms>"

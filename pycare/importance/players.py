@@ -1,24 +1,52 @@
 """From a model's terms, `groups` and `always` to the labelled players of a game."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_integer, is_integer_dtype, is_list_like
 
 from pycare.core.errors import InputError, listing
 from pycare.core.labels import as_list, locate
+from pycare.core.types import IntArray
 from pycare.design.factors import Term
-from pycare.importance.game import Game
+from pycare.games.game import Game
 
 Labels: TypeAlias = Hashable | Iterable[Hashable]
 Groups: TypeAlias = Mapping[Hashable, Labels] | Iterable[Labels]
 
 
-def players_of(
-    terms: Sequence[Term], always: Labels | None, groups: Groups | None
-) -> tuple[Game, pd.Index]:
+@dataclass(frozen=True, eq=False)
+class Players(Game):
+    """A game whose players are terms of a model, or groups of terms."""
+
+    labels: pd.Index
+    columns: tuple[tuple[int, ...], ...]  # each player's, as positions in X
+    always: tuple[int, ...]  # columns in every model
+
+    @cached_property
+    def widths(self) -> IntArray:
+        return np.array([len(columns) for columns in self.columns])
+
+    @cached_property
+    def positions(self) -> IntArray:
+        """The columns of X that are shared out, player by player."""
+        return np.concatenate(self.columns)
+
+    @cached_property
+    def owners(self) -> IntArray:
+        """The player of each of those columns."""
+        return np.repeat(np.arange(len(self)), self.widths)
+
+    def cost(self, player: int) -> int:
+        return len(self.columns[player])
+
+
+def players_of(terms: Sequence[Term], always: Labels | None, groups: Groups | None) -> Players:
     """In R's order: the groups, then terms of several columns, then single columns."""
     names = pd.Index([term.name for term in terms])
     fixed = [] if always is None else _locate(names, always, "always")
@@ -39,15 +67,16 @@ def players_of(
 
     teams = [[terms[i] for i in team] for team in [*members.values(), *([i] for i in rest)]]
     columns = tuple(tuple(j for term in team for j in term.columns) for team in teams)
-    game = Game(columns, _parents(teams), tuple(j for i in fixed for j in terms[i].columns))
+    fixed_columns = tuple(j for i in fixed for j in terms[i].columns)
+    players = Players(_parents(teams), labels, columns, fixed_columns)
     try:
-        game.bound  # noqa: B018
+        players.bound  # noqa: B018
     except CycleError as error:
         raise InputError(
             f"no ordering is admissible: each of {listing(labels[error.args[1][1:]])} holds an "
             "interaction whose main effect is in another"
         ) from error
-    return game, labels
+    return players
 
 
 def named_groups(groups: Groups | None) -> dict[Hashable, Labels]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from pycare.core.options import check_choice, check_count
 from pycare.core.types import FloatArray
+from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.metrics import SUM_TO_RSQUARED
-from pycare.importance.shares import Shares
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def plot_shares(
-    results: Shares,
+    estimate: ImportanceEstimate,
     limits: FloatArray | None,
     caption: str,
     ax: "Axes | None",
@@ -23,18 +23,18 @@ def plot_shares(
     top: int | None,
 ) -> "Axes":
     """`limits` is (lower, upper) x metrics x terms."""
-    metrics = results._decompose.metrics
+    metrics = estimate.metrics
     if metric is not None:
         check_choice("metric", metric, metrics)
     drawn = [i for i, name in enumerate(metrics) if metric in (None, name)]
-    order = np.argsort(-results._shares[drawn[0]], kind="stable")
+    order = np.argsort(-estimate.shares[drawn[0]], kind="stable")
     order = order[: None if top is None else check_count("top", top)]
     ax = axes_or_new(ax, height=height_of_rows(round(len(order) * (0.8 + 0.45 * len(drawn)))))
 
     thickness = 0.76 / len(drawn)
     for slot, i in enumerate(drawn):
         y = np.arange(len(order)) + (slot - (len(drawn) - 1) / 2) * thickness
-        shares = ends = results._shares[i, order]
+        shares = ends = estimate.shares[i, order]
         colour = COLOURS[slot] if len(drawn) > 1 or limits is None else "#8DBFDD"
         ax.barh(y, shares, thickness, color=colour, label=metrics[i])
         if limits is not None:
@@ -55,23 +55,25 @@ def plot_shares(
                     va="center",
                     size="small",
                 )
-    label_rows(ax, results._labels[order])
-    _label_axes(ax, results, [metrics[i] for i in drawn], caption, len(order))
+    label_rows(ax, estimate.players.labels[order])
+    _label_axes(ax, estimate, [metrics[i] for i in drawn], caption, len(order))
     return ax
 
 
-def _label_axes(ax: "Axes", results: Shares, metrics: list[str], caption: str, shown: int) -> None:
-    whole = "the response's variance"
-    if results._decompose.normalize:
-        is_rsquared = set(metrics) <= set(SUM_TO_RSQUARED) and not results._decompose.game.always
-        whole = "R²" if is_rsquared else "the metric's total"
-    ax.set_xlabel(f"Share of {whole}" + f" ({metrics[0]})" * (len(metrics) == 1))
+def _label_axes(
+    ax: "Axes", estimate: ImportanceEstimate, metrics: list[str], caption: str, shown: int
+) -> None:
+    symbol, whole = estimate.measure.symbol, estimate.measure.whole_on_axis
+    if estimate.decomposition.normalize:
+        is_rsquared = set(metrics) <= set(SUM_TO_RSQUARED) and not estimate.players.always
+        whole = symbol if is_rsquared else "the metric's total"
+    ax.set_xlabel(f"Share of {whole} ({metrics[0]})" if len(metrics) == 1 else f"Share of {whole}")
     ax.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 10):g}%")
     ax.margins(x=0.1)
     ax.axvline(0, color="0.15", linewidth=0.8)
     if len(metrics) > 1:
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-    title = f"{plain(results._sample.endog_name)}: R² = {results.rsquared:.1%}"
-    if shown < len(results._labels):
-        title += f", top {shown} of {len(results._labels):,} terms"
+    title = f"{plain(estimate.sample.endog_name)}: {symbol} = {estimate.rsquared:.1%}"
+    if shown < len(estimate.players.labels):
+        title += f", top {shown} of {len(estimate.players.labels):,} terms"
     ax.set_title("\n".join(filter(None, [title, caption])), loc="left", fontsize="medium")

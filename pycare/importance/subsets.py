@@ -1,52 +1,36 @@
 """The R² of every subset of the players, by Gaussian elimination on all subsets at once.
 
-A state is an array of rows x columns x subsets x replicates: what is left of the matrix once each
+A state is an array of rows x columns x subsets x weightings: what is left of the matrix once each
 subset has been regressed out. Each player doubles the subsets and shrinks the matrix, so all 2^g
-subsets cost a small multiple of 2^g operations. The response's own entry starts at 0, and so ends
-as minus the subset's R², with no cancellation against 1.
+subsets cost a small multiple of 2^g operations. The matrix is negated and the response's own entry
+starts at 0, so that this entry ends as the subset's R², with no cancellation against 1.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from pycare.core.types import BoolArray, FloatArray, IntArray
-from pycare.importance.game import Game
+from pycare.importance.players import Players
+from pycare.shrinkage.scaling import unbuffered
 
 STATE_CELLS = 100_000  # small enough to stay in the cache
 
 
-class Step(NamedTuple):
-    width: int  # the player's number of columns
-    parents: int  # a bit for each earlier step that it must follow
-
-
-def steps_of(game: Game, order: Sequence[int]) -> list[Step]:
-    bit = {player: 1 << i for i, player in enumerate(order)}
-    return [Step(int(game.widths[j]), sum(bit[k] for k in game.parents[j])) for j in order]
-
-
-def elimination_order(game: Game) -> list[int]:
-    """Parents before their interactions; otherwise wide players first, while subsets are few."""
-    free = (j for j in np.argsort(-game.widths, kind="stable").tolist() if j not in game.bound)
-    return [*game.bound, *free]
-
-
-def first_state(matrices: FloatArray, game: Game, order: Sequence[int]) -> FloatArray:
-    rows = np.concatenate([*(game.rows_of(j) for j in order), [-1]])
-    state = np.ascontiguousarray(matrices[:, rows[:, None], rows].T)[:, :, None]
+def first_state(matrices: FloatArray, players: Players) -> FloatArray:
+    rows = np.append(_rows_in_order(players), -1)
+    state = np.negative(matrices[:, rows[:, None], rows].T, order="C")[:, :, None]
     state[-1, -1] = 0
     return state
 
 
 def branch(state: FloatArray, width: int, allowed: BoolArray | None = None) -> FloatArray:
     """The subsets without the next player, then the allowed ones with it."""
-    rows, columns, subsets, replicates = state.shape
+    rows, columns, subsets, weightings = state.shape
     joined = state if allowed is None else state[:, :, allowed]
     for _ in range(width - 1):
         joined = joined[1:, 1:] - joined[1:, :1] * (joined[:1, 1:] / joined[0, 0])
-    result = np.empty((rows - width, columns - width, subsets + joined.shape[2], replicates))
+    result = np.empty((rows - width, columns - width, subsets + joined.shape[2], weightings))
     result[:, :, :subsets] = state[width:, width:]
     added = result[:, :, subsets:]
     np.multiply(joined[1:, :1], joined[:1, 1:] / joined[0, 0], out=added)
@@ -54,36 +38,51 @@ def branch(state: FloatArray, width: int, allowed: BoolArray | None = None) -> F
     return result
 
 
-def walk(state: FloatArray, steps: Sequence[Step]) -> Iterator[tuple[IntArray, FloatArray]]:
-    """The admissible subsets, as a bit for each step, with their states, a cacheful at a time."""
+def walk(state: FloatArray, players: Players, depth: int) -> Iterator[tuple[IntArray, FloatArray]]:
+    """The admissible subsets of the first `depth` players, and their states, a few at a time."""
     pending = [(0, np.zeros(1, dtype=np.intp), state)]
     while pending:
         done, masks, state = pending.pop()
-        if done == len(steps):
+        if done == depth:
             yield masks, state
         elif state.size > STATE_CELLS and len(masks) > 1:
             halves = slice(len(masks) // 2), slice(len(masks) // 2, None)
             pending += [(done, masks[half], state[:, :, half]) for half in halves]
         else:
-            width, parents = steps[done]
-            allowed = masks & parents == parents if parents else None
-            joined = (masks if allowed is None else masks[allowed]) | 1 << done
+            width, parents = players.widths[players.order[done]], players.parent_masks[done]
+            allowed = (masks & parents) == parents if parents else None
+            joined = (masks if allowed is None else masks[allowed]) | (1 << done)
             pending.append((done + 1, np.append(masks, joined), branch(state, width, allowed)))
 
 
-def average_coefficients(matrix: FloatArray, game: Game) -> FloatArray:
+def inner_values(state: FloatArray, widths: list[int]) -> Iterator[FloatArray]:
+    """The R² of every subset of the remaining players (rows), for a few states at a time."""
+    # Each player doubles the subsets and shrinks the matrix, so the peak lies part of the way in.
+    peak = max(2**i * (1 + sum(widths[i:])) ** 2 for i in range(len(widths) + 1))
+    at_once = max(STATE_CELLS // peak, 1)
+    flat = state.reshape(*state.shape[:2], 1, -1)
+    for start in range(0, flat.shape[-1], at_once):
+        leaves = flat[..., start : start + at_once]
+        with unbuffered(at_once << len(widths)):
+            for width in widths:
+                leaves = branch(leaves, width)
+        yield leaves[0, 0]
+
+
+def average_coefficients(matrices: FloatArray, players: Players) -> FloatArray:
     """Each column's mean coefficient over the subsets of 1, 2, ... players that hold it."""
-    order, p = elimination_order(game), len(game.owners)
-    state = first_state(matrix[None], game, order)
-    # Elimination turns appended rows of the identity into minus the coefficients.
-    state = np.concatenate([state, np.eye(p, p + 1)[:, :, None, None]])
-    sums, counts = np.zeros((p, len(game) + 1)), np.zeros((len(game), len(game) + 1))
-    for masks, leaves in walk(state, steps_of(game, order)):
-        of_size = np.eye(len(game) + 1)[np.bitwise_count(masks)]
-        sums -= leaves[1:, 0, :, 0] @ of_size
-        counts += (masks >> np.arange(len(game))[:, None] & 1) @ of_size
-    counts = np.repeat(counts, game.widths[order], axis=0)
-    means = np.empty((p, len(game)))
-    rows = np.concatenate([game.rows_of(j) for j in order])
-    means[rows] = (sums / np.where(counts > 0, counts, np.nan))[:, 1:]
-    return means
+    g, p, rows = len(players), len(players.owners), _rows_in_order(players)
+    # Elimination turns appended rows of minus the identity into the coefficients.
+    state = np.concatenate([first_state(matrices, players), -np.eye(p, p + 1)[:, :, None, None]])
+    sums, counts = np.zeros((p, g + 1)), np.zeros((g, g + 1))
+    for masks, leaves in walk(state, players, g):
+        of_size = np.eye(g + 1)[np.bitwise_count(masks)]
+        sums[rows] += leaves[1:, 0, :, 0] @ of_size
+        counts += players.members(masks).T @ of_size
+    counts[counts == 0] = np.nan
+    return (sums / counts[players.owners])[:, 1:]
+
+
+def _rows_in_order(players: Players) -> IntArray:
+    places = np.argsort(players.order)
+    return np.argsort(places[players.owners], kind="stable")

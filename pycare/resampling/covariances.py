@@ -30,8 +30,10 @@ class Reweighted:
             mean, raw = w @ self.z / total, self._second_moments(w) / total[:, None]
             covariances = raw - mean[:, None] * mean[:, :, None]
             j = np.arange(self.z.shape[1])
-            covariances[:, j, j] *= covariances[:, j, j] > 1e-13 * raw[:, j, j]
-            return covariances / (1 - (w @ self.weights)[:, None] / total**2)[:, None]
+            varies = covariances[:, j, j] > 1e-13 * raw[:, j, j]
+            covariances[:, j, j] *= varies
+            unbiased = 1 - (w @ self.weights)[:, None] / total**2  # (n - 1) / n without weights
+            return covariances / unbiased[:, None]
 
     def _second_moments(self, w: FloatArray) -> FloatArray:
         if self._products is None:

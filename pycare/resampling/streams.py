@@ -21,11 +21,22 @@ class RSeed:
     Like an integer seed, it starts afresh each time it is used. The generator is R's default
     since version 3.6: Mersenne-Twister, inversion for normals, rejection sampling.
 
+    Parameters
+    ----------
+    seed
+        The integer that R's ``set.seed`` would get.
+
     Examples
     --------
     >>> from pycare import RSeed
     >>> RSeed(1).stream().permutation(10) + 1  # set.seed(1); sample(10)
     array([ 9,  4,  7,  1,  2,  5,  3, 10,  6,  8])
+
+    References
+    ----------
+    Matsumoto, M. and Nishimura, T. (1998). Mersenne twister: a 623-dimensionally equidistributed
+    uniform pseudo-random number generator. ACM Transactions on Modeling and Computer Simulation
+    8(1), 3-30.
     """
 
     seed: int
@@ -102,7 +113,7 @@ class RStream:
         while True:
             candidate = 0
             for _ in range(bits // 16 + 1):
-                candidate = candidate << 16 | self._twister.random_raw() >> 16
+                candidate = (candidate << 16) | (self._twister.random_raw() >> 16)
             candidate &= 2**bits - 1
             if candidate < n:
                 return candidate

@@ -15,12 +15,14 @@ from pycare.design.design import Design, design_from_data
 from pycare.design.fitted import design_from_fitted, is_fitted
 from pycare.design.formula import design_from_formula
 from pycare.design.frames import as_frame, non_numeric_columns
-from pycare.importance.bootstrap import BootstrapResults
+from pycare.importance.bootstrap import run_bootstrap
+from pycare.importance.bootstrap_results import BootstrapResults
+from pycare.importance.estimate import ImportanceEstimate, Problem, Shown
 from pycare.importance.metrics import Metric
-from pycare.importance.model import RelativeImportance
 from pycare.importance.players import Groups, Labels, named_groups
+from pycare.report.results import estimate_of
 from pycare.resampling.streams import Rng
-from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults, Shown
+from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults, RelimpResults
 
 Bty = Literal["perc", "basic", "norm", "bca"]
 BTY_OF: dict[str, Bty] = {"percentile": "perc", "basic": "basic", "normal": "norm", "bca": "bca"}
@@ -39,7 +41,7 @@ def calc_relimp(
     weights: Data = None,
     rank: bool = True,
     diff: bool = False,
-) -> RelimpResults:
+) -> RelimpResults[ImportanceEstimate]:
     """Each term's share in R². Incomplete rows are dropped, with a warning.
 
     Parameters
@@ -56,18 +58,28 @@ def calc_relimp(
     rank, diff
         Whether the summary shows the ranks, and the differences.
 
+    Returns
+    -------
+    RelimpResults
+        The shares, under R's names and those of `RelativeImportanceResults`.
+
     Examples
     --------
     >>> import pycare
     >>> shares = pycare.calc_relimp(pycare.datasets.load_swiss(), rela=True).lmg
     >>> shares.idxmax(), round(float(shares.max()), 3)
     ('Education', 0.368)
+
+    References
+    ----------
+    Grömping, U. (2006). Relative importance for linear regression in R: the package relaimpo.
+    Journal of Statistical Software 17(1).
     """
     groups = _with_names(groups, groupnames)
     if data is None and not is_fitted(obj) and _is_covariance(obj):
         if weights is not None:
             raise InputError("weights cannot be applied to a covariance matrix")
-        model = RelativeImportance.from_cov(obj, always=always, groups=groups)
+        problem = Problem.of_covariance(obj, None, always, groups)
     else:
         design = _design(obj, data, weights)
         if design.n_dropped and not is_fitted(obj):
@@ -76,10 +88,8 @@ def calc_relimp(
                 f"{design.n_dropped} of {total} rows are incomplete, and were dropped",
                 MissingDataWarning,
             )
-        model = RelativeImportance._of(design, always, groups)
-    return RelimpResults(
-        *model.fit(type, normalize=rela)._estimate(), Shown(bool(rank), bool(diff))
-    )
+        problem = Problem.of_design(design, always, groups)
+    return RelimpResults(replace(problem.solve(type, rela), shown=Shown(bool(rank), bool(diff))))
 
 
 def boot_relimp(
@@ -98,11 +108,39 @@ def boot_relimp(
     rank: bool = True,
     diff: bool = True,
 ) -> BootstrapResults:
-    """`calc_relimp` on `b` resamples, for `booteval_relimp`.
+    """The shares of `calc_relimp` on bootstrap resamples.
 
-    `fixed` resamples residuals instead of rows. ``rng=RSeed(1)`` stands for R's ``set.seed(1)``.
+    Parameters
+    ----------
+    obj, data, type, rela, always, groups, groupnames, weights
+        As for `calc_relimp`. A covariance matrix cannot be resampled.
+    b
+        The number of resamples.
+    fixed
+        Hold X fixed, and resample the residuals instead of the rows.
+    rng
+        A seed or generator; ``RSeed(1)`` stands for R's ``set.seed(1)``.
+    rank, diff
+        Whether the summary of `booteval_relimp` shows the ranks, and the differences.
+
+    Returns
+    -------
+    BootstrapResults
+        The resampled shares, for `booteval_relimp`.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> boot = pycare.boot_relimp(pycare.datasets.load_swiss(), b=200, rng=pycare.RSeed(1))
+    >>> boot.replicates.shape
+    (200, 5)
+
+    References
+    ----------
+    Grömping, U. (2006). Relative importance for linear regression in R: the package relaimpo.
+    Journal of Statistical Software 17(1).
     """
-    estimate = calc_relimp(
+    point = calc_relimp(
         obj,
         data,
         type=type,
@@ -112,8 +150,8 @@ def boot_relimp(
         groupnames=groupnames,
         weights=weights,
     )
-    boot = estimate.bootstrap(b, fixed=fixed, rng=rng)
-    return replace(boot, _offers=(bool(rank), bool(diff)))
+    boot = run_bootstrap(estimate_of(point), b, bool(fixed), rng)
+    return BootstrapResults(replace(boot, shown=Shown(bool(rank), bool(diff))))
 
 
 def booteval_relimp(
@@ -139,6 +177,11 @@ def booteval_relimp(
     typesel
         The metrics to report, if not all.
 
+    Returns
+    -------
+    BootEvalResults
+        The estimates with their intervals.
+
     Examples
     --------
     >>> import pycare
@@ -146,6 +189,11 @@ def booteval_relimp(
     >>> pycare.booteval_relimp(boot).to_frame().round(4).head(1)
       metric         term  level  estimate   lower   upper
     0    lmg  Agriculture   0.95    0.0571  0.0314  0.1184
+
+    References
+    ----------
+    Grömping, U. (2006). Relative importance for linear regression in R: the package relaimpo.
+    Journal of Statistical Software 17(1).
     """
     if not isinstance(bootrun, BootstrapResults):
         raise InputError(f"bootrun must come from boot_relimp, not be a {type(bootrun).__name__}")
@@ -153,14 +201,18 @@ def booteval_relimp(
     levels = tuple(check_fraction("level", each, closed=False) for each in as_list(level))
     if not levels or min(levels) < 0.5:
         raise InputError(f"level must be at least 0.5, such as 0.95, not {level!r}")
-    metrics = bootrun._decompose.metrics
-    selected = metrics if typesel is None else as_list(typesel)
-    for metric in selected:
-        check_choice("typesel", metric, metrics)
-    ranks, differences = bootrun._offers
-    shown = Shown(ranks and not norank, differences and not nodiff, bool(sort))
-    chosen = tuple(metric for metric in metrics if metric in selected)
-    return BootEvalResults(*bootrun._estimate(), shown, bootrun, _METHOD_OF[bty], levels, chosen)
+    boot = estimate_of(bootrun)
+    asked = boot.metrics if typesel is None else as_list(typesel)
+    for metric in asked:
+        check_choice("typesel", metric, boot.metrics)
+    selected = tuple(metric for metric in boot.metrics if metric in asked)
+    shown = Shown(
+        boot.shown.ranks and not norank, boot.shown.differences and not nodiff, bool(sort)
+    )
+    start, method = boot.point_fields(shown), _METHOD_OF[bty]
+    return BootEvalResults(
+        BootEvalEstimate(**start, boot=boot, method=method, levels=levels, selected=selected)
+    )
 
 
 def _design(obj: Any, data: Data, weights: Data) -> Design:

@@ -1,13 +1,18 @@
 """Relative-importance results under the names of R's slots."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from pycare.importance.bootstrap import BootstrapResults, Quantity
+from pycare.importance.bootstrap import BootstrapEstimate, Quantity
+from pycare.importance.bootstrap_results import BootstrapResults
+from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.metrics import Metric
 from pycare.importance.results import RelativeImportanceResults
+from pycare.importance.shares import E_co
+from pycare.importance.summary import bootstrap_summary, rank_ranges, shares_summary
+from pycare.report.results import estimate_of
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.intervals import IntervalMethod
@@ -18,16 +23,21 @@ if TYPE_CHECKING:
 _MAX_SIZES_SHOWN = 6
 
 
-class Shown(NamedTuple):
-    ranks: bool
-    differences: bool
-    sort: bool = False
+@dataclass(frozen=True, eq=False)
+class BootEvalEstimate(ImportanceEstimate):
+    boot: BootstrapEstimate
+    method: IntervalMethod
+    levels: tuple[float, ...]
+    selected: tuple[str, ...]  # the metrics to report
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), boot=self.boot.without_data())
 
 
 def _slots(metric: str) -> tuple[Any, Any, Any]:
     def slot(field: str) -> property:
-        def get(results: "RelimpResults") -> pd.Series:
-            if metric not in results._decompose.metrics:
+        def get(results: "RelimpResults[Any]") -> pd.Series:
+            if metric not in estimate_of(results).metrics:
                 raise AttributeError(f"{metric} was not computed: add it to type")
             return getattr(results, field)[metric]
 
@@ -37,10 +47,8 @@ def _slots(metric: str) -> tuple[Any, Any, Any]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RelimpResults(RelativeImportanceResults):
+class RelimpResults(RelativeImportanceResults[E_co]):
     """`RelativeImportanceResults` with R's names as well, from `calc_relimp`."""
-
-    _shown: Shown
 
     lmg, lmg_rank, lmg_diff = _slots("lmg")
     pmvd, pmvd_rank, pmvd_diff = _slots("pmvd")
@@ -64,42 +72,49 @@ class RelimpResults(RelativeImportanceResults):
     @property
     def var_y(self) -> float:
         """The variance of the response."""
-        return float(self._association.deviations[-1] ** 2)
+        return float(self._estimate.least_squares.deviations[-1] ** 2)
 
     @property
     def ave_coeffs(self) -> pd.DataFrame:
         """`average_coefficients` under R's labels: 1X, 2Xs, ... or 1group, 2groups, ..."""
         frame = self.average_coefficients
         unit = "X" if len(frame) == len(frame.columns) else "group"
-        return frame.set_axis([f"{k}{unit}{'s' * (k > 1)}" for k in frame.columns], axis=1)
+        plurals = [f"{size}{unit}s" for size in frame.columns[1:]]
+        return frame.set_axis([f"1{unit}", *plurals], axis=1)
 
     def summary(self, *, top: int | None = 25) -> Summary:
-        """The shares of the `top` terms (None for all), and ranks and differences as asked."""
-        order, more = self._order()[:top], []
-        if self._shown.ranks:
+        """The shares, and their ranks and differences if these were asked for.
+
+        Parameters
+        ----------
+        top
+            How many terms to show; None shows all.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and exports to other formats.
+        """
+        order, more = self._estimate.order[:top], []
+        if self._estimate.shown.ranks:
             ranks = self.ranks.iloc[order]
-            more.append(Table.of_frame(ranks, dict.fromkeys(ranks, "g"), "Ranks"))
-        if self._shown.differences:
-            among = self._labels[order]
+            more.append(Table.of_frame(ranks, dict.fromkeys(ranks.columns, "g"), "Ranks"))
+        if self._estimate.shown.differences:
+            among = self._terms()[order]
             pairs = self.differences.query(
                 "term in @among and other in @among", local_dict={"among": among}
             )
             more.append(Table.of_frame(pairs, title="Differences"))
-        if "lmg" in self._decompose.metrics and len(self._labels) <= _MAX_SIZES_SHOWN:
+        if "lmg" in self._estimate.metrics and len(self._terms()) <= _MAX_SIZES_SHOWN:
             averages = self.ave_coeffs
             title = "Average coefficients by model size"
-            more.append(Table.of_frame(averages, dict.fromkeys(averages, ".4g"), title))
-        return self._summary(top, more)
+            more.append(Table.of_frame(averages, dict.fromkeys(averages.columns, ".4g"), title))
+        return shares_summary(self._estimate, self.to_frame(), top, more)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BootEvalResults(RelimpResults):
+class BootEvalResults(RelimpResults[BootEvalEstimate]):
     """The estimates of `RelimpResults` with their intervals, from `booteval_relimp`."""
-
-    _boot: BootstrapResults
-    _method: IntervalMethod
-    _levels: tuple[float, ...]
-    _selected: tuple[str, ...]
 
     @property
     def bse(self) -> pd.Series:
@@ -107,7 +122,7 @@ class BootEvalResults(RelimpResults):
 
         Those of all metrics are in the `bse` of `boot_relimp`'s result.
         """
-        return self._boot.bse[self._selected[0]]
+        return self._boot.bse[self._estimate.selected[0]]
 
     @property
     def rank_intervals(self) -> pd.DataFrame:
@@ -124,13 +139,23 @@ class BootEvalResults(RelimpResults):
         return self._frame("shares")
 
     def summary(self, *, top: int | None = 25) -> Summary:
-        """The first `top` intervals (None for all) of each metric, and of its differences."""
+        """The intervals of each metric, and of its differences.
+
+        Parameters
+        ----------
+        top
+            How many intervals each table shows; None shows all.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and exports to other formats.
+        """
         shares, notes = self.to_frame(), []
-        if self._shown.ranks:
-            limits = self.rank_intervals[["lower", "upper"]].to_numpy()
-            shares["ranks"] = [f"{low:.3g} to {high:.3g}" for low, high in limits]
+        if self._estimate.shown.ranks:
+            shares["ranks"] = rank_ranges(self.rank_intervals)
         parts = [("Shares", shares, ["term"])]
-        if self._shown.differences and len(self._labels) > 1:
+        if self._estimate.shown.differences and len(self._terms()) > 1:
             differences = self.diff_intervals
             apart = (differences["lower"] > 0) | (differences["upper"] < 0)
             differences[""] = apart.map({True: "*", False: ""})
@@ -139,7 +164,7 @@ class BootEvalResults(RelimpResults):
         tables = []
         for title, frame, keys in parts:
             for metric, rows in frame.groupby("metric", sort=False):
-                if self._shown.sort:
+                if self._estimate.shown.sort:
                     key = abs if len(keys) > 1 else None
                     rows = rows.sort_values("estimate", key=key, ascending=False, kind="stable")
                 shown, cut = leading_rows(
@@ -147,25 +172,42 @@ class BootEvalResults(RelimpResults):
                 )
                 tables.append(Table.of_frame(shown, {"level": "g"}, f"{title}: {metric}"))
                 notes += [note for note in cut if note not in notes]
-        levels = ", ".join(f"{100 * level:g}%" for level in self._levels)
-        return self._boot._summary(levels, self._method, tables, notes)
+        levels = ", ".join(f"{100 * level:g}%" for level in self._estimate.levels)
+        return bootstrap_summary(self._estimate.boot, levels, self._estimate.method, tables, notes)
 
     def plot(
         self, ax: "Axes | None" = None, *, metric: Metric | None = None, top: int | None = 25
     ) -> "Axes":
-        """Sorted bars with the intervals of the highest level."""
-        only: Any = self._selected[0] if len(self._selected) == 1 else None
-        alpha = 1 - max(self._levels)
-        return self._boot.plot(ax, alpha=alpha, method=self._method, metric=metric or only, top=top)
+        """Sorted bars with the intervals of the highest level.
 
-    def remove_data(self) -> Self:
-        """A small copy without the data."""
-        return replace(super().remove_data(), _boot=self._boot.remove_data())
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+        metric
+            The one metric to draw; by default all.
+        top
+            How many terms to show; None shows all.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        estimate = self._estimate
+        only: Any = estimate.selected[0] if len(estimate.selected) == 1 else None
+        alpha, method = 1 - max(estimate.levels), estimate.method
+        return self._boot.plot(ax, alpha=alpha, method=method, metric=metric or only, top=top)
+
+    @property
+    def _boot(self) -> BootstrapResults:
+        return BootstrapResults(self._estimate.boot)
 
     def _frame(self, of: Quantity) -> pd.DataFrame:
+        method = self._estimate.method
         frames = [
-            self._boot.to_frame(alpha=1 - level, method=self._method, of=of).assign(level=level)
-            for level in self._levels
+            self._boot.to_frame(alpha=1 - level, method=method, of=of).assign(level=level)
+            for level in self._estimate.levels
         ]
         frame = pd.concat(frames).sort_index(kind="stable")
-        return frame[frame["metric"].isin(self._selected)].reset_index(drop=True)
+        return frame[frame["metric"].isin(self._estimate.selected)].reset_index(drop=True)

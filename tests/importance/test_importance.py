@@ -50,7 +50,7 @@ def test_factors_groups_always_and_weights_together(factors, metric):
 
 @pytest.mark.parametrize("inner", [12, 1, 0])
 def test_interactions_with_groups_always_and_weights(factors, inner, monkeypatch):
-    monkeypatch.setattr("pycare.importance.lmg._MAX_INNER", inner)
+    monkeypatch.setattr("pycare.games.shapley._MAX_INNER", inner)
     monkeypatch.setattr("pycare.importance.subsets.STATE_CELLS", 50)
     d, w, f = factors, np.arange(60) % 4 + 1, dummies(factors.f)
     options = {"groups": {"G": ["b", "h"]}, "always": "c", "weights": w}

@@ -1,22 +1,24 @@
 """Each output of a relative-importance result beside its slot in relaimpo's answer."""
 
-from pycare.importance.bootstrap import BootstrapResults
+from pycare.games.sampled import SampledShapley, error_bound
+from pycare.importance.bootstrap_results import BootstrapResults
+from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.results import RelativeImportanceResults
-from pycare.importance.sampled import SampledLmg, error_bound
-from pycare.importance.shares import Shares
 from pycare.rbridge.outputs import TOLERANCE, Output, outputs_of
 from pycare.rbridge.relaimpo.slots import column_order, interval_slots, share_slots
+from pycare.report.results import estimate_of
 from pycare.rstyle.relaimpo import booteval_relimp
 from pycare.rstyle.relimp_results import BootEvalResults
 
 BOOTSTRAP_TOLERANCE = 1e-9
 
 
-@outputs_of.register
-def _(results: RelativeImportanceResults) -> list[Output]:
-    outputs, lmg = _estimates(results), results._decompose.lmg
-    if lmg is not None and not isinstance(lmg, SampledLmg):
-        averages = results.average_coefficients.iloc[column_order(results)]
+@outputs_of.register(RelativeImportanceResults)
+def _(results: RelativeImportanceResults[ImportanceEstimate]) -> list[Output]:
+    estimate = estimate_of(results)
+    outputs, lmg = _estimates(estimate), estimate.decomposition.lmg
+    if lmg is not None and not isinstance(lmg, SampledShapley):
+        averages = results.average_coefficients.iloc[column_order(estimate)]
         outputs.append(Output("average_coefficients", averages, "fit@ave.coeffs", has_units=True))
     return outputs
 
@@ -28,10 +30,11 @@ def _(results: BootstrapResults) -> list[Output]:
 
 @outputs_of.register
 def _(results: BootEvalResults) -> list[Output]:
-    resampled = results._boot._replicates
+    estimate = estimate_of(results)
+    resampled = estimate.boot.replicates
     variances = resampled.response_variance * results.var_y
     return [
-        *_estimates(results),
+        *_estimates(estimate),
         Output(
             "R2 replicates",
             resampled.rsquared,
@@ -43,21 +46,21 @@ def _(results: BootEvalResults) -> list[Output]:
         ),
         *(
             Output(slot.replace(".", " "), ours, _slot(slot), BOOTSTRAP_TOLERANCE)
-            for slot, ours in interval_slots(results).items()
+            for slot, ours in interval_slots(estimate).items()
         ),
     ]
 
 
-def _estimates(results: Shares) -> list[Output]:
-    lmg = results._decompose.lmg
+def _estimates(estimate: ImportanceEstimate) -> list[Output]:
+    lmg = estimate.decomposition.lmg
     outputs = [
-        Output("rsquared", results.rsquared, "fit@R2"),
-        Output("rsquared_decomposed", results.rsquared_decomposed, "fit@R2.decomp"),
-        Output("var_y", results._association.deviations[-1] ** 2, "fit@var.y", has_units=True),
+        Output("rsquared", estimate.rsquared, "fit@R2"),
+        Output("rsquared_decomposed", estimate.rsquared_decomposed, "fit@R2.decomp"),
+        Output("var_y", estimate.least_squares.deviations[-1] ** 2, "fit@var.y", has_units=True),
     ]
-    for slot, ours in share_slots(results).items():
+    for slot, ours in share_slots(estimate).items():
         tolerance = TOLERANCE
-        if isinstance(lmg, SampledLmg) and slot in ("lmg", "lmg.diff"):
+        if isinstance(lmg, SampledShapley) and slot in ("lmg", "lmg.diff"):
             tolerance += 2 * error_bound(lmg.covariance)
         outputs.append(Output(slot.replace(".", " "), ours, _slot(slot), tolerance))
     return outputs

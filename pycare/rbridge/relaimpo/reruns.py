@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from pycare.importance.bootstrap import BootstrapResults
+from pycare.importance.bootstrap_results import BootstrapResults
+from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.results import RelativeImportanceResults
-from pycare.importance.shares import Shares
 from pycare.rbridge.models import Rerun, model_in_r
 from pycare.rbridge.relaimpo.slots import player_order
 from pycare.rbridge.reruns import NoTwinError, arguments, rerun_of, seeding
+from pycare.report.results import estimate_of
 from pycare.rstyle.relaimpo import BTY_OF, booteval_relimp
 from pycare.rstyle.relimp_results import BootEvalResults
 
@@ -24,9 +25,9 @@ variable <- function(j) if (length(j) == 1) X[, j] else as.factor.of(X[, j])
 variables <- data.frame(y, lapply(mains, variable))"""
 
 
-@rerun_of.register
-def _(results: RelativeImportanceResults) -> Rerun:
-    model, given = _model(results)
+@rerun_of.register(RelativeImportanceResults)
+def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Rerun:
+    model, given = _model(estimate_of(results))
     return model.then(f"fit <- relaimpo::calc.relimp({given})", {}, "relaimpo")
 
 
@@ -37,40 +38,43 @@ def _(results: BootstrapResults) -> Rerun:
 
 @rerun_of.register
 def _(results: BootEvalResults) -> Rerun:
-    boot, bty = results._boot, BTY_OF[results._method]
-    seed = seeding(boot._seed, "a bootstrap")
-    model, given = _model(results)
+    estimate = estimate_of(results)
+    boot, bty = estimate.boot, BTY_OF[estimate.method]
+    seed = seeding(boot.seed, "a bootstrap")
+    model, given = _model(estimate)
     code = f"""{seed}
-run <- relaimpo::boot.relimp({given}{arguments(b=boot.n_resamples, fixed=boot._fixed)})
+run <- relaimpo::boot.relimp({given}{arguments(b=boot.n_resamples, fixed=boot.fixed)})
 fit <- relaimpo::booteval.relimp(run, bty = "{bty}", level = level)"""
-    return model.then(code, {"level": list(results._levels)}, "relaimpo")
+    return model.then(code, {"level": list(estimate.levels)}, "relaimpo")
 
 
-def _model(results: Shares) -> tuple[Rerun, str]:
+def _model(estimate: ImportanceEstimate) -> tuple[Rerun, str]:
     """The code that prepares relaimpo's arguments, and those arguments."""
-    decompose, sample = results._decompose, results._sample
-    if "lmg" in decompose.metrics and len(decompose.game) > _MAX_R_TERMS:
-        raise NoTwinError(f"relaimpo would take hours for lmg of {len(decompose.game)} terms")
-    if results._association.moments is not None:
-        results._association.moments.check_unchanged()
+    decomposition, sample = estimate.decomposition, estimate.sample
+    if "lmg" in estimate.metrics and len(estimate.players) > _MAX_R_TERMS:
+        raise NoTwinError(f"relaimpo would take hours for lmg of {len(estimate.players)} terms")
+    if estimate.least_squares.moments is not None:
+        estimate.least_squares.moments.check_unchanged()
     interacts = any(len(term.variables) > 1 for term in sample.terms)
-    code, given, inputs = _by_formula(results) if interacts else _by_columns(results)
-    inputs["type"] = [metric for metric in decompose.metrics if metric != "pmvd"] or ["pmvd"]
+    code, given, inputs = _by_formula(estimate) if interacts else _by_columns(estimate)
+    inputs["type"] = [metric for metric in estimate.metrics if metric != "pmvd"] or ["pmvd"]
     named = "".join(f", {name} = {name}" for name in ("type", "always", "groups") if name in inputs)
     model = Rerun("", {}) if sample.nobs is None else model_in_r(sample)
-    return model.then(code, inputs), given + named + arguments(rela=decompose.normalize, diff=True)
+    return model.then(code, inputs), given + named + arguments(
+        rela=decomposition.normalize, diff=True
+    )
 
 
-def _by_columns(results: Shares) -> tuple[str, str, dict[str, Any]]:
-    game, sample, association = results._decompose.game, results._sample, results._association
+def _by_columns(estimate: ImportanceEstimate) -> tuple[str, str, dict[str, Any]]:
+    game, sample, measure = estimate.players, estimate.sample, estimate.least_squares
     inputs: dict[str, Any] = {}
     if sample.nobs is None:
-        covariance = association.correlations * np.outer(*[association.deviations] * 2)
+        covariance = measure.correlations * np.outer(*[measure.deviations] * 2)
         given, inputs["covariance"] = "covariance", np.roll(covariance, 1, axis=(0, 1))
     else:
         given = "y, X" + ", weights = w" * sample.weighted
     # R counts the response as column 1.
-    players = (np.array(game.columns[j]) + 2 for j in player_order(results))
+    players = (np.array(game.columns[j]) + 2 for j in player_order(estimate))
     if groups := tuple(columns for columns in players if len(columns) > 1):
         inputs["groups"] = groups
     if game.always:
@@ -78,9 +82,9 @@ def _by_columns(results: Shares) -> tuple[str, str, dict[str, Any]]:
     return "", given, inputs
 
 
-def _by_formula(results: Shares) -> tuple[str, str, dict[str, Any]]:
-    design, game = results._sample.design, results._decompose.game
-    x, terms = design.exog.to_numpy(), sorted(results._sample.terms, key=lambda t: len(t.variables))
+def _by_formula(estimate: ImportanceEstimate) -> tuple[str, str, dict[str, Any]]:
+    design, game = estimate.sample.design, estimate.players
+    x, terms = design.exog.to_numpy(), sorted(estimate.sample.terms, key=lambda t: len(t.variables))
     mains = {term.variables[0]: term for term in terms if len(term.variables) == 1}
     if any(variable not in mains for term in terms for variable in term.variables):
         raise NoTwinError("relaimpo needs the main effects of every interaction")
@@ -96,5 +100,5 @@ def _by_formula(results: Shares) -> tuple[str, str, dict[str, Any]]:
         inputs["always"] = [name for own, name in names.items() if own[0] in game.always]
     if groups := [player for player in game.columns if player not in names]:
         inputs["groups"] = tuple([n for own, n in names.items() if own[0] in g] for g in groups)
-    weights = ", weights = w" * results._sample.weighted
+    weights = ", weights = w" * estimate.sample.weighted
     return _VARIABLES, f"lm(y ~ {' + '.join(names.values())}, variables{weights})", inputs

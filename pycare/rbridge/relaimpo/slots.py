@@ -4,52 +4,54 @@ import numpy as np
 
 from pycare.core.types import FloatArray, IntArray
 from pycare.importance.bootstrap import DERIVED
-from pycare.importance.shares import Shares
-from pycare.rstyle.relimp_results import BootEvalResults
+from pycare.importance.estimate import ImportanceEstimate
+from pycare.rstyle.relimp_results import BootEvalEstimate
 
 _SUFFIXES = {"shares": "", "ranks": ".rank", "differences": ".diff"}
 
 
-def share_slots(results: Shares) -> dict[str, FloatArray]:
-    shares = results._shares[:, player_order(results)]
+def share_slots(estimate: ImportanceEstimate) -> dict[str, FloatArray]:
+    shares = estimate.shares[:, player_order(estimate)]
     return {
         metric + suffix: values
         for of, suffix in _SUFFIXES.items()
-        for metric, values in zip(results._decompose.metrics, DERIVED[of](shares), strict=True)
+        for metric, values in zip(estimate.metrics, DERIVED[of](shares), strict=True)
     }
 
 
-def interval_slots(results: BootEvalResults) -> dict[str, FloatArray]:
+def interval_slots(estimate: BootEvalEstimate) -> dict[str, FloatArray]:
     """The replicates, and the limits as levels x items."""
-    boot, order, slots = results._boot, player_order(results), {}
+    boot, order, slots = estimate.boot, player_order(estimate), {}
     for of, suffix in _SUFFIXES.items():
-        replicates = DERIVED[of](boot._replicates.shares[..., order])
+        replicates = DERIVED[of](boot.replicates.shares[..., order])
         limits = np.array(
-            [boot._limits(1 - level, results._method, of, order) for level in results._levels]
+            [boot.limits(1 - level, estimate.method, of, order) for level in estimate.levels]
         )
-        for i, metric in enumerate(results._decompose.metrics):
+        for i, metric in enumerate(estimate.metrics):
             slots[f"{metric}{suffix}.boot"] = replicates[:, i]
             slots[f"{metric}{suffix}.lower"] = limits[:, 0, i]
             slots[f"{metric}{suffix}.upper"] = limits[:, 1, i]
     return slots
 
 
-def player_order(results: Shares) -> IntArray:
-    """Ours is R's, but that R has no groups of one column, and puts interactions last."""
-    degrees, game = _degrees(results), results._decompose.game
-    keys = [
-        (len(columns) == 1, degrees[list(columns)].min(), columns[0] if len(columns) == 1 else j)
-        for j, columns in enumerate(game.columns)
-    ]
-    return np.array(sorted(range(len(game)), key=keys.__getitem__))
+def player_order(estimate: ImportanceEstimate) -> IntArray:
+    """R's order is ours, except that R has no groups of one column and puts interactions last."""
+    degrees, players = _degrees(estimate), estimate.players
+
+    def place(player: int) -> tuple[bool, int, int]:
+        columns = players.columns[player]
+        single = len(columns) == 1
+        return single, degrees[list(columns)].min(), columns[0] if single else player
+
+    return np.array(sorted(range(len(players)), key=place))
 
 
-def column_order(results: Shares) -> IntArray:
+def column_order(estimate: ImportanceEstimate) -> IntArray:
     """Of the rows of the average coefficients."""
-    shared = np.sort(results._decompose.game.positions)
-    return np.argsort(_degrees(results)[shared], kind="stable")
+    shared = np.sort(estimate.players.positions)
+    return np.argsort(_degrees(estimate)[shared], kind="stable")
 
 
-def _degrees(results: Shares) -> IntArray:
-    terms = sorted(results._sample.terms, key=lambda term: term.columns)
+def _degrees(estimate: ImportanceEstimate) -> IntArray:
+    terms = sorted(estimate.sample.terms, key=lambda term: term.columns)
     return np.repeat([len(term.variables) for term in terms], [len(term.columns) for term in terms])

@@ -8,7 +8,6 @@ import numpy as np
 
 from pycare.core.errors import LimitError
 from pycare.core.types import FloatArray, IntArray
-from pycare.importance.subsets import Step
 
 MAX_SUBSETS = 2**19
 
@@ -26,12 +25,14 @@ class Lattice:
     edges: list[tuple[IntArray, IntArray, FloatArray]]  # for each player: from, to, tilt
 
     @classmethod
-    def of(cls, steps: Sequence[Step]) -> "Lattice":
-        masks, g = _admissible_subsets(steps), len(steps)
+    def of(cls, parent_masks: Sequence[int]) -> "Lattice":
+        masks, g = _admissible_subsets(parent_masks), len(parent_masks)
         links = []
-        for i, (_, parents) in enumerate(steps):
-            source = np.flatnonzero(masks & (parents | 1 << i) == parents)
-            links.append((source, np.searchsorted(masks, masks[source] | 1 << i)))
+        for i, parents in enumerate(parent_masks):
+            bit = 1 << i
+            has_parents, lacks_player = (masks & parents) == parents, (masks & bit) == 0
+            source = np.flatnonzero(has_parents & lacks_player)
+            links.append((source, np.searchsorted(masks, masks[source] | bit)))
         factorials = np.array([factorial(k) for k in range(g + 1)], dtype=float)
         sizes = np.bitwise_count(masks)
         # The shares of the orderings of a subset, and of the other players, that are admissible.
@@ -41,10 +42,11 @@ class Lattice:
         return cls(masks, before * after, [(s, t, before[s] * after[t]) for s, t in links])
 
 
-def _admissible_subsets(steps: Sequence[Step]) -> IntArray:
+def _admissible_subsets(parent_masks: Sequence[int]) -> IntArray:
     masks = np.zeros(1, dtype=np.intp)
-    for i, (_, parents) in enumerate(steps):
-        masks = np.append(masks, masks[masks & parents == parents] | 1 << i)
+    for i, parents in enumerate(parent_masks):
+        has_parents = (masks & parents) == parents
+        masks = np.append(masks, masks[has_parents] | (1 << i))
         if len(masks) > MAX_SUBSETS:
             raise LimitError(
                 f"the interactions and their parents form more than {MAX_SUBSETS:,} submodels, "
@@ -55,6 +57,7 @@ def _admissible_subsets(steps: Sequence[Step]) -> IntArray:
 
 
 def _count_paths(links: Sequence[tuple[IntArray, ...]], start: int, n: int) -> FloatArray:
+    """The number of paths along the links from the subset at `start` to each of the n."""
     total = np.zeros(n)
     total[start] = 1
     if links:

@@ -1,31 +1,39 @@
-"""The one matrix that every metric needs, checked to be fit for them."""
+"""R² as a measure: one correlation matrix holds the fit of every submodel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from pycare.core.errors import InputError, RankWarning, listing, warn
+from pycare.core.errors import DataUnavailableError, InputError, RankWarning, listing, warn
 from pycare.core.types import EPS, FloatArray
 from pycare.design.design import Design, check_varying
+from pycare.design.sample import Sample
+from pycare.importance.measure import Measure, Refitter
+from pycare.importance.players import Players
+from pycare.importance.refitters import SINGULAR, FixedRegressors, RandomRegressors
+from pycare.importance.rsquared import RSquared
 from pycare.shrinkage.moments import Moments
 from pycare.shrinkage.passes import compute_moments
 
-# Below this eigenvalue, rounding cannot tell a correlation matrix from a singular one.
-SINGULAR = 1e-13
 _TOLERATED_ERROR = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
-class Association:
+class LeastSquares(Measure):
     """Correlations and standard deviations of the columns of X and, last, of y."""
+
+    name = "R-squared"
+    symbol = "R²"
+    whole = "total variance"
+    whole_on_axis = "the response's variance"
 
     correlations: FloatArray
     deviations: FloatArray
     moments: Moments | None = None
 
     @classmethod
-    def of(cls, design: Design) -> "Association":
+    def of(cls, design: Design) -> Self:
         weights, p = design.weights, design.exog.shape[1]
         n = design.nobs if weights is None else np.count_nonzero(weights)
         if n <= p:
@@ -40,7 +48,29 @@ class Association:
         scale = np.append(moments.scaling.scale, moments.rows.y_scaling.scale)
         return cls(correlations, scale * moments.rows.bessel, moments)
 
-    def check_rank(self, names: pd.Index) -> None:
+    def value(self, players: Players) -> RSquared:
+        return RSquared(self.correlations[None], players)
+
+    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
+        design, moments = sample.design, self.moments
+        if moments is None:
+            raise DataUnavailableError("a bootstrap needs the rows of data")
+        if design.bootstrap_obstacle:
+            raise InputError(f"there is no bootstrap for this fit: {design.bootstrap_obstacle}")
+        moments.check_unchanged()
+        x = moments.scaling.standardise(design.exog.to_numpy())
+        z = np.hstack([x, moments.rows.y_scaling.standardise(design.endog[:, None])])
+        z /= moments.rows.bessel
+        weights = design.weights
+        if fixed and weights is not None:  # a row of weight 0 has no residual to offer
+            z, weights = z[weights > 0], weights[weights > 0]
+        return (FixedRegressors if fixed else RandomRegressors)(z, weights, players)
+
+    def without_data(self) -> Self:
+        return replace(self, moments=None)
+
+    def check(self, sample: Sample) -> None:
+        names = sample.names
         values, vectors = np.linalg.eigh(self.correlations[:-1, :-1])
         if values[0] < SINGULAR:
             involved = np.abs(vectors[:, values < SINGULAR]).max(axis=1) > 1e-6

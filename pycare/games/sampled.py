@@ -1,4 +1,4 @@
-"""lmg from a sample of the orderings, for more terms than can be enumerated.
+"""The Shapley value from a sample of the orderings, for more players than can be enumerated.
 
 A player's gain depends most on how early it enters. So orderings come in blocks that spread each
 player's entry evenly, and the spread of the blocks' means gives the standard errors.
@@ -14,7 +14,8 @@ from scipy.special import chdtri
 from pycare.core.errors import ResamplingWarning, warn
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray
-from pycare.importance.game import Game
+from pycare.games.game import Game
+from pycare.games.value import SubsetValue
 
 MAX_ORDERINGS = 1_000_000
 _BLOCK = 32
@@ -22,21 +23,21 @@ _FIRST_LOOK = 16  # blocks to draw before the error is trusted
 
 
 @dataclass(frozen=True, eq=False)
-class SampledLmg:
+class SampledShapley:
     """A fixed sample of orderings, which a bootstrap applies to every replicate."""
 
-    game: Game
     seed: int
     n_blocks: int
     covariance: FloatArray  # of the estimated shares
 
     @classmethod
     def draw(
-        cls, matrix: FloatArray, game: Game, seed: int, tolerance: float
-    ) -> tuple["SampledLmg", FloatArray]:
+        cls, value: SubsetValue, seed: int, tolerance: float
+    ) -> tuple["SampledShapley", FloatArray]:
         """Sample until the error's Euclidean norm is below the tolerance, with 95% confidence."""
-        blocks = (_mean_gains(matrix, game, times) for times in _entry_times(game, seed))
-        origin = next(blocks)
+        game = value.game
+        blocks = (value.mean_gains(times)[0] for times in _entry_times(game, seed))
+        origin = next(blocks)  # sums about the first block lose little to rounding
         total, cross = np.zeros(len(game)), np.zeros((len(game), len(game)))
         for n, block in enumerate(progress(blocks, "sampling orderings"), 2):
             block -= origin
@@ -52,17 +53,16 @@ class SampledLmg:
                     ResamplingWarning,
                 )
                 break
-        return cls(game, seed, n, covariance), origin + total / n
+        return cls(seed, n, covariance), (origin + total / n)[None]
 
     @property
     def n_orderings(self) -> int:
         return _BLOCK * self.n_blocks
 
-    def __call__(self, matrices: FloatArray) -> FloatArray:
-        total = np.zeros((len(matrices), len(self.game)))
-        for times in islice(_entry_times(self.game, self.seed), self.n_blocks):
-            total += [_mean_gains(matrix, self.game, times) for matrix in matrices]
-        return total / self.n_blocks
+    def __call__(self, value: SubsetValue) -> FloatArray:
+        """The shares, weightings x players."""
+        blocks = islice(_entry_times(value.game, self.seed), self.n_blocks)
+        return np.asarray(sum(map(value.mean_gains, blocks))) / self.n_blocks
 
 
 def error_bound(covariance: FloatArray) -> float:
@@ -73,23 +73,11 @@ def error_bound(covariance: FloatArray) -> float:
     return float(np.sqrt(squares / trace * chdtri(trace**2 / squares, 0.05)))
 
 
-def _mean_gains(matrix: FloatArray, game: Game, times: FloatArray) -> FloatArray:
-    from scipy.linalg.lapack import dpotrf
-
-    p = len(game.owners)
-    padded = matrix.copy()
-    padded[-1, -1] = 2  # keeps the factor real when the fit is exact
-    orders = np.argsort(times[:, game.owners], axis=1, kind="stable")
-    gains = np.empty(orders.shape)
-    for gain, order in zip(gains, np.column_stack([orders, np.full(len(orders), p)]), strict=True):
-        # The last row of the Cholesky factor holds the root of each column's gain.
-        factor, _ = dpotrf(padded.take(order, 0).take(order, 1).T, lower=1, clean=0, overwrite_a=1)
-        gain[order[:-1]] = factor[-1, :-1]
-    return np.add.reduceat((gains**2).mean(axis=0), np.cumsum(game.widths) - game.widths)
-
-
 def _entry_times(game: Game, seed: int) -> Iterator[FloatArray]:
-    """Blocks of orderings, as a time for each player: a Latin hypercube that holds its mirror."""
+    """Blocks of orderings, as a time of entry for each player.
+
+    A block is a Latin hypercube of times, and its second half reverses the orderings of the first.
+    """
     generator, shape = np.random.default_rng(seed), (_BLOCK // 2, len(game))
     while True:
         strata = generator.permuted(np.indices(shape)[0], axis=0)

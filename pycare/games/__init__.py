@@ -1,0 +1,1 @@
+"""From a value for each subset of players to a share for each player, with no statistics."""

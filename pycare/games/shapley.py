@@ -1,0 +1,74 @@
+"""The exact Shapley value, or lmg: each player's gain, averaged over all admissible orderings.
+
+The last few free players are the inner ones. For each subset of the outer players, all inner
+subsets are reduced at once to a few weighted sums, so the memory stays small up to 30 players.
+"""
+
+from functools import lru_cache, partial
+from math import comb
+
+import numpy as np
+
+from pycare.core.errors import LimitError
+from pycare.core.progress import progress
+from pycare.core.types import FloatArray
+from pycare.games.game import Game
+from pycare.games.lattice import Lattice
+from pycare.games.value import SubsetValue
+
+MAX_TERMS = 30
+_MAX_INNER = 12
+
+
+class ExactShapley:
+    """The plan for one game, to be called on any of its values."""
+
+    def __init__(self, game: Game) -> None:
+        g = len(game)
+        if g > MAX_TERMS:
+            raise LimitError(
+                f"exact lmg of {g} terms needs 2^{g} submodels, and the limit is {MAX_TERMS} "
+                'terms: use RelativeImportance(...).fit(method="sampled"), or group the terms',
+                reason="too_many_terms",
+            )
+        self._n_outer = max(g - _MAX_INNER, len(game.bound))
+        self._lattice = Lattice.of(game.parent_masks[: self._n_outer])
+        self.subsets_held = len(self._lattice.masks)
+
+    def __call__(self, value: SubsetValue) -> FloatArray:
+        """The shares, weightings x players."""
+        lattice, g, b = self._lattice, len(value.game), value.n_weightings
+        n_inner = g - self._n_outer
+        inner_shares = np.zeros((n_inner, b))
+        before, after = np.empty((2, len(lattice.masks), b))
+        blocks = value.blocks(lattice.masks, self._n_outer)
+        for outer, values in progress(blocks, "submodels") if b == 1 else blocks:
+            weights = _inner_weights(g, int(outer[0]).bit_count(), n_inner)
+            # Unlike a loop, map frees each part before the next is made, which saves much time.
+            parts = list(map(partial(np.matmul, weights), values))
+            sums = np.hstack(parts).reshape(-1, len(outer), b)
+            where = np.searchsorted(lattice.masks, outer)
+            inner_shares += lattice.subset_tilts[where] @ sums[:n_inner]
+            before[where], after[where] = sums[n_inner:]
+        outer_shares = [tilt @ (after[to] - before[source]) for source, to, tilt in lattice.edges]
+        shares = np.empty((b, g))
+        shares[:, value.game.order] = np.array([*outer_shares, *inner_shares]).T
+        # A monotone value has no negative gain, except through rounding.
+        return np.maximum(shares, 0) if value.monotone else shares
+
+
+@lru_cache(maxsize=32)
+def _inner_weights(g: int, n_outer_present: int, n_inner: int) -> FloatArray:
+    """The weight of each inner subset's value in the share of each inner player.
+
+    Two more rows give its weight as the set before an outer player joins, and as the set after.
+    """
+    # Shapley's weight of a gain on k players is k! (g - 1 - k)! / g!.
+    shapley = [1 / (g * comb(g - 1, k)) for k in range(g)]
+    masks = np.arange(2**n_inner)
+    sizes = n_outer_present + np.bitwise_count(masks)
+    before = np.array([*shapley, 0])[sizes]  # nobody joins the full set
+    after = np.array([0, *shapley])[sizes]  # nobody has joined the empty set
+    bits = 1 << np.arange(n_inner)
+    present = (masks & bits[:, None]) != 0
+    return np.vstack([np.where(present, after, -before), before, after])

@@ -1,0 +1,144 @@
+"""The record of a decomposition, and how a model's problem becomes one."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.errors import InputError
+from pycare.core.labels import locate
+from pycare.core.options import check_choice, check_fraction
+from pycare.core.types import Data, FloatArray, IntArray
+from pycare.design.covariance import read_covariance
+from pycare.design.design import Design
+from pycare.design.sample import Sample, SampleEstimate
+from pycare.games.pmvd import check_pmvd_size
+from pycare.games.sampled import SampledShapley
+from pycare.games.shapley import ExactShapley
+from pycare.importance.estimable import estimable
+from pycare.importance.least_squares import LeastSquares
+from pycare.importance.measure import Measure
+from pycare.importance.metrics import Decomposition, checked_metrics
+from pycare.importance.players import Groups, Labels, Players, players_of
+from pycare.importance.subsets import average_coefficients
+from pycare.resampling.streams import Rng, as_stream
+
+
+class Shown(NamedTuple):
+    """What R's style of report adds to the shares."""
+
+    ranks: bool
+    differences: bool
+    sort: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ImportanceEstimate(SampleEstimate):
+    measure: Measure
+    decomposition: Decomposition
+    shares: FloatArray  # metrics x players
+    rsquared: float
+    rsquared_decomposed: float
+    shown: Shown
+
+    @property
+    def players(self) -> Players:
+        return self.decomposition.players
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.decomposition.metrics
+
+    @property
+    def order(self) -> IntArray:
+        """The players by falling share of the first metric."""
+        return np.argsort(-self.shares[0], kind="stable")
+
+    @property
+    def least_squares(self) -> LeastSquares:
+        if not isinstance(self.measure, LeastSquares):
+            raise InputError(f"this needs least squares, and the measure is {self.measure.symbol}")
+        return self.measure
+
+    @cached_property
+    def average_coefficients(self) -> FloatArray:
+        """The players' columns x model sizes, in the units of the data."""
+        if not isinstance(self.decomposition.lmg, ExactShapley):
+            raise InputError("average coefficients come with exact lmg only")
+        measure, players = self.least_squares, self.players
+        units = measure.deviations[-1] / measure.deviations[players.positions, None]
+        return average_coefficients(measure.value(players).matrices, players) * units
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), measure=self.measure.without_data())
+
+    def point_fields(self, shown: Shown) -> dict[str, Any]:
+        """The fields that start any other record about the same shares."""
+        names = [field.name for field in fields(ImportanceEstimate)]
+        return {name: getattr(self, name) for name in names} | {"shown": shown}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a model knows before its fit."""
+
+    sample: Sample
+    players: Players
+    measure: Measure | None = None  # None stands for least squares on the sample's rows
+
+    @classmethod
+    def of_design(cls, design: Design, always: Labels | None, groups: Groups | None) -> Self:
+        sample = Sample.of(estimable(design))
+        return cls(sample, players_of(sample.terms, always, groups))
+
+    @classmethod
+    def of_covariance(
+        cls, cov: Data, response: Hashable | None, always: Labels | None, groups: Groups | None
+    ) -> Self:
+        correlations, deviations, labels = read_covariance(cov)
+        p = len(deviations) - 1
+        if p < 1:
+            raise InputError("there are no predictors")
+        default = pd.Index(["y", *(f"X{number}" for number in range(1, p + 1))])
+        known = default if labels is None else labels
+        y = 0 if response is None else int(locate(known, [response], "response")[0])
+        order = np.append(np.delete(np.arange(p + 1), y), y)
+        name, names = ("y", default[1:]) if labels is None else (labels[y], labels.delete(y))
+        sample = Sample.named(name, names)
+        measure = LeastSquares(correlations[np.ix_(order, order)], deviations[order])
+        return cls(sample, players_of(sample.terms, always, groups), measure)
+
+    def solve(
+        self,
+        metrics: str | Iterable[str],
+        normalize: bool,
+        method: str = "exact",
+        tolerance: float = 1e-3,
+        rng: Rng = None,
+    ) -> ImportanceEstimate:
+        check_choice("method", method, ("exact", "sampled"))
+        players, chosen = self.players, checked_metrics(metrics, self.players)
+        if method == "sampled" and "lmg" not in chosen:
+            raise InputError('method="sampled" is for lmg; the other metrics are always exact')
+        if "pmvd" in chosen:
+            check_pmvd_size(players)
+        lmg: ExactShapley | SampledShapley | None
+        lmg = ExactShapley(players) if "lmg" in chosen and method == "exact" else None
+
+        measure = self.measure or LeastSquares.of(self.sample.design)
+        measure.check(self.sample)
+        value, known_lmg = measure.value(players), None
+        if method == "sampled":
+            seed = int(as_stream(rng).integers(2**31, size=1)[0])
+            bound = check_fraction("tolerance", tolerance, closed=False)
+            lmg, known_lmg = SampledShapley.draw(value, seed, bound)
+        decomposition = Decomposition(players, chosen, bool(normalize), lmg)
+        (shares,) = decomposition.shares(value, known_lmg)
+        total, decomposed = map(float, value.totals()[0])
+        shown = Shown(ranks=True, differences=False)
+        return ImportanceEstimate(
+            self.sample, measure, decomposition, shares, total, decomposed, shown
+        )

@@ -1,0 +1,85 @@
+"""The summaries of shares and of their bootstrap."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from pycare.core.errors import listing
+from pycare.games.sampled import SampledShapley, error_bound
+from pycare.importance.bootstrap import BootstrapEstimate
+from pycare.importance.estimate import ImportanceEstimate
+from pycare.importance.metrics import SUM_TO_RSQUARED
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Table
+
+
+def shares_summary(
+    estimate: ImportanceEstimate, frame: pd.DataFrame, top: int | None, more: list[Table]
+) -> Summary:
+    table, notes = leading_rows(frame.iloc[estimate.order], top, "terms")
+    lmg = estimate.decomposition.lmg
+    if isinstance(lmg, SampledShapley):
+        notes.append(
+            f"lmg is the mean over {lmg.n_orderings:,} sampled orderings. With 95% confidence "
+            f"the norm of its error, unnormalised, is below {error_bound(lmg.covariance):.2g}."
+        )
+    tables = [Table.of_frame(table, {"lmg_se": ".1e"}), *more]
+    return Summary("Relative Importance", _facts(estimate), tables, notes + _notes(estimate))
+
+
+def bootstrap_summary(
+    boot: BootstrapEstimate, level: str, method: str, tables: list[Table], notes: list[str]
+) -> Summary:
+    facts = _facts(boot) | {
+        "Resamples": boot.n_resamples,
+        "Regressors": "fixed" if boot.fixed else "random",
+        "Intervals": f"{level} {method}",
+    }
+    notes = notes + _notes(boot)
+    if boot.n_singular:
+        notes.append(f"{boot.n_singular} singular resamples were dropped.")
+    if method == "bca" and boot.replicates.counts is None:
+        notes.append(
+            "The BCa acceleration is from the jackknife: there are too many rows, or too few "
+            "resamples, to estimate it by regression as R does."
+        )
+    notes.append(
+        "Shares such as lmg cannot be negative, so an interval above 0 is no test of an effect."
+    )
+    return Summary("Relative Importance: Bootstrap", facts, tables, notes)
+
+
+def rank_ranges(ranks: pd.DataFrame) -> list[str]:
+    return [f"{low:.3g} to {high:.3g}" for low, high in ranks[["lower", "upper"]].to_numpy()]
+
+
+def _facts(estimate: ImportanceEstimate) -> dict[str, object]:
+    measure = estimate.measure
+    facts = estimate.sample.facts() | {
+        "No. terms": len(estimate.players),
+        measure.name: f"{estimate.rsquared:.4f}",
+        "Shares of": "1 (normalised)" if estimate.decomposition.normalize else measure.whole,
+    }
+    if estimate.players.always:
+        facts[f"{measure.name} decomposed"] = f"{estimate.rsquared_decomposed:.4f}"
+    return facts
+
+
+def _notes(estimate: ImportanceEstimate) -> list[str]:
+    players, notes = estimate.players, list(estimate.sample.notes)
+    terms = {term.name: term.columns for term in estimate.sample.terms}
+
+    def names_of(columns: tuple[int, ...]) -> list[Hashable]:
+        return [name for name, own in terms.items() if own[0] in columns]
+
+    if players.always:
+        notes.append(f"In every model: {listing(names_of(players.always))}.")
+    for label, columns in zip(players.labels, players.columns, strict=True):
+        if terms.get(label) != columns:
+            notes.append(f"Group {listing([label])}: {listing(names_of(columns))}.")
+    if players.bound:
+        notes.append("An interaction enters only after its main effects.")
+    if loose := [metric for metric in estimate.metrics if metric not in SUM_TO_RSQUARED]:
+        symbol = estimate.measure.symbol
+        notes.append(f"Unnormalised, the shares of {listing(loose)} do not sum to {symbol}.")
+    return notes
