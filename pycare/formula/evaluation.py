@@ -110,7 +110,8 @@ class Scope:
             return function(*(given[i] for i in range(len(arguments))), **named)
 
         everything = {None: owner} | dict(enumerate(arguments)) | keywords
-        return python.on_complete_rows(run, everything, self._n, state)
+        reads_gaps = not python.READS_GAPS.isdisjoint(path)
+        return python.on_complete_rows(run, everything, self._n, state, reads_gaps=reads_gaps)
 
     def _python_name(self, spelling: str) -> Any:
         """Such as np.pi, True or contr.sum."""

@@ -7,10 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import Expanding, ExponentialMovingWindow, Rolling, SeriesGroupBy, Window
 
 from pycare.core.errors import InputError
 from pycare.formula.factors import factor
 from pycare.formula.vectors import State, Value, kind_of, numbers, vector
+
+# These fill or find gaps, or look at neighbouring rows, so no row may be hidden from them.
+READS_GAPS = frozenset(
+    {"fillna", "ffill", "bfill", "interpolate", "nan_to_num"}
+    | {"isna", "isnull", "isnan", "notna", "notnull"}
+    | {"shift", "diff", "pct_change", "rolling", "expanding", "ewm"}
+)
+# These hold the rows until a further method makes a column of them.
+_PENDING = (Expanding, ExponentialMovingWindow, Rolling, SeriesGroupBy, Window)
 
 
 class Contrasted(NamedTuple):
@@ -43,7 +53,12 @@ def contrasted(
 
 
 def on_complete_rows(
-    function: Callable[[dict[Any, Any]], Any], arguments: Mapping[Any, Value], n: int, state: State
+    function: Callable[[dict[Any, Any]], Any],
+    arguments: Mapping[Any, Value],
+    n: int,
+    state: State,
+    *,
+    reads_gaps: bool = False,
 ) -> Value:
     """Run Python on the rows where no argument is missing; the others get a missing result.
 
@@ -55,13 +70,16 @@ def on_complete_rows(
     columns = [k for k, v in arguments.items() if isinstance(v, pd.Series | pd.DataFrame)]
     columns = [key for key in columns if len(arguments[key]) == n]
     complete = np.ones(n, dtype=bool)
-    for key in columns:
+    for key in () if reads_gaps else columns:
         complete &= pd.DataFrame(arguments[key]).notna().all(axis=1).to_numpy()
     plain = {
         key: _as_column(value[complete]) if key in columns else _as_constant(value)
         for key, value in arguments.items()
     }
-    result = _unwrapped(function(plain), state)
+    result = function(plain)
+    if any(isinstance(value, _PENDING) for value in (result, *arguments.values())):
+        return result
+    result = _unwrapped(result, state)
     if not columns or not np.ndim(result) or len(result) != complete.sum():
         return state.setdefault("constant", result)
     rows = result if isinstance(result, pd.DataFrame) else vector(getattr(result, "array", result))
@@ -72,7 +90,8 @@ def _as_column(values: Any) -> Any:
     values = values.reset_index(drop=True)
     if isinstance(values, pd.DataFrame):
         return values
-    dtypes = {"number": np.float64, "logical": bool, "text": object, "factor": values.dtype}
+    logical = np.float64 if values.hasnans else bool
+    dtypes = {"number": np.float64, "logical": logical, "text": object, "factor": values.dtype}
     return values.astype(dtypes[kind_of(values)])
 
 
