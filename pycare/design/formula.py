@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from pycare.blocks.matrix import non_finite_error
-from pycare.core.errors import InputError, MissingDataWarning, listing, warn
+from pycare.core.errors import AssumptionWarning, InputError, MissingDataWarning, listing, warn
 from pycare.core.labels import locate
 from pycare.core.options import check_choice
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
@@ -27,7 +28,7 @@ from pycare.formula.columns import recipes_of
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
 from pycare.formula.terms import Formula, read_formula
-from pycare.formula.variables import Expression, Variable, columns_in
+from pycare.formula.variables import Expression, Variable, columns_in, ignores_units
 from pycare.formula.vectors import State, Value, kind_of, numbers
 
 
@@ -53,6 +54,7 @@ def design_from_formula(
     variables += [formula.variables[number] for i in coded for number in formula.terms[i]]
     values = {variable: scope.evaluate(variable) for variable in dict.fromkeys(variables)}
     removed = {variable: scope.evaluate(variable) for variable in _removed(formula, missing)}
+    _warn_about_times(values, frame)
 
     kept = frame
     if missing == "raise":
@@ -138,6 +140,20 @@ def _without_gaps_in(removed: Mapping[Variable, Value], complete: BoolArray) -> 
             )
         complete = complete & ~lost
     return complete
+
+
+def _warn_about_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> None:
+    """R counts a Date in days, and pandas does not tell a date from a time."""
+    for variable in values:
+        if isinstance(variable, Expression) and not ignores_units(variable):
+            kinds = {name: infer_dtype(frame[name]) for name in columns_in(variable, frame)}
+            times = [name for name, kind in kinds.items() if kind.startswith(("date", "timedelta"))]
+            if times:
+                warn(
+                    f"in {variable}, {listing(times)} counts seconds, where R counts a Date in "
+                    "days: add a column of numbers, in the unit that you mean, to the data",
+                    AssumptionWarning,
+                )
 
 
 def _warn_about_undefined(

@@ -36,7 +36,13 @@ def _logic(function: Callable[..., Any], *operands: Value) -> pd.Series:
 
 
 def _are_words(*operands: Value) -> bool:
-    return any(kind_of(operand) in ("text", "factor") for operand in operands)
+    """Whether to compare as text. As in R, the number 4 equals "4"."""
+    kinds = [kind_of(operand) for operand in operands]
+    if set(kinds) == {"number", "text"}:
+        words = texts(operands[kinds.index("text")]).dropna()
+        if len(words) and pd.to_numeric(words, errors="coerce").isna().all():
+            raise InputError(f"a number or a date cannot be compared with {words.iloc[0]!r}")
+    return "text" in kinds or "factor" in kinds
 
 
 def _equality(function: Callable[..., Any], left: Value, right: Value) -> pd.Series:

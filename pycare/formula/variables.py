@@ -7,6 +7,8 @@ from typing import TypeAlias
 
 from pycare.formula.tokens import RESERVED, unquote
 
+_IGNORE_UNITS = {"C", "as.factor", "bs", "factor", "ns", "ordered", "poly", "scale"}
+
 
 @dataclass(frozen=True)
 class Expression:
@@ -33,6 +35,16 @@ def function_name(tree: ast.AST) -> str | None:
         return None
     package, _, name = tree.func.id.rpartition("::")
     return name if package in ("", "base", "splines", "stats") else tree.func.id
+
+
+def ignores_units(variable: Expression) -> bool:
+    """Whether it is a curve or a factor of a bare column, and so the same in any units."""
+    if function_name(variable.tree) not in _IGNORE_UNITS:
+        return False
+    nodes = list(ast.walk(variable.tree))
+    calculates = any(isinstance(node, ast.BinOp | ast.Compare) for node in nodes)
+    called = {function_name(node) for node in nodes if isinstance(node, ast.Call)}
+    return not calculates and called <= _IGNORE_UNITS | {"as.numeric"}
 
 
 def column_name(tree: ast.AST, columns: Container[str]) -> str | None:
