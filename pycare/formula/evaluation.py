@@ -84,6 +84,10 @@ class Scope:
             return _call_r(name, arguments, keywords, state)
         self.used_python = True
         if name in ("C", "factor"):
+            for keyword in keywords.keys() - {"data", "contrasts", "levels"}:
+                raise InputError(
+                    f"{name} takes no argument {keyword!r} here; relevel() sets a reference level"
+                )
             return python.contrasted(*arguments, **keywords, state=state)
         return self._call_python(tree.func, arguments, keywords, state)
 
@@ -97,7 +101,10 @@ class Scope:
             is_method = bool(path) and root in self._columns and root != "np"
             if not is_method and root not in python.namespace():
                 hint = did_you_mean(called.id, FUNCTIONS)
-                raise InputError(f"there is no function {listing([called.id])}{hint}")
+                raise InputError(
+                    f"there is no function {listing([called.id])}{hint} (what a formula cannot "
+                    "compute can be added to the data as a column)"
+                )
             owner = self._columns[root] if is_method else python.namespace()[root]
         else:
             owner, path = self._value(called), []

@@ -186,6 +186,10 @@ class _Parser:
             return InputError(f"the formula cannot be read: {self._formula[-40:]!r} ends too early")
         context = self._formula[max(token.start - 20, 0) : token.stop + 20]
         hint = "; put a name such as `a b` in backticks" if token.kind == "name" else ""
+        if token.text == "$":
+            hint = "; name the column alone, as x for data$x"
+        elif token.kind == "name" and token.text.startswith("."):
+            hint = "; a chain of methods goes inside I()"
         return InputError(
             f"the formula cannot be read: {token.text!r} is not expected in {context!r}{hint}"
         )
