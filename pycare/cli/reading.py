@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pandas.api.types import infer_dtype
@@ -32,7 +33,7 @@ def read_table(
         raise InputError(f"there is no file {str(path)!r}")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _read_parquet(path)
-    read: Callable[..., pd.DataFrame] = partial(
+    read: Callable[..., Any] = partial(
         pd.read_csv,
         path,
         sep=sep,

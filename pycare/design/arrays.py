@@ -16,8 +16,15 @@ from pycare.design.frames import as_frame, as_numbers, non_numeric_columns, with
 def as_matrix(data: Data, what: str = "X") -> Matrix:
     """Wrap numeric data, copying nothing large. One-dimensional data are a single column."""
     frame = as_frame(data)
-    if frame is not None:
-        return Matrix(_numeric_source(frame), frame.index, frame.columns)
+    return array_matrix(data, what) if frame is None else frame_matrix(frame)
+
+
+def frame_matrix(frame: pd.DataFrame) -> Matrix:
+    return Matrix(_numeric_source(frame), frame.index, frame.columns)
+
+
+def array_matrix(data: Data, what: str) -> Matrix:
+    """Data without named columns."""
     array = _as_array(data, what)
     if array.ndim not in (1, 2):
         raise InputError(f"{what} must have one or two dimensions, not {array.ndim}")
@@ -49,7 +56,9 @@ def _as_array(data: Data, what: str) -> Any:
     if isinstance(data, str):
         raise InputError(f"{what} must hold numbers; only with a formula can it name a column")
     if is_dask(data):
-        if isinstance(data._meta, np.ma.MaskedArray):
+        from dask.array.utils import meta_from_array
+
+        if isinstance(meta_from_array(data), np.ma.MaskedArray):
             data = data.map_blocks(_as_array, what, meta=np.empty((0,) * data.ndim))
         return data[...].compute_chunk_sizes() if np.isnan(data.shape).any() else data
     if hasattr(data, "toarray"):
@@ -69,5 +78,6 @@ def _numeric_source(frame: pd.DataFrame) -> Any:
     if frame.size <= BLOCK_CELLS:
         values = frame.to_numpy()
         return values if values.dtype != object else frame.to_numpy(np.float64, na_value=np.nan)
+    # Its first row and first column can share memory only if the frame is one array.
     is_one_array = np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
     return frame.to_numpy() if is_one_array else frame

@@ -25,7 +25,7 @@ def read_covariance(cov: Data) -> tuple[FloatArray, FloatArray, pd.Index | None]
     correlations = values / deviations / deviations[:, None]
     gaps = np.abs(correlations - correlations.T)
     if gaps.max() > _ROUNDING:
-        pair = names[list(np.unravel_index(gaps.argmax(), gaps.shape))]
+        pair = names[np.argwhere(gaps == gaps.max())[0]]
         raise InputError(f"the covariance matrix is not symmetric at {listing(pair)}")
     correlations = (correlations + correlations.T) / 2
     smallest = np.linalg.eigvalsh(correlations)[0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,11 @@ from pycare.blocks.matrix import BLOCK_CELLS, Matrix, non_finite_error
 from pycare.core.errors import InputError, listing
 from pycare.core.options import check_choice
 from pycare.core.types import BoolArray, Data, FloatArray, IntArray, Missing
-from pycare.design.arrays import as_matrix, as_vector
-from pycare.design.factors import DummyCoding, Term, check_text_is_factor, observed_levels
-from pycare.design.frames import as_frame, check_aligned, is_factor, non_numeric_columns, row_labels
+from pycare.design.columns import Column
+from pycare.design.factors import Term
+from pycare.design.rows import check_aligned, complete_rows
+from pycare.design.table import Factors, Table
 from pycare.formula.terms import Formula
-
-# Which columns become dummies: none, those of categorical dtype, or text as well.
-Factors = Literal["none", "declared", "any"]
 
 
 class Coding(Protocol):
@@ -57,7 +55,7 @@ class Design:
     clusters: np.ndarray | None = None  # a label for each row, or two if clustered two ways
     bootstrap_obstacle: str | None = None  # why the rows may not be resampled
     notes: tuple[str, ...] = ()  # for the summary
-    offset: FloatArray | None = None  # a formula's, which `endog` has already lost
+    offset: FloatArray | None = None  # already subtracted from `endog`
     given: Given | None = None
 
     @property
@@ -67,6 +65,10 @@ class Design:
     @property
     def names(self) -> pd.Index:
         return self.exog.names
+
+    def less(self, offset: FloatArray) -> "Design":
+        """The design whose response is what the offset leaves for the terms to explain."""
+        return replace(self, endog=self.endog - offset, offset=offset)
 
 
 def design_from_data(
@@ -80,43 +82,24 @@ def design_from_data(
 ) -> Design:
     check_choice("missing", missing, ("raise", "drop"))
     _check_not_swapped(endog, exog)
-    y, name = as_vector(endog, "y")
-    w = None if weights is None else as_vector(weights, "weights")[0]
-    frame = as_frame(exog)
-    factor_names = [] if frame is None else _factor_names(frame, factors)
-    matrix = as_matrix(exog if frame is None else _without(frame, factor_names))
-    check_same_rows(("X", exog, matrix.shape[0]), y=(endog, y), weights=(weights, w))
-    table = frame.copy(deep=False) if frame is not None and factor_names else matrix
-    given = Given(table, y, w, missing, drops_intercept=drop_intercept)
+    y = Column.read(endog, "y")
+    w = None if weights is None else Column.read(weights, "weights")
+    x = Table.read(exog, "X", factors)
+    parts: list[Table | Column] = [x, y] if w is None else [x, y, w]
+    check_aligned(*(part.given for part in parts))
+    table = x.numbers if x.frame is None else x.frame
+    given = Given(table, y.values, w.values if w else None, missing, drops_intercept=drop_intercept)
 
-    rows: BoolArray | slice = slice(None)
     if missing == "drop":
-        rows = ~(matrix.incomplete_rows() | np.isnan(y if w is None else y + w))
-        if frame is not None:
-            rows &= frame[factor_names].notna().all(axis=1).to_numpy()
-        check_enough_complete(rows)
-        matrix = matrix if rows.all() else matrix.take(rows=np.flatnonzero(rows))
-    if drop_intercept and len(y):
-        matrix = _without_intercept(matrix)
-    coding = None
-    if frame is not None and factor_names:
-        coding = _dummy_coding(frame.loc[rows], factor_names, matrix.names)
-        matrix = as_matrix(coding.encode(frame.loc[rows]))
-    w, n_dropped = None if w is None else w[rows], len(y) - matrix.shape[0]
-    name = "y" if name is None else name
-    return checked(Design(y[rows], matrix, name, w, coding, n_dropped, given=given))
-
-
-def _without(frame: pd.DataFrame, columns: list[Hashable]) -> pd.DataFrame:
-    return frame.drop(columns=columns) if columns else frame
-
-
-def _dummy_coding(frame: pd.DataFrame, factors: list[Hashable], numbers: pd.Index) -> DummyCoding:
-    check_complete(frame[factors])
-    for factor in factors:
-        check_text_is_factor(frame[factor])
-    variables = frame.columns[frame.columns.isin([*numbers, *factors])]
-    return DummyCoding(variables, {factor: observed_levels(frame[factor]) for factor in factors})
+        complete = complete_rows(part.gaps() for part in parts)
+        x, y, w = x.keep(complete), y.keep(complete), w.keep(complete) if w else None
+    if drop_intercept:
+        x = x.without_intercept()
+    matrix, coding = x.coded()
+    n_dropped = y.given.nobs - len(y.values)
+    return checked(
+        Design(y.values, matrix, y.name, w.values if w else None, coding, n_dropped, given=given)
+    )
 
 
 def checked(design: Design) -> Design:
@@ -135,7 +118,7 @@ def checked(design: Design) -> Design:
     if y.min() == y.max():
         raise InputError(f"{response} is constant, so there is nothing to explain")
     if n * p <= BLOCK_CELLS and design.exog.in_memory:
-        design.exog.to_numpy()
+        design.exog.to_numpy()  # refuses NaN and infinity, at once where that is cheap
     return design
 
 
@@ -148,73 +131,17 @@ def check_weights(weights: FloatArray, index: pd.Index) -> None:
         raise InputError("weights must be positive in at least two rows")
 
 
-def check_same_rows(first: tuple[str, Data, int], **others: tuple[Data, FloatArray | None]) -> None:
-    """Check each (as given, as floats) against the first (name, as given, number of rows)."""
-    first_name, first_data, n = first
-    indexes = {first_name: row_labels(first_data)}
-    for name, (given, values) in others.items():
-        if values is None:
-            continue
-        if len(values) != n:
-            raise InputError(f"{name} has {len(values)} rows but {first_name} has {n}")
-        indexes[name] = row_labels(given)
-    check_aligned(indexes)
-
-
-def check_complete(frame: pd.DataFrame) -> None:
-    absent = frame.isna()
-    for name in frame.columns[absent.any()][:1]:
-        marks = np.where(absent[name], np.nan, 0)
-        raise non_finite_error(marks, f"column {listing([name])}", frame.index)
-
-
 def check_varying(design: Design, varies: BoolArray) -> None:
     if not varies.all():
         constant = listing(design.names[~varies])
         raise InputError(f"column {constant} is constant: drop it", reason="constant_column")
 
 
-def check_enough_complete(complete: BoolArray) -> None:
-    if complete.sum() < 2:
-        raise InputError(f"too few rows: {complete.sum()} of {len(complete)} rows are complete")
-
-
 def _check_not_swapped(endog: Data, exog: Data) -> None:
     y_shape: tuple[int, ...] = getattr(endog, "shape", ())
-    if len(y_shape) == 2 and y_shape[1] > 1 and np.shape(exog)[1:] in ((), (1,)):
+    y_is_table = len(y_shape) == 2 and y_shape[1] > 1
+    if y_is_table and np.shape(exog)[1:] in ((), (1,)):
         raise InputError(
             f"y has {y_shape[1]} columns and X has one, so they look swapped: "
             "carscore and slm take (X, y), and everything else (y, X)"
         )
-
-
-def _factor_names(frame: pd.DataFrame, factors: Factors) -> list[Hashable]:
-    if factors == "none":
-        return []
-    columns = (frame[name] for name in non_numeric_columns(frame))
-    if factors == "declared":
-        return [column.name for column in columns if isinstance(column.dtype, pd.CategoricalDtype)]
-    return [column.name for column in columns if is_factor(column)]
-
-
-def columns_of_ones(matrix: Matrix) -> IntArray:
-    """Their positions, found by reading as little as will tell."""
-    n, p = matrix.shape
-    if matrix.in_memory and n:
-        ones = np.flatnonzero(matrix.read(slice(1))[0] == 1)
-    else:  # only where add_constant puts it: a search of the rest would cost a pass
-        ones = np.unique([0, p - 1]) if p else np.arange(0)
-    start = 0
-    while len(ones) and start < n:
-        stop = 8 * start + 8
-        ones = ones[(matrix.take(columns=ones).read(slice(start, stop)) == 1).all(axis=0)]
-        start = stop
-    return ones
-
-
-def _without_intercept(matrix: Matrix) -> Matrix:
-    ones, p = columns_of_ones(matrix), matrix.shape[1]
-    if not len(ones):
-        return matrix
-    matrix = matrix.take(columns=np.delete(np.arange(p), ones))
-    return replace(matrix, first_number=0) if ones[0] == 0 else matrix

@@ -1,9 +1,8 @@
-"""Categorical predictors and their dummy columns."""
+"""Terms, and the checks that a column is a sound factor."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from pycare.core.errors import AssumptionWarning, InputError, listing, warn
@@ -39,7 +38,9 @@ def check_text_is_factor(column: pd.Series) -> None:
     name, text = listing([column.name]), column.dropna().astype(str)
     numeric = text.str.normalize("NFKC").str.fullmatch(_LOOKS_NUMERIC)
     odd = text[pd.to_numeric(text, errors="coerce").isna()]
-    if max(numeric.mean(), numeric[~text.duplicated().to_numpy()].mean()) > 0.5 and len(odd):
+    share_of_rows = numeric.mean()
+    share_of_levels = numeric[~text.duplicated().to_numpy()].mean()
+    if max(share_of_rows, share_of_levels) > 0.5 and len(odd):
         stray = text[~numeric] if not numeric.all() else odd
         raise InputError(
             f"column {name} looks numeric but holds {stray.iloc[0]!r} in row "
@@ -71,66 +72,22 @@ def as_categories(column: pd.Series) -> pd.Series:
     return column.astype(pd.CategoricalDtype(levels))
 
 
-def observed_levels(column: pd.Series) -> pd.Index:
-    levels = as_categories(column).cat.remove_unused_categories().cat.categories
-    if len(levels) < 2:
-        raise InputError(
-            f"factor {listing([column.name])} is constant: its only level is {listing(levels)}",
-            reason="constant_column",
-        )
-    return levels
-
-
-def check_levels(column: pd.Series, levels: pd.Index) -> None:
-    unseen = column[~column.isin(levels)]
+def with_levels(column: pd.Series, dtype: pd.CategoricalDtype) -> pd.Series:
+    """A column as the factor that was fitted. Gaps stay, and any other level is refused."""
+    if column.dtype == dtype and column.cat.categories.equals(dtype.categories):
+        return column
+    unseen = column[column.notna() & ~column.isin(dtype.categories)]
     if len(unseen):
         raise InputError(
             f"factor {listing([column.name])} has {listing(unseen.iloc[:1])} in row "
-            f"{listing(unseen.index[:1])}, but the model knows only {listing(levels)}"
+            f"{listing(unseen.index[:1])}, but the model knows only {listing(dtype.categories)}"
         )
+    return column.astype(object).astype(dtype)
 
 
-@dataclass(frozen=True)
-class DummyCoding:
-    """Treatment coding of a frame's factors: a column for each level but the first."""
-
-    variables: pd.Index
-    levels: Mapping[Hashable, pd.Index]
-
-    def __post_init__(self) -> None:
-        names = pd.Index([name for variable in self.variables for name in self._names(variable)])
-        if not names.is_unique:
-            raise InputError(
-                f"two columns of the model would be called {listing(names[names.duplicated()])}, "
-                "which is the name of a factor's dummy: rename the column or the level"
-            )
-
-    def _names(self, variable: Hashable) -> list[Hashable]:
-        if variable not in self.levels:
-            return [variable]
-        return [f"{variable}[T.{level}]" for level in self.levels[variable][1:]]
-
-    def terms(self) -> tuple[Term, ...]:
-        terms, start = [], 0
-        for variable in self.variables:
-            stop = start + len(self._names(variable))
-            columns = tuple(range(start, stop))
-            terms.append(Term(variable, columns, (variable,), variable in self.levels))
-            start = stop
-        return tuple(terms)
-
-    def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame:
-        """The model's columns, or at least the wanted ones, from a frame of its variables."""
-        columns: dict[Hashable, object] = {}
-        for variable in self.variables:
-            names = self._names(variable)
-            if variable not in frame or not (wanted is None or any(n in wanted for n in names)):
-                continue
-            if variable in self.levels:
-                levels = self.levels[variable]
-                check_levels(frame[variable], levels)
-                codes = levels.get_indexer(frame[variable])
-                columns |= {name: (codes == i).astype(np.int8) for i, name in enumerate(names, 1)}
-            else:
-                columns[variable] = frame[variable].array
-        return pd.DataFrame(columns, index=frame.index, copy=False)
+def check_distinct_labels(labels: pd.Index) -> None:
+    if not labels.is_unique:
+        raise InputError(
+            f"two columns of the model would be called {listing(labels[labels.duplicated()])}: "
+            "rename the column or the level"
+        )

@@ -27,6 +27,10 @@ class LinearFit:
 
     _design: Design
 
+    def __design__(self) -> Design:
+        """Hands the design to the rest of the package without making it a public name."""
+        return self._design
+
     def __repr__(self) -> str:
         return f"<LinearFit of {self._design.endog_name} on {len(self._design.names)} columns>"
 
@@ -43,7 +47,7 @@ def is_fitted(candidate: object) -> bool:
 
 def design_from_fitted(results: Any) -> Design:
     if isinstance(results, LinearFit):
-        return results._design
+        return results.__design__()
     _check_kind(results)
     _check_options(results)
     model = results.model
@@ -57,10 +61,10 @@ def design_from_fitted(results: Any) -> Design:
 
 
 def less_offset(design: Design, offset: FloatArray | None) -> Design:
-    """What is left for the terms to explain."""
+    """A fit has no formula to show its offset, so the name of the response does."""
     if offset is None or not np.any(offset):
         return design
-    return replace(design, endog=design.endog - offset, endog_name=f"{design.endog_name} - offset")
+    return replace(design.less(offset), endog_name=f"{design.endog_name} - offset")
 
 
 def _check_kind(results: Any) -> None:
@@ -131,8 +135,10 @@ def _weights(model: Any) -> Any:
         return model.var_weights * model.freq_weights
     if hasattr(model, "weights"):
         return model.weights
-    if model.sigma is None or model.sigma.ndim == 1:
-        return 1 if model.sigma is None else 1 / model.sigma
+    if model.sigma is None:
+        return 1
+    if model.sigma.ndim == 1:
+        return 1 / model.sigma
     if np.count_nonzero(model.sigma) > len(model.sigma):
         raise InputError(
             "R² can be shared out only for uncorrelated errors, and this GLS has a sigma that is "
@@ -181,5 +187,6 @@ def _repeated(design: Design, model: Any) -> Design:
         endog=design.endog[rows],
         exog=as_matrix(pd.DataFrame(design.exog.to_numpy()[rows], columns=design.names)),
         weights=_unless_ones(np.asarray(model.var_weights)[rows]),
+        offset=None if design.offset is None else design.offset[rows],
         clusters=None if design.clusters is None else design.clusters[rows],
     )

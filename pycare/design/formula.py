@@ -7,23 +7,26 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from pycare.blocks.matrix import non_finite_error
-from pycare.core.errors import AssumptionWarning, InputError, MissingDataWarning, listing, warn
+from pycare.blocks.matrix import Matrix, non_finite_error
+from pycare.core.errors import AssumptionWarning, InputError, listing, warn
 from pycare.core.labels import locate
 from pycare.core.options import check_choice
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
-from pycare.design.arrays import as_matrix, as_vector
-from pycare.design.design import (
-    Design,
-    Given,
-    check_enough_complete,
-    check_same_rows,
-    checked,
-    columns_of_ones,
-)
+from pycare.design.arrays import as_vector, frame_matrix
+from pycare.design.columns import Column
+from pycare.design.design import Design, Given, checked
 from pycare.design.factors import check_text_is_factor
-from pycare.design.formula_coding import Columns, FormulaCoding, check_no_gaps, is_missing
+from pycare.design.formula_coding import FormulaCoding
+from pycare.design.formula_columns import Columns
+from pycare.design.formula_gaps import (
+    add_gaps_of_removed,
+    check_no_gaps,
+    is_missing,
+    warn_about_undefined,
+)
 from pycare.design.frames import as_numbers, is_factor, non_numeric_columns, require_frame
+from pycare.design.rows import GivenRows, check_aligned, complete_rows, row_labels
+from pycare.design.table import columns_of_ones
 from pycare.formula.columns import recipes_of
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
@@ -44,8 +47,9 @@ def design_from_formula(
     not_in_dot = [weights] if isinstance(weights, str) else []
     if not_in_dot:
         weights = frame.iloc[:, locate(frame.columns, weights, "weights")[0]]
-    w = None if weights is None else as_vector(weights, "weights")[0]
-    check_same_rows(("data", data, len(frame)), weights=(weights, w))
+    w = None if weights is None else Column.read(weights, "weights")
+    if w:
+        check_aligned(GivenRows("data", len(frame), row_labels(data)), w.given)
 
     columns, states = Columns(frame), dict[str, State]()
     formula, scope = read_formula(text, columns, not_in_dot), Scope(columns, len(frame), states)
@@ -56,47 +60,54 @@ def design_from_formula(
     removed = {variable: scope.evaluate(variable) for variable in _removed(formula, missing)}
     _warn_about_times(values, frame)
 
+    as_read = replace(formula, is_r=formula.is_r and not scope.used_python)
+    given = Given(frame, None, w.values if w else None, missing, as_read)
+
     kept = frame
     if missing == "raise":
         check_no_gaps(values, columns, frame.index)
     else:
-        _warn_about_undefined(values, columns, frame.index)
-        gaps = [is_missing(value) for value in values.values()]
-        gaps += [as_matrix(frame[list(plain.values())]).incomplete_rows()] if plain else []
-        gaps += [] if w is None else [np.isnan(w)]
-        complete = _without_gaps_in(removed, ~np.any(gaps, axis=0))
-        check_enough_complete(complete)
+        warn_about_undefined(values, columns, frame.index)
+        gaps = np.logical_or.reduce([is_missing(value) for value in values.values()])
+        if plain:
+            gaps |= frame_matrix(frame[list(plain.values())]).incomplete_rows()
+        if w:
+            gaps |= w.gaps()
+        complete = complete_rows([add_gaps_of_removed(removed, gaps)])
         if not complete.all():
             values = {variable: _rows(value, complete) for variable, value in values.items()}
-            kept = frame[complete]
+            kept, w = frame[complete], w.keep(complete) if w else None
     for variable in values:
         if isinstance(variable, str) and variable != formula.response and is_factor(kept[variable]):
             check_text_is_factor(kept[variable])
 
     recipes = recipes_of(formula, coded, values, len(kept))
     fitted = {name: column.iloc[:0].copy() for name, column in columns.read.items()}
-    coding = FormulaCoding(formula, plain, recipes, states, fitted)
-    exog = as_matrix(coding.assemble(kept, values))
-    intercepts = set(exog.names[columns_of_ones(exog)])
-    if intercepts:
-        others = {position: name for position, name in plain.items() if name not in intercepts}
-        coding = replace(coding, plain=others)
-        exog = as_matrix(coding.assemble(kept, values))
-
-    y, offset = _response(formula.response, values, kept), _offset(formula, values, kept.index)
-    as_read = replace(formula, is_r=formula.is_r and not scope.used_python)
+    exog, coding = _coded(FormulaCoding(formula, plain, recipes, states, fitted), kept, values)
     design = Design(
-        endog=y if offset is None else y - offset,
+        endog=_response(formula.response, values, kept),
         exog=exog,
         endog_name=str(formula.response),
-        weights=w if w is None or kept is frame else w[complete],
+        weights=w.values if w else None,
         coding=coding,
         n_dropped=len(frame) - len(kept),
         notes=tuple(f"{term} is subtracted from the response." for term in formula.offsets),
-        offset=offset,
-        given=Given(frame, None, w, missing, as_read),
+        given=given,
     )
-    return checked(design)
+    return checked(design.less(_offset(formula, values, kept.index)) if formula.offsets else design)
+
+
+def _coded(
+    coding: FormulaCoding, frame: pd.DataFrame, values: Mapping[Variable, Value]
+) -> tuple[Matrix, FormulaCoding]:
+    """The model's columns and their coding, both without any plain column of ones."""
+    exog = frame_matrix(coding.assemble(frame, values))
+    intercepts = set(exog.names[columns_of_ones(exog)])
+    if not intercepts:
+        return exog, coding
+    others = {position: name for position, name in coding.plain.items() if name not in intercepts}
+    coding = replace(coding, plain=others)
+    return frame_matrix(coding.assemble(frame, values)), coding
 
 
 def _with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:
@@ -128,20 +139,6 @@ def _removed(formula: Formula, missing: Missing) -> list[Variable]:
     return [v for v in unused if missing == "drop" or isinstance(v, Expression)]
 
 
-def _without_gaps_in(removed: Mapping[Variable, Value], complete: BoolArray) -> BoolArray:
-    """R also drops the rows with a gap in a variable that the formula names only to remove it."""
-    for variable, value in removed.items():
-        lost = complete & is_missing(value)
-        if lost.any():
-            warn(
-                f"{str(variable)!r} is in no term, but as in R its gaps cost {lost.sum()} of the "
-                "rows: to keep them, leave it out of the data and of the formula",
-                MissingDataWarning,
-            )
-        complete = complete & ~lost
-    return complete
-
-
 def _warn_about_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> None:
     """R counts a Date in days, and pandas does not tell a date from a time."""
     for variable in values:
@@ -154,28 +151,6 @@ def _warn_about_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> 
                     "days: add a column of numbers, in the unit that you mean, to the data",
                     AssumptionWarning,
                 )
-
-
-def _warn_about_undefined(
-    values: Mapping[Variable, Value], columns: Columns, index: pd.Index
-) -> None:
-    """Rows that are complete, and yet are lost, as to the logarithm of a negative number."""
-    for variable, value in values.items():
-        undefined = is_missing(value)
-        for name in columns_in(variable, columns):
-            undefined = undefined & ~is_missing(columns[name])
-        if undefined.any():
-            everywhere = is_missing(value).all()
-            if everywhere:
-                raise InputError(
-                    f"{variable} is missing in every row; a summary such as mean() of a column "
-                    "with gaps needs na.rm = TRUE"
-                )
-            warn(
-                f"{variable} is undefined (NA) in {undefined.sum()} complete rows, which were "
-                f"dropped: {listing(index[undefined], most=5)}",
-                MissingDataWarning,
-            )
 
 
 def _rows(value: Value, kept: BoolArray) -> Value:
@@ -199,11 +174,9 @@ def _response(
     return numbers(value).copy()
 
 
-def _offset(
-    formula: Formula, values: Mapping[Variable, Value], index: pd.Index
-) -> FloatArray | None:
+def _offset(formula: Formula, values: Mapping[Variable, Value], index: pd.Index) -> FloatArray:
     offsets = [numbers(values[offset]) for offset in formula.offsets]
     for variable, offset in zip(formula.offsets, offsets, strict=True):
         if not np.isfinite(offset).all():
             raise non_finite_error(offset, str(variable), index)
-    return np.sum(offsets, axis=0) if offsets else None
+    return np.sum(offsets, axis=0)

@@ -1,6 +1,6 @@
 """A formula's right side as it was fitted, which codes new rows in the same way."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,86 +11,15 @@ import pandas as pd
 from pycare.blocks.matrix import non_finite_error
 from pycare.core.errors import InputError, listing
 from pycare.core.options import did_you_mean
-from pycare.core.types import BoolArray, FloatArray
-from pycare.design.factors import Term, check_levels
-from pycare.design.frames import as_numbers, is_factor
+from pycare.core.types import FloatArray
+from pycare.design.factors import Term, check_distinct_labels
+from pycare.design.formula_columns import Columns
+from pycare.design.formula_gaps import check_no_gaps
 from pycare.formula.columns import Recipe, stacked
 from pycare.formula.evaluation import Scope
-from pycare.formula.python import Contrasted
 from pycare.formula.terms import Formula
 from pycare.formula.variables import Variable, columns_in
-from pycare.formula.vectors import State, Value, kind_of, numbers, vector
-
-
-class Columns(Mapping[str, pd.Series]):
-    """A frame's columns as R's vectors, converted on first use."""
-
-    def __init__(self, frame: pd.DataFrame, fitted: Mapping[str, pd.Series] | None = None) -> None:
-        """New rows are read as the `fitted` ones were, of which only the dtypes matter."""
-        self._frame, self._fitted = frame, fitted
-        self._names = dict.fromkeys(frame.columns.tolist())
-        self.read: dict[str, pd.Series] = {}
-
-    def __getitem__(self, name: str) -> pd.Series:
-        if name not in self.read:
-            column = self._frame[name]
-            like = None if self._fitted is None else self._fitted.get(name)
-            values = _as_vector(column) if like is None else _like(column, like)
-            self.read[name] = values.reset_index(drop=True)
-        return self.read[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._names
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-
-def _as_vector(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column
-    if is_factor(column):
-        return column.astype("string[python]")
-    if pd.api.types.infer_dtype(column) in ("boolean", "integer"):
-        return vector(column.astype(object).array)
-    return pd.Series(as_numbers(column))
-
-
-def _like(column: pd.Series, fitted: pd.Series) -> pd.Series:
-    kind = kind_of(fitted)
-    if kind == "text":
-        return column.astype("string[python]")
-    if kind == "factor":
-        check_levels(column.dropna(), fitted.cat.categories)
-        return column.astype(object).astype(fitted.dtype)
-    values = as_numbers(column)
-    if kind == "number":
-        return _as_vector(column) if column.dtype.kind in "iu" else pd.Series(values)
-    if not np.isin(values[~np.isnan(values)], (0, 1)).all():
-        raise InputError(f"column {listing([column.name])} must hold True and False, as it did")
-    return pd.Series(values).astype("boolean")
-
-
-def is_missing(value: Value) -> BoolArray:
-    value = value.values if isinstance(value, Contrasted) else value
-    absent = value.isna().to_numpy()
-    return absent if absent.ndim == 1 else absent.any(axis=1)
-
-
-def check_no_gaps(values: Mapping[Variable, Value], columns: Columns, index: pd.Index) -> None:
-    """Name the column that has the gap, or else the expression that made it."""
-    for variable, value in values.items():
-        absent, what = is_missing(value), str(variable)
-        if not absent.any():
-            continue
-        for name in columns_in(variable, columns):
-            if (gaps := absent & is_missing(columns[name])).any():
-                absent, what = gaps, f"column {listing([name])}"
-                break
-        raise non_finite_error(np.where(absent, np.nan, 0), what, index)
+from pycare.formula.vectors import State, Value, numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,12 +70,12 @@ class FormulaCoding:
             return plain
         labels = [label for i in positions if i in self.recipes for label in self._labels[i]]
         made = pd.DataFrame(stacked(recipes, values), frame.index, labels, copy=False)
-        for j in np.flatnonzero(~np.isfinite(made.to_numpy()).all(axis=0))[:1]:
-            raise non_finite_error(made.iloc[:, j].to_numpy(), labels[j], frame.index)
+        finite = np.isfinite(made.to_numpy()).all(axis=0)
+        if not finite.all():
+            first = int(np.argmin(finite))
+            raise non_finite_error(made.iloc[:, first].to_numpy(), labels[first], frame.index)
         both = pd.concat([plain.reset_index(drop=True), made.reset_index(drop=True)], axis=1)
-        if not both.columns.is_unique:
-            repeated = listing(both.columns[both.columns.duplicated()])
-            raise InputError(f"two columns of the model would be called {repeated}: rename yours")
+        check_distinct_labels(both.columns)
         return both[[label for i in positions for label in self._labels[i]]].set_axis(frame.index)
 
     @cached_property

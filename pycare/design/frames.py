@@ -9,20 +9,16 @@ from pandas.api import types as dtypes
 
 from pycare.core.errors import InputError, listing
 from pycare.core.types import Data, FloatArray
+from pycare.design.rows import row_labels
 
-# The key in `attrs` that marks an unnamed R vector, whose index is no label.
-BY_POSITION = "pycare_by_position"
 _NUMBERS_IN_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 
 
 def as_frame(data: Data) -> pd.DataFrame | None:
     """The data as a pandas frame that shares their memory; None if they have no named columns."""
     if isinstance(data, np.ndarray):
-        return (
-            _from_mapping({name: data[name] for name in names})
-            if (names := data.dtype.names)
-            else None
-        )
+        fields = data.dtype.names
+        return _from_mapping({name: data[name] for name in fields}) if fields else None
     if type(data).__module__.startswith("rpy2"):  # numpy would read its integer NA as a number
         raise InputError("the data are an R object: convert it with pycare.rbridge.from_r")
     if isinstance(data, pd.Series):
@@ -46,37 +42,6 @@ def require_frame(data: Data, purpose: str) -> pd.DataFrame:
     return frame
 
 
-def row_labels(data: Data) -> pd.Index | None:
-    """The index of pandas data, or the one that a dict's columns share; None if there is none."""
-    if isinstance(data, Mapping):
-        return _shared_row_labels(data)
-    if not isinstance(data, pd.Series | pd.DataFrame):
-        return None
-    by_position = data.attrs.get(BY_POSITION) and data.index.equals(pd.RangeIndex(len(data)))
-    return None if by_position else data.index
-
-
-def check_aligned(indexes: Mapping[str, pd.Index | None]) -> pd.Index | None:
-    """The index that all have who have one. The keys name them in the error."""
-    labelled = [(name, index) for name, index in indexes.items() if index is not None]
-    if not labelled:
-        return None
-    first_name, first = labelled[0]
-    for name, index in labelled[1:]:
-        if not index.equals(first):
-            raise InputError(
-                f"the indexes of {name} and {first_name} are not aligned: reindex one by the "
-                "other, or pass arrays to match rows by position"
-            )
-    return first
-
-
-def _shared_row_labels(columns: Mapping[Any, Data]) -> pd.Index | None:
-    return check_aligned(
-        {f"column {listing([name])}": row_labels(_as_column(c)) for name, c in columns.items()}
-    )
-
-
 def _as_column(column: Data) -> Data:
     if isinstance(column, Mapping):
         return pd.Series(column)
@@ -89,11 +54,10 @@ def _from_mapping(data: Mapping[Any, Data]) -> pd.DataFrame:
     for name, column in columns.items():
         if isinstance(column, pd.Series):
             columns[name] = column.array
-        elif (
-            not isinstance(column, np.ndarray)
-            and (foreign := _from_other_library(column)) is not None
-        ):
-            columns[name] = foreign.squeeze(axis=1).values  # with its declared levels
+        elif not isinstance(column, np.ndarray):
+            foreign = _from_other_library(column)
+            if foreign is not None and foreign.shape[1] == 1:
+                columns[name] = foreign.iloc[:, 0].array  # with its declared levels
     try:
         return pd.DataFrame(columns, index)
     except ValueError as error:

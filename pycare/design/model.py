@@ -6,13 +6,14 @@ from pycare.design.design import Design
 
 
 class Model:
-    _design: Design
+    def __init__(self, design: Design) -> None:
+        self._design = design
 
     @classmethod
     def _of(cls, design: Design) -> Self:
         """For the constructors that make their design in another way than ``__init__``."""
         model = cls.__new__(cls)
-        model._design = design
+        Model.__init__(model, design)
         return model
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import AssumptionWarning, DataUnavailableError, InputError, listing, warn
 from pycare.core.types import Data, FloatArray, IntArray
-from pycare.design.arrays import as_matrix
+from pycare.design.arrays import as_matrix, frame_matrix
 from pycare.design.design import Coding, Design
 from pycare.design.factors import Term
 from pycare.design.formula_coding import FormulaCoding
@@ -108,7 +108,7 @@ class Sample:
         absent = wanted[~wanted.isin(frame.columns)]
         if len(absent):
             raise InputError(f"the new data lack the column {listing(absent)}")
-        return as_matrix(frame if wanted.equals(frame.columns) else frame[wanted])
+        return frame_matrix(frame if wanted.equals(frame.columns) else frame[wanted])
 
     def offset(self, data: Data) -> FloatArray | float:
         """What a formula's offset adds to the predictions for new rows."""

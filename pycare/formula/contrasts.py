@@ -1,7 +1,8 @@
 """The columns that one variable brings to a term."""
 
 import ast
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,11 +51,7 @@ def coder_of(variable: Variable, value: Value, *, contrasted: bool) -> Coder:
     if kind == "number" or (kind == "logical" and contrasted):
         return Coder([label])
     levels = pd.Index([False, True]) if kind == "logical" else levels_of(value)
-    if len(levels) < 2:
-        raise InputError(
-            f"factor {label!r} is constant: its only level is {listing(levels)}",
-            reason="constant_column",
-        )
+    _check_varies(label, levels)
     names = levels.astype(int) if _is_factor_of_flags(variable, levels) else levels
     if not contrasted:
         return Coder([f"{label}[{name}]" for name in names], levels)
@@ -66,7 +63,21 @@ def coder_of(variable: Variable, value: Value, *, contrasted: bool) -> Coder:
         return Coder(
             [f"{label}[{degree}]" for degree in degrees], levels, _polynomials(len(levels))
         )
-    return Coder([f"{label}[T.{name}]" for name in names[1:]], levels)
+    return replace(treatment_coder(label, names), levels=levels)
+
+
+def treatment_coder(label: Hashable, levels: pd.Index) -> Coder:
+    """A dummy for each level but the first."""
+    _check_varies(label, levels)
+    return Coder([f"{label}[T.{level}]" for level in levels[1:]], levels)
+
+
+def _check_varies(label: Hashable, levels: pd.Index) -> None:
+    if len(levels) < 2:
+        raise InputError(
+            f"factor {listing([label])} is constant: its only level is {listing(levels)}",
+            reason="constant_column",
+        )
 
 
 def _is_factor_of_flags(variable: Variable, levels: pd.Index) -> bool:

@@ -117,6 +117,8 @@ def known_codes(x: pd.Series, levels: pd.Index, what: str) -> IntArray:
 
 
 def _codes(x: pd.Series, levels: pd.Index) -> IntArray:
+    if kind_of(x) == "factor" and x.cat.categories.equals(levels):
+        return np.asarray(x.cat.codes, dtype=np.intp)
     level_texts = pd.Index([text_of(level) for level in levels], dtype=object)
     return level_texts.get_indexer(pd.Index(texts(x)))
 

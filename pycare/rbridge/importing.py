@@ -13,8 +13,8 @@ from pycare.design.design import Design, checked
 from pycare.design.factors import Term
 from pycare.design.fitted import LinearFit, less_offset
 from pycare.design.fitted_terms import KnownTerms
-from pycare.design.frames import BY_POSITION
 from pycare.design.least_squares import check_least_squares
+from pycare.design.rows import BY_POSITION
 from pycare.design.sample import Sample
 from pycare.rbridge.embedded import call, exclusive, robjects
 from pycare.rbridge.session import evaluate

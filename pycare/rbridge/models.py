@@ -88,7 +88,9 @@ def model_in_r(sample: Sample) -> Rerun:
         model = Rerun(_FROM_FORMULA, _formula_inputs(given, formula), (), _model_outputs(sample))
     if given.estimable is None:
         return model
-    code = "X <- X[, estimable, drop = FALSE]" + "\nterm <- term[estimable]" * bool(formula)
+    code = "X <- X[, estimable, drop = FALSE]"
+    if formula is not None:
+        code += "\nterm <- term[estimable]"
     return model.then(code, {"estimable": given.estimable + 1})
 
 
@@ -125,7 +127,9 @@ def _frame(table: Any, formula: str) -> Any:
 def _from_columns(given: Given, n_columns: int) -> Rerun:
     table = given.table
     is_frame = isinstance(table, pd.DataFrame)
-    steps = [_COMPLETE_ROWS] * (given.missing == "drop") + [_DUMMIES] * is_frame
+    steps = [_COMPLETE_ROWS] if given.missing == "drop" else []
+    if is_frame:
+        steps.append(_DUMMIES)
     if given.drops_intercept and (is_frame or table.shape[1] > n_columns):
         steps.append(_NO_INTERCEPT)
     x = table.read() if isinstance(table, Matrix) else table.reset_index(drop=True)

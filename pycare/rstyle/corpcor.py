@@ -18,7 +18,8 @@ from pycare.core.limits import check_memory
 from pycare.core.options import check_intensity
 from pycare.core.types import Data, FloatArray
 from pycare.design.arrays import as_matrix, as_vector
-from pycare.design.design import check_same_rows, check_weights
+from pycare.design.design import check_weights
+from pycare.design.rows import GivenRows, check_aligned, row_labels
 from pycare.shrinkage.intensities import (
     correlation_intensity,
     shrunk_deviations,
@@ -159,8 +160,10 @@ class _Estimator:
                 "use crossprod_powcor_shrink, which multiplies by it without forming it",
             )
         weights = None if w is None else as_vector(w, "w")[0]
-        check_same_rows(("x", x, n), w=(w, weights))
         if weights is not None:
+            check_aligned(
+                GivenRows("x", n, row_labels(x)), GivenRows("w", len(weights), row_labels(w))
+            )
             check_weights(weights, matrix.index)
         self._moments, self._verbose = compute_moments(matrix, None, weights, pairs=pairs), verbose
         self.names = matrix.names

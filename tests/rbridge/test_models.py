@@ -8,8 +8,8 @@ import pytest
 
 from pycare import CAR, RelativeImportance, RSeed, calc_relimp
 from pycare.cli import main
-from pycare.design import design, factors
-from pycare.formula import operators, terms
+from pycare.design import dummies
+from pycare.formula import factors, operators, terms
 from pycare.rbridge import compare
 from r_reference.formulas import awkward_frame
 from r_reference.harness import input_path, read_input
@@ -74,7 +74,7 @@ def test_a_misread_frame_is_caught(needs_r, d, monkeypatch):
     X = d[["a", "g", "flag"]].astype({"g": "category"}).assign(const=1)
     X.loc[3, "a"] = np.nan
     assert failed(CAR(d["post"], X, missing="drop").fit()) == []
-    monkeypatch.setattr(design, "observed_levels", lambda c: factors.observed_levels(c)[::-1])
+    monkeypatch.setattr(dummies, "levels_of", lambda c: factors.levels_of(c)[::-1])
     assert "scores" in failed(CAR(d["post"], X, missing="drop").fit())
 
 
