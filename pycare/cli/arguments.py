@@ -3,7 +3,7 @@
 import argparse
 import re
 from pathlib import Path
-from typing import NoReturn, get_args
+from typing import Any, NoReturn, get_args
 
 from pycare import __version__
 from pycare.car.cutoffs import RULES
@@ -64,7 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"of {', '.join(METRICS)} (default: lmg)",
     )
     add("--normalize", action="store_true", help="scale each metric to sum to 1")
-    add("--always", type=_names, action="extend", metavar="A,B", help="terms in every submodel")
+    add("--always", **_LIST_OF_NAMES, help="terms in every submodel")
     add("--group", type=_group, action="append", metavar="NAME=A,B", help="terms with one share")
     add("--method", choices=["exact", "sampled"], default="exact", help="of lmg (default: exact)")
     add("--bootstrap", type=int, metavar="N", help="give intervals from N resamples")
@@ -92,22 +92,8 @@ def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
     either.add_argument("--target", metavar="NAME", help="the response; the rest are predictors")
     either.add_argument("--formula", help="as in R, such as 'y ~ a + log(b)'; it may run Python")
     add = group.add_argument
-    add(
-        "--drop",
-        type=_names,
-        action="extend",
-        default=[],
-        metavar="A,B",
-        help="columns to leave out",
-    )
-    add(
-        "--factor",
-        type=_names,
-        action="extend",
-        default=[],
-        metavar="A,B",
-        help="columns that are categories",
-    )
+    add("--drop", **_LIST_OF_NAMES, default=[], help="columns to leave out")
+    add("--factor", **_LIST_OF_NAMES, default=[], help="columns that are categories")
     add(
         "--missing",
         choices=get_args(Missing),
@@ -146,6 +132,9 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
 def _names(text: str) -> list[str]:
     """Split at the commas outside brackets, which a term such as poly(x, 2) holds."""
     return [name.strip() for name in re.split(r",(?![^()]*\))", text)]
+
+
+_LIST_OF_NAMES: dict[str, Any] = {"type": _names, "action": "extend", "metavar": "A,B"}
 
 
 def _group(text: str) -> tuple[str, list[str]]:

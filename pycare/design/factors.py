@@ -76,13 +76,15 @@ def with_levels(column: pd.Series, dtype: pd.CategoricalDtype) -> pd.Series:
     """A column as the factor that was fitted. Gaps stay, and any other level is refused."""
     if column.dtype == dtype and column.cat.categories.equals(dtype.categories):
         return column
-    unseen = column[column.notna() & ~column.isin(dtype.categories)]
+    # As objects, since an index of intervals would take a number for the interval that holds it.
+    codes = dtype.categories.astype(object).get_indexer(pd.Index(column, dtype=object))
+    unseen = column[column.notna() & (codes < 0)]
     if len(unseen):
         raise InputError(
             f"factor {listing([column.name])} has {listing(unseen.iloc[:1])} in row "
             f"{listing(unseen.index[:1])}, but the model knows only {listing(dtype.categories)}"
         )
-    return column.astype(object).astype(dtype)
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), column.index)
 
 
 def check_distinct_labels(labels: pd.Index) -> None:

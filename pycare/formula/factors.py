@@ -107,6 +107,8 @@ def levels_of(x: pd.Series) -> pd.Index:
 
 def known_codes(x: pd.Series, levels: pd.Index, what: str) -> IntArray:
     """The place of each value among the levels, and -1 for a missing one."""
+    if kind_of(x) == "factor" and x.cat.categories.equals(levels):
+        return np.asarray(x.cat.codes, dtype=np.intp)
     codes = _codes(x, levels)
     unseen = x[(codes < 0) & x.notna().to_numpy()]
     if len(unseen):
@@ -117,8 +119,6 @@ def known_codes(x: pd.Series, levels: pd.Index, what: str) -> IntArray:
 
 
 def _codes(x: pd.Series, levels: pd.Index) -> IntArray:
-    if kind_of(x) == "factor" and x.cat.categories.equals(levels):
-        return np.asarray(x.cat.codes, dtype=np.intp)
     level_texts = pd.Index([text_of(level) for level in levels], dtype=object)
     return level_texts.get_indexer(pd.Index(texts(x)))
 
