@@ -9,7 +9,6 @@ from pycare.car.path import SLMResults
 from pycare.car.refit import RefitResults
 from pycare.car.results import CARResults
 from pycare.car.selection import Selection
-from pycare.car.validation import CrossValidationResults
 from pycare.causal.model import RC
 from pycare.causal.results import CriterionResults, RCResults
 from pycare.causal.triplet import causal_criterion
@@ -49,6 +48,7 @@ from pycare.rstyle.corpcor import (
 from pycare.rstyle.fdrtool import dcor0, fdrtool, hc_score, hc_thresh, pcor0, qcor0
 from pycare.rstyle.relaimpo import boot_relimp, booteval_relimp, calc_relimp
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
+from pycare.selection.validation import CrossValidationResults
 
 __version__ = "0.1.0"
 __all__ = [

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.matrix import Matrix
-from pycare.car.crossval import Recipe
-from pycare.car.cutoffs import DEFAULT_ALPHA, Rule, RuleName, cut
-from pycare.car.path import fit_regressions
-from pycare.car.validation import prescreen_rule
+from pycare.car.estimates import fit_regressions
+from pycare.car.recipe import CARRecipe
+from pycare.car.scores import Scores
 from pycare.causal.diagnostics import STANDARDISED
 from pycare.causal.forward import Start, select_forward
 from pycare.causal.model import PairSearch, checked_settings
@@ -24,6 +23,9 @@ from pycare.core.extras import import_extra
 from pycare.core.options import check_count, check_intensity
 from pycare.core.types import BoolArray, Data, FloatArray
 from pycare.design.design import Design, checked
+from pycare.design.sample import Sample
+from pycare.selection.cutoffs import DEFAULT_ALPHA, Rule, RuleName, cut
+from pycare.shrinkage.observations import Observations
 
 import_extra("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, RegressorMixin  # noqa: E402
@@ -56,7 +58,7 @@ class _Selector(SelectorMixin, _Supervised):  # type: ignore[misc]
         return self.support_
 
 
-class _CARRecipe(_Supervised):
+class _ByCARScore(_Supervised):
     def __init__(
         self,
         rule: RuleName = "bh",
@@ -74,10 +76,10 @@ class _CARRecipe(_Supervised):
         p = design.exog.shape[1]
         rule = Rule.of(self.rule, self.alpha if self.rule in DEFAULT_ALPHA else None, self.k)
         shrinkage = check_intensity("shrinkage", self.shrinkage)
-        recipe = Recipe(prescreen_rule(self.prescreen, p), shrinkage, bool(self.diagonal), 0)
-        columns, scores = recipe.rank(design.exog, design.endog, None)
+        recipe = CARRecipe(Rule.of_prescreen(self.prescreen, p), shrinkage, bool(self.diagonal), 0)
+        columns, scores = recipe.rank(Observations.of(design))
         self.scores_, self.shrinkage_, kept = np.zeros(p), np.nan, columns
-        if scores is not None:
+        if isinstance(scores, Scores):
             outcome = cut(scores, _after_screening(rule, len(columns), p))
             for doubt in outcome.doubts:
                 warn(doubt, FdrWarning)
@@ -100,7 +102,7 @@ def _after_screening(rule: Rule, kept: int, p: int) -> Rule:
     return rule.within(kept)
 
 
-class CARSelector(_CARRecipe, _Selector):
+class CARSelector(_ByCARScore, _Selector):
     """Keep the columns whose CAR scores pass a cut-off.
 
     Parameters
@@ -121,19 +123,53 @@ class CARSelector(_CARRecipe, _Selector):
         The intensity that was used.
     selected_, support_
         The kept positions, most important first, and the same as a mask.
+
+    References
+    ----------
+    Zuber, V. and Strimmer, K. (2011). High-dimensional regression and variable selection using CAR
+    scores. Statistical Applications in Genetics and Molecular Biology 10, article 34.
+
+    Examples
+    --------
+    >>> from pycare.datasets import load_diabetes
+    >>> X = load_diabetes()
+    >>> y = X.pop("progression")
+    >>> CARSelector("top", k=2).fit(X, y).get_feature_names_out().tolist()
+    ['bmi', 's5']
     """
 
     def fit(self, X: Data, y: Data) -> Self:
-        """Prescreen, rank and cut."""
+        """Prescreen, rank and cut.
+
+        Parameters
+        ----------
+        X, y
+            The predictors and the response.
+
+        Returns
+        -------
+        self
+        """
         self._select(self._design(X, y))
         return self
 
 
-class CARRegressor(RegressorMixin, _CARRecipe):  # type: ignore[misc]
+class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
     """`CARSelector`, then a regression on the kept columns as in `Selection.refit`.
 
-    It has the selector's parameters and attributes, the refit's `lambda_var`, and the
-    attributes `coef_` and `intercept_`.
+    It has the selector's attributes, and also `coef_` and `intercept_`.
+
+    Parameters
+    ----------
+    rule, alpha, k, shrinkage, diagonal, prescreen
+        As for `CARSelector`.
+    lambda_var
+        As in `Selection.refit`.
+
+    References
+    ----------
+    Zuber, V. and Strimmer, K. (2011). High-dimensional regression and variable selection using CAR
+    scores. Statistical Applications in Genetics and Molecular Biology 10, article 34.
 
     Examples
     --------
@@ -161,35 +197,66 @@ class CARRegressor(RegressorMixin, _CARRecipe):  # type: ignore[misc]
         self.lambda_var = lambda_var
 
     def fit(self, X: Data, y: Data) -> Self:
-        """Prescreen, rank, cut and refit."""
-        design, pull = (
-            self._design(X, y),
-            check_intensity("lambda_var", self.lambda_var),
-        )
+        """Prescreen, rank, cut and refit.
+
+        Parameters
+        ----------
+        X, y
+            The predictors and the response.
+
+        Returns
+        -------
+        self
+        """
+        design, pull = self._design(X, y), check_intensity("lambda_var", self.lambda_var)
         self._select(design)
-        (self._regression,) = fit_regressions(
-            design, [self.selected_], self.shrinkage, pull, diagonal=False
-        )
+        fit = fit_regressions(Sample.of(design), [self.selected_], self.shrinkage, pull)
+        (self._regression,) = fit.models
         self.coef_, self.intercept_ = np.zeros(self.n_features_in_), self._regression.intercept
         self.coef_[self.selected_] = self._regression.slopes
         return self
 
     def predict(self, X: Data) -> FloatArray:
-        """Predict new rows."""
+        """Predict new rows.
+
+        Parameters
+        ----------
+        X
+            The new rows.
+
+        Returns
+        -------
+        ndarray
+        """
         check_is_fitted(self)
         matrix = Matrix(validate_data(self, X, reset=False))
         return self._regression.predict(matrix.take(columns=self.selected_))
 
 
 class RCSelector(_Selector):
-    """Keep the columns that `RC` selects; the parameters are those of `RC.fit`.
+    """Keep the columns that `RC` selects. Put no scaler before it.
 
-    If the data allow fewer than `k`, as many as possible are kept. Put no scaler before it.
+    Parameters
+    ----------
+    k, causal_weight, start, pair_search
+        As in `RC.fit`. If the data allow fewer than `k` columns, as many as possible are kept.
 
     Attributes
     ----------
     selected_, support_
         The kept positions in the order of selection, and the same as a mask.
+
+    References
+    ----------
+    Bontempi, G. (2013). A statistic criterion for reducing indeterminacy in linear causal modeling.
+    Proceedings of ICPRAM 2013.
+
+    Examples
+    --------
+    >>> a, b, noise, more = np.random.default_rng(1).normal(size=(4, 500))
+    >>> y = 0.7 * a + 0.7 * b + noise
+    >>> RCSelector(k=1).fit(np.column_stack([0.8 * y + more, a, b]), y).selected_.tolist()
+    [2]
     """
 
     def __init__(
@@ -204,7 +271,17 @@ class RCSelector(_Selector):
         self.start, self.pair_search = start, pair_search
 
     def fit(self, X: Data, y: Data) -> Self:
-        """Run the forward selection."""
+        """Run the forward selection.
+
+        Parameters
+        ----------
+        X, y
+            The predictors and the response.
+
+        Returns
+        -------
+        self
+        """
         design = self._design(X, y)
         n, p = design.exog.shape
         k = min(check_count("k", self.k), p, n - 2)

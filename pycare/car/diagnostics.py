@@ -1,5 +1,7 @@
 """The warnings that a fit gives about its data."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from pycare.car.scores import Scores
@@ -11,22 +13,34 @@ from pycare.core.errors import (
     listing,
     warn,
 )
-from pycare.design.design import Design
-from pycare.shrinkage.intensities import shrunk_deviations
+from pycare.core.types import IntArray
+from pycare.design.sample import Sample
+from pycare.shrinkage.intensities import shrunk_deviations, variance_intensity
 from pycare.shrinkage.moments import Moments
+from pycare.shrinkage.observations import Observations
+from pycare.shrinkage.passes import compute_moments
 
 # A variance that shrinkage moves by more than this factor distorts its slope by over 40%.
 _MAX_VARIANCE_RATIO = 2
 
 
 def warn_about_scores(scores: Scores) -> None:
-    warn_once_each(column_doubts(scores.shrunk.moments, scores.rank))
+    warn_once_each(column_doubts(scores.whitener.moments, scores.rank))
     if scores.lambda_ == 1 and scores.given_lambda is None:
         warn(
             "lambda is estimated as 1 (weak signal and uncorrelated predictors), so every score "
             "is 0; ranks and p-values come from the marginal correlations",
             ShrinkageWarning,
         )
+
+
+def warn_about_units(sample: Sample, columns: IntArray, lambda_var: float | None) -> None:
+    """Before a cross-validation: would variance shrinkage distort a model of these columns?"""
+    if lambda_var != 0 and len(columns):
+        data = Observations.of(sample.design).columns(columns)
+        moments = compute_moments(data.x, data.y, data.weights, pairs=False)
+        intensity = variance_intensity(moments) if lambda_var is None else lambda_var
+        warn_once_each(units_doubts(sample.endog_name, moments, intensity))
 
 
 def warn_once_each(doubts: list[PycareWarning]) -> None:
@@ -53,15 +67,13 @@ def column_doubts(moments: Moments, rank: int) -> list[PycareWarning]:
     return doubts
 
 
-def units_doubts(design: Design, moments: Moments, lambda_var: float) -> list[PycareWarning]:
+def units_doubts(response: Hashable, moments: Moments, lambda_var: float) -> list[PycareWarning]:
     sample, shrunk = shrunk_deviations(moments, 0), shrunk_deviations(moments, lambda_var)
     log_ratio = 2 * np.log(np.where(sample > 0, shrunk, 1) / np.where(sample > 0, sample, 1))
     worst = int(np.abs(log_ratio).argmax())
     if abs(log_ratio[worst]) <= np.log(_MAX_VARIANCE_RATIO):
         return []
-    names = (
-        moments.matrix.take(columns=np.array([worst - 1])).names if worst else [design.endog_name]
-    )
+    names = moments.matrix.take(columns=np.array([worst - 1])).names if worst else [response]
     message = (
         f"variance shrinkage (lambda_var = {lambda_var:.3g}) takes the standard deviation of "
         f"{listing(names)} from {sample[worst]:.3g} to {shrunk[worst]:.3g}, so predictions depend "

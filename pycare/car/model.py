@@ -2,15 +2,12 @@
 
 from typing import Self
 
-from pycare.car.diagnostics import warn_about_scores
+from pycare.car.estimates import fit_scores
 from pycare.car.results import CARResults
-from pycare.car.scores import car_scores
-from pycare.core.options import check_intensity
 from pycare.core.types import Data, Missing
 from pycare.design.design import design_from_data
 from pycare.design.formula import design_from_formula
 from pycare.design.model import Model
-from pycare.design.sample import Sample
 
 
 class CAR(Model):
@@ -27,6 +24,11 @@ class CAR(Model):
         A non-negative weight for each row.
     missing
         ``"drop"`` leaves out incomplete rows.
+
+    References
+    ----------
+    Zuber, V. and Strimmer, K. (2011). High-dimensional regression and variable selection using CAR
+    scores. Statistical Applications in Genetics and Molecular Biology 10, article 34.
 
     Examples
     --------
@@ -46,9 +48,20 @@ class CAR(Model):
     def from_formula(
         cls, formula: str, data: Data, *, weights: Data = None, missing: Missing = "raise"
     ) -> Self:
-        """A model from a formula such as ``"y ~ ."``; `weights` may name a column.
+        """A model from a formula.
 
-        A formula runs Python, so it must be trusted input.
+        Parameters
+        ----------
+        formula
+            As in R, such as ``"y ~ ."``. It may run Python, so it must be trusted input.
+        data
+            The data frame that holds its columns.
+        weights, missing
+            As for `CAR`; `weights` may also name a column.
+
+        Returns
+        -------
+        CAR
         """
         return cls._of(design_from_formula(formula, data, weights=weights, missing=missing))
 
@@ -62,9 +75,9 @@ class CAR(Model):
             None takes the James-Stein estimate.
         diagonal
             Ignore the correlations among the predictors, which gives marginal correlations.
+
+        Returns
+        -------
+        CARResults
         """
-        design = self._design
-        lambda_ = check_intensity("lambda_", lambda_)
-        scores = car_scores(design.exog, design.endog, design.weights, lambda_, bool(diagonal))
-        warn_about_scores(scores)
-        return CARResults(Sample.of(design), scores)
+        return CARResults(fit_scores(self._design, lambda_, diagonal))

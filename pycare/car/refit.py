@@ -1,17 +1,17 @@
 """The regression on selected columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
-from pycare.car.path import INTERCEPT, fit_regressions
+from pycare.car.estimates import INTERCEPT, Regressions, fit_regressions
 from pycare.car.regression import Regression
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.sample import Sample
-from pycare.report.legacy import SampleResults
 from pycare.report.plots import ranked_bars
+from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 
@@ -19,32 +19,35 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(frozen=True, eq=False)
+class Refit(Regressions):
+    """One regression, with its real R² and its fitted values."""
+
+    rsquared: float = field(kw_only=True)
+    fitted: FloatArray = field(kw_only=True)  # without any offset
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), fitted=np.empty(0))
+
+
 def refit(
     sample: Sample, columns: IntArray, lambda_: float | None, lambda_var: float | None
-) -> "RefitResults":
-    design = sample.design
-    (regression,) = fit_regressions(design, [columns], lambda_, lambda_var, diagonal=False)
-    fitted = regression.predict(design.exog.take(columns=columns))
-    total = design.endog - regression.level
-    unit = np.abs(total).max()  # so that no square overflows
-    squares = np.array([design.endog - fitted, total]) / unit
-    unexplained, variance = np.average(squares**2, axis=1, weights=design.weights)
-    return RefitResults(
-        sample, regression, (lambda_, lambda_var), 1 - unexplained / variance, fitted
-    )
+) -> Refit:
+    design, regressions = sample.design, fit_regressions(sample, [columns], lambda_, lambda_var)
+    (model,) = regressions.models
+    fitted = model.predict(design.exog.take(columns=columns))
+    residuals, deviations = design.endog - fitted, design.endog - model.level
+    unit = np.abs(deviations).max()  # so that no square overflows
+    unexplained = np.average((residuals / unit) ** 2, weights=design.weights)
+    total = np.average((deviations / unit) ** 2, weights=design.weights)
+    return Refit(**vars(regressions), rsquared=float(1 - unexplained / total), fitted=fitted)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class RefitResults(SampleResults):
+class RefitResults(Results[Refit]):
     """A linear model of the selected columns, from `Selection.refit`.
 
     It has no standard errors or p-values: those of least squares are invalid after selection.
     """
-
-    _regression: Regression
-    _given: tuple[float | None, float | None]  # lambda_ and lambda_var
-    _rsquared: float
-    _fitted: FloatArray
 
     @property
     def params(self) -> pd.Series:
@@ -54,7 +57,7 @@ class RefitResults(SampleResults):
     @property
     def rsquared(self) -> float:
         """The share of the response's variance that the fitted values explain."""
-        return float(self._rsquared)
+        return self._estimate.rsquared
 
     @property
     def rsquared_shrunk(self) -> float:
@@ -79,19 +82,29 @@ class RefitResults(SampleResults):
     @property
     def fittedvalues(self) -> pd.Series:
         """The predictions for the fitted rows."""
-        design = self._sample.design
-        return self._by_row(self._fitted + (0 if design.offset is None else design.offset))
+        design = self._estimate.sample.design
+        return self._by_row(self._estimate.fitted + (0 if design.offset is None else design.offset))
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted values."""
-        return self._by_row(self._sample.design.endog - self._fitted)
+        return self._by_row(self._estimate.sample.design.endog - self._estimate.fitted)
 
     def predict(self, exog: Data) -> pd.Series:
-        """Predict new rows. Columns are matched by name, and only the model's are read."""
-        matrix = self._sample.read(exog, self._regression.columns)
-        predicted = self._regression.predict(matrix) + self._sample.offset(exog)
-        return pd.Series(predicted, matrix.index, name=self._sample.endog_name)
+        """Predict new rows.
+
+        Parameters
+        ----------
+        exog
+            The new rows. Columns are matched by name, and only the model's are read.
+
+        Returns
+        -------
+        Series
+        """
+        matrix = self._estimate.sample.read(exog, self._regression.columns)
+        predicted = self._regression.predict(matrix) + self._estimate.sample.offset(exog)
+        return pd.Series(predicted, matrix.index, name=self._estimate.sample.endog_name)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficients (coef) and the standardised coefficients (std_coef)."""
@@ -100,12 +113,22 @@ class RefitResults(SampleResults):
             "coef": np.append(fit.intercept, fit.slopes),
             "std_coef": np.append(0, fit.standardised),
         }
-        return pd.DataFrame(columns, [INTERCEPT, *self._sample.take(fit.columns)])
+        return pd.DataFrame(columns, [INTERCEPT, *self._estimate.sample.take(fit.columns)])
 
     def summary(self, *, top: int | None = 25) -> Summary:
-        """The fit and its first `top` coefficients (None for all)."""
+        """The fit and its coefficients.
+
+        Parameters
+        ----------
+        top
+            How many coefficients to list; None for all.
+
+        Returns
+        -------
+        Summary
+        """
         shrunk = self.lambda_ > 0 or self.lambda_var > 0
-        facts = self._sample.facts() | {
+        facts = self._estimate.sample.facts() | {
             "No. predictors": len(self._regression.columns),
             "Method": "shrinkage" if shrunk else "least squares",
             "Lambda": self.lambda_,
@@ -122,16 +145,30 @@ class RefitResults(SampleResults):
         return Summary("CAR Regression", facts, [Table.of_frame(table, {"coef": ".5g"})], notes)
 
     def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
-        """Bars of the `top` largest standardised coefficients (None for all)."""
+        """Bars of the largest standardised coefficients.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+        top
+            How many bars to draw; None for all.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         values = self.to_frame()["std_coef"].iloc[1:].sort_values(key=abs, ascending=False)
         return ranked_bars(values, ax, top, "Standardised coefficient")
 
-    def remove_data(self) -> Self:
-        """A small copy that still predicts, without the data, fitted values and residuals."""
-        return replace(super().remove_data(), _fitted=np.empty(0))
+    @property
+    def _regression(self) -> Regression:
+        return self._estimate.models[0]
 
     def _by_row(self, values: FloatArray) -> pd.Series:
-        return pd.Series(values, self._sample.design.exog.index, name=self._sample.endog_name)
+        return pd.Series(
+            values, self._estimate.sample.design.exog.index, name=self._estimate.sample.endog_name
+        )
 
     def _headline(self) -> str:
         return f"{len(self._regression.columns)} columns, R² = {self.rsquared:.4f}"

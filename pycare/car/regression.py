@@ -12,7 +12,7 @@ from pycare.shrinkage.intensities import (
     variance_intensity,
 )
 from pycare.shrinkage.moments import Moments
-from pycare.shrinkage.powers import ShrunkCorrelation
+from pycare.shrinkage.whitener import Whitener
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Regression:
     sd_resid: float
     lambda_: float
     lambda_var: float
+    rank: int
 
     @property
     def intercept(self) -> float:
@@ -63,17 +64,17 @@ def shrinkage_regression(
     lambda_: float | None,
     lambda_var: float | None,
     diagonal: bool = False,
-) -> tuple[Regression, int]:
-    """The regression on all columns of `moments`, and the rank that it found."""
+) -> Regression:
+    """The regression on all columns of `moments`, which are these `columns` of X."""
     lambda_ = correlation_intensity(moments) if lambda_ is None else lambda_
     lambda_var = variance_intensity(moments) if lambda_var is None else lambda_var
-    shrunk = ShrunkCorrelation(moments, 1.0 if diagonal else lambda_)
-    standardised = (1 - lambda_) * shrunk.power_times_correlations(-1) + 0.0
-    rsquared = (1 - lambda_) ** 2 * shrunk.explained()
+    whitener = Whitener(moments, 1.0 if diagonal else lambda_)
+    standardised = (1 - lambda_) * whitener.power_times_correlations(-1) + 0.0
+    rsquared = (1 - lambda_) ** 2 * whitener.explained()
     if not diagonal:
         rsquared = min(rsquared, 1.0)
     deviations = shrunk_deviations(moments, lambda_var)
-    regression = Regression(
+    return Regression(
         columns=columns,
         size=len(columns),
         level=float(moments.rows.y_scaling.mean[0]),
@@ -84,5 +85,5 @@ def shrinkage_regression(
         sd_resid=float(deviations[0] * np.sqrt(1 - rsquared)) if rsquared <= 1 else np.nan,
         lambda_=lambda_,
         lambda_var=lambda_var,
+        rank=whitener.rank,
     )
-    return regression, shrunk.rank

@@ -1,41 +1,44 @@
 """Labelled CAR scores, and the steps that follow from them."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pycare.car.cutoffs import Rule, RuleName, cut
+from pycare.car.diagnostics import warn_about_units
+from pycare.car.estimates import CAREstimate
+from pycare.car.recipe import CARRecipe
 from pycare.car.scores import Scores
 from pycare.car.selection import Selection
 from pycare.car.summary import scores_summary
-from pycare.car.validation import CrossValidationResults, cross_validate
-from pycare.core.errors import FdrWarning, InputError, warn
+from pycare.core.errors import InputError
 from pycare.core.labels import locate
+from pycare.core.options import check_intensity
 from pycare.core.types import Data
+from pycare.design.sample import Sample
 from pycare.fdr.mixture import adjusted_pvalues
-from pycare.fdr.results import FdrResults
-from pycare.report.legacy import SampleResults
+from pycare.fdr.results import FdrResults, labelled_rates
 from pycare.report.plots import ranked_bars
+from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.report.vector import ActsAsSeries
 from pycare.resampling.streams import Rng
+from pycare.selection.crossval import checked_sizes, cross_validate
+from pycare.selection.cutoffs import Rule, RuleName
+from pycare.selection.results import select
+from pycare.selection.validation import CrossValidationResults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CARResults(SampleResults, ActsAsSeries):
+class CARResults(ActsAsSeries, Results[CAREstimate]):
     """CAR scores, from `CAR.fit` or `carscore`.
 
     Series are in column order. As with R's vector of scores, ``car**2``, ``abs(car)``,
     ``car["bmi"]`` and ``np.asarray(car)`` act on the scores.
     """
-
-    _scores: Scores
 
     @property
     def scores(self) -> pd.Series:
@@ -45,7 +48,7 @@ class CARResults(SampleResults, ActsAsSeries):
     @property
     def importance(self) -> pd.Series:
         """The squared scores, which sum to `rsquared`."""
-        return self._labelled(self._scores.values**2, "importance")
+        return self._labelled(self._scores.importance, "importance")
 
     @property
     def ranks(self) -> pd.Series:
@@ -85,30 +88,46 @@ class CARResults(SampleResults, ActsAsSeries):
         return beta(0.5, (self._scores.n - 2) / 2)
 
     def group_importance(self, groups: Mapping[Hashable, Iterable[Hashable]]) -> pd.Series:
-        """The summed importance of each named group of columns."""
+        """The summed importance of groups of columns.
+
+        Parameters
+        ----------
+        groups
+            A dict from each group's name to the labels or positions of its columns.
+
+        Returns
+        -------
+        Series
+            A value for each group.
+        """
         if not isinstance(groups, Mapping):
             raise InputError("groups must be a dict from each group's name to its columns")
-        importance, names = self._scores.values**2, self._sample.names
+        importance, names = self._scores.importance, self._sample.names
         sums = [importance[locate(names, keys, f"group {g!r}")].sum() for g, keys in groups.items()]
         return pd.Series(sums, list(groups), dtype=float, name="importance")
 
     def decorrelate(self, exog: Data) -> pd.DataFrame:
-        """New or fitted rows, standardised as in the fit and multiplied by P^(-1/2).
+        """Rows, standardised as in the fit and multiplied by P^(-1/2).
 
-        Times the scores, they give the standardised prediction.
+        Parameters
+        ----------
+        exog
+            New or fitted rows. Columns are matched by name.
+
+        Returns
+        -------
+        DataFrame
+            The decorrelated columns. Times the scores, they give the standardised prediction.
         """
-        shrunk = self._scores.shrunk
-        moments = shrunk.moments
+        whitener = self._scores.whitener
+        moments = whitener.moments
         matrix = self._sample.read(exog, np.arange(len(self)))
         z = moments.scaling.standardise(matrix.to_numpy()) / moments.rows.bessel
-        return pd.DataFrame(shrunk.power_times(-0.5, z.T).T, matrix.index, self._sample.names)
+        return pd.DataFrame(whitener.power_times(-0.5, z.T).T, matrix.index, self._sample.names)
 
     def fdr(self) -> FdrResults:
         """False discovery rates from a null fitted to the scores themselves, as `fdrtool`."""
-        rates = self._scores.rates
-        for doubt in rates.doubts:
-            warn(doubt, FdrWarning)
-        return FdrResults(rates, self._sample.names)
+        return labelled_rates(self._scores.rates, self._sample.names)
 
     def select(
         self, rule: RuleName = "bh", *, alpha: float | None = None, k: int | None = None
@@ -125,12 +144,13 @@ class CARResults(SampleResults, ActsAsSeries):
             The level: by default 0.2 for ``"lfdr"``, 0.8 for ``"fndr"``, and otherwise 0.05.
         k
             How many columns ``"top"`` keeps.
+
+        Returns
+        -------
+        Selection
+            The kept columns, which may be none.
         """
-        checked = Rule.of(rule, alpha, k)
-        outcome = cut(self._scores, checked)
-        for doubt in outcome.doubts:
-            warn(doubt, FdrWarning)
-        return Selection(self._sample, self._scores, checked, outcome)
+        return Selection(select(self._sample, self._scores, Rule.of(rule, alpha, k)))
 
     def cross_validate(
         self,
@@ -157,10 +177,19 @@ class CARResults(SampleResults, ActsAsSeries):
             The rows are dealt into `folds` test sets, `repeats` times over.
         rng
             A seed or generator; `RSeed` gives the folds of R's crossval package.
+
+        Returns
+        -------
+        CrossValidationResults
         """
-        return cross_validate(
-            self._sample, self._scores, sizes, prescreen, lambda_var, folds, repeats, rng
-        )
+        scores, pull = self._scores, check_intensity("lambda_var", lambda_var)
+        screen = Rule.of_prescreen(prescreen, len(self))
+        tried = checked_sizes(sizes, screen, len(self))
+        scores.whitener.moments.fingerprint.check()
+        warn_about_units(self._sample, scores.order[: tried[-1]], pull)
+        recipe = CARRecipe(screen, scores.given_lambda, scores.diagonal, pull)
+        validation = cross_validate(self._sample, recipe, tried, folds, repeats, rng)
+        return CrossValidationResults(validation)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column, most important first.
@@ -183,19 +212,45 @@ class CARResults(SampleResults, ActsAsSeries):
         return pd.DataFrame(columns, self._sample.names[order])
 
     def summary(self, *, top: int | None = 25) -> Summary:
-        """The fit and its `top` most important columns (None for all)."""
+        """The fit and its most important columns.
+
+        Parameters
+        ----------
+        top
+            How many columns to list; None for all.
+
+        Returns
+        -------
+        Summary
+        """
         return scores_summary(self._sample, self._scores, self.to_frame(), top)
 
     def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
-        """Bars of the `top` largest importances (None for all)."""
-        values, label = self.importance, "Importance (squared CAR score)"
+        """Bars of the largest importances.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+        top
+            How many bars to draw; None for all.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        values, label = self.importance, self._scores.importance_label
         if self.lambda_ == 1:
             values, label = self.correlations**2, "Squared marginal correlation (every score is 0)"
         return ranked_bars(values.iloc[self._scores.order], ax, top, label)
 
-    def remove_data(self) -> Self:
-        """A small copy without the data, with the p-values computed first."""
-        return replace(super().remove_data(), _scores=self._scores.without_data())
+    @property
+    def _scores(self) -> Scores:
+        return self._estimate.scores
+
+    @property
+    def _sample(self) -> Sample:
+        return self._estimate.sample
 
     def _series(self) -> pd.Series:
         return self.scores

@@ -2,21 +2,27 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
-from pycare.blocks.matrix import Matrix
-from pycare.core.errors import DataUnavailableError
+from pycare.core.errors import DataUnavailableError, InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.fdr.correlation import two_sided_pvalues
 from pycare.fdr.rates import Rates, estimate_rates
+from pycare.selection.cutoffs import CRITERIA, RULES
+from pycare.selection.ranking import Ranking
 from pycare.shrinkage.intensities import correlation_intensity
+from pycare.shrinkage.observations import Observations
 from pycare.shrinkage.passes import compute_moments
-from pycare.shrinkage.powers import ShrunkCorrelation
+from pycare.shrinkage.whitener import Whitener
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class Scores(Ranking):
+    method: ClassVar = "CAR"
+    importance_label: ClassVar = "Importance (squared CAR score)"
+
     direction: FloatArray  # ω / (1 - λ), which still ranks the columns when λ is 1
     correlations: FloatArray
     varies: BoolArray
@@ -25,12 +31,16 @@ class Scores:
     given_lambda: float | None
     diagonal: bool
     rank: int
-    _shrunk: ShrunkCorrelation | None
+    _whitener: Whitener | None
     _known_pvalues: FloatArray | None = None
 
     @property
     def values(self) -> FloatArray:
         return (1 - self.lambda_) * self.direction + 0.0  # no negative zeros
+
+    @property
+    def importance(self) -> FloatArray:
+        return self.values**2
 
     @property
     def rsquared(self) -> float:
@@ -39,7 +49,6 @@ class Scores:
 
     @cached_property
     def order(self) -> IntArray:
-        """Positions from the most important down; ties in column order, constant columns last."""
         return np.argsort(np.where(self.varies, -np.abs(self.direction), 1), kind="stable")
 
     @cached_property
@@ -47,10 +56,9 @@ class Scores:
         if self._known_pvalues is not None:
             return self._known_pvalues
         # A score is a fixed multiple of y's correlation with a decorrelated column.
-        multiple = np.sqrt(self.shrunk.decorrelated_variances())
-        return two_sided_pvalues(
-            self.direction / np.where(self.varies, multiple, np.nan), self.n - 1
-        )
+        multiple = np.sqrt(self.whitener.decorrelated_variances())
+        correlations = self.direction / np.where(self.varies, multiple, np.nan)
+        return two_sided_pvalues(correlations, self.whitener.dof)
 
     @property
     def statistics(self) -> FloatArray:
@@ -61,30 +69,45 @@ class Scores:
     def rates(self) -> Rates:
         return estimate_rates(np.clip(self.statistics, -1, 1), "correlation")
 
+    def penalised_threshold(self, criterion: str) -> float:
+        n, p = self.n, int(np.count_nonzero(self.varies))
+        others = listing([rule for rule in RULES if rule not in CRITERIA])
+        if p >= n - 1:
+            raise InputError(
+                f"rule {criterion!r} needs a residual variance, which {p} columns and {n} rows do "
+                f"not leave: use one of {others}"
+            )
+        if self.rsquared > 1:
+            raise InputError(
+                f"rule {criterion!r} needs an R², but these diagonal scores sum to more than 1: "
+                f"use one of {others}"
+            )
+        penalty = {"aic": 2, "cp": 2, "bic": np.log(n), "ric": 2 * np.log(max(p, 1))}[criterion]
+        # In an exact fit, a score that is only rounding must not pass a threshold of 0.
+        return max(float(penalty * (1 - self.rsquared) / n), 1e-26)
+
     @property
-    def shrunk(self) -> ShrunkCorrelation:
-        if self._shrunk is None:
+    def whitener(self) -> Whitener:
+        if self._whitener is None:
             raise DataUnavailableError("this needs the data, which remove_data() has removed")
-        return self._shrunk
+        return self._whitener
 
-    def without_data(self) -> "Scores":
-        return replace(self, _shrunk=None, _known_pvalues=self.pvalues)
+    def without_data(self) -> Self:
+        return replace(self, _whitener=None, _known_pvalues=self.pvalues)
 
 
-def car_scores(
-    matrix: Matrix, y: FloatArray, weights: FloatArray | None, lambda_: float | None, diagonal: bool
-) -> Scores:
-    moments = compute_moments(matrix, y, weights, pairs=lambda_ is None or not diagonal)
+def car_scores(data: Observations, lambda_: float | None, diagonal: bool) -> Scores:
+    moments = compute_moments(data.x, data.y, data.weights, pairs=lambda_ is None or not diagonal)
     intensity = correlation_intensity(moments) if lambda_ is None else lambda_
-    shrunk = ShrunkCorrelation(moments, 1.0 if diagonal else intensity)
+    whitener = Whitener(moments, 1.0 if diagonal else intensity)
     return Scores(
-        direction=shrunk.power_times_correlations(-0.5),
+        direction=whitener.power_times_correlations(-0.5),
         correlations=moments.correlations,
         varies=moments.scaling.varies,
         n=moments.n,
         lambda_=intensity,
         given_lambda=lambda_,
         diagonal=diagonal,
-        rank=shrunk.rank,
-        _shrunk=shrunk,
+        rank=whitener.rank,
+        _whitener=whitener,
     )

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NoReturn, get_args
 
 from pycare import __version__
-from pycare.car.cutoffs import RULES
 from pycare.causal.forward import Start
 from pycare.causal.model import PairSearch
 from pycare.core.errors import InputError
 from pycare.core.types import Missing
 from pycare.importance.metrics import METRICS
 from pycare.resampling.intervals import IntervalMethod
+from pycare.selection.cutoffs import RULES
 
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
 

@@ -1,5 +1,7 @@
 """From p-values and the share of nulls to q-values and local false discovery rates."""
 
+from typing import Literal
+
 import numpy as np
 
 from pycare.core.types import FloatArray
@@ -14,7 +16,8 @@ def mixture_rates(
     density = _decreasing_slopes(knots, cdf)
     majorant = cdf[0] + np.append(0, np.cumsum(density * np.diff(knots)))
 
-    at = np.arange(len(distinct)) + (distinct[0] > 0)
+    added_knots = 1 if distinct[0] > 0 else 0  # the knot at 0, if no p-value is there
+    at = np.arange(len(distinct)) + added_knots
     to_the_right = np.where(distinct == read_as_zero, 0, np.minimum(at, len(density) - 1))
     with np.errstate(divide="ignore", invalid="ignore"):
         qvalues = np.where(distinct > 0, eta0 * distinct / majorant[at], 0)
@@ -32,7 +35,7 @@ def fallback_rates(p: FloatArray) -> tuple[FloatArray, FloatArray]:
     return adjusted_pvalues(p), np.minimum(1 / density, 1)[where]
 
 
-def adjusted_pvalues(p: FloatArray, method: str = "bh") -> FloatArray:
+def adjusted_pvalues(p: FloatArray, method: Literal["bh", "by"] = "bh") -> FloatArray:
     """Benjamini-Hochberg's or -Yekutieli's; a NaN is no test, and stays NaN."""
     from scipy.stats import false_discovery_control
 

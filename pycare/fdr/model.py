@@ -5,13 +5,13 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import FdrWarning, InputError, listing, warn
+from pycare.core.errors import InputError, listing
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.types import Data, FloatArray, Missing
 from pycare.design.arrays import as_vector
 from pycare.fdr.empirical import CutoffMethod, Statistic
 from pycare.fdr.rates import estimate_rates
-from pycare.fdr.results import FdrResults
+from pycare.fdr.results import FdrResults, labelled_rates
 
 _RANGES = {"normal": (-np.inf, np.inf), "correlation": (-1, 1), "pvalue": (0, 1)}
 
@@ -25,10 +25,7 @@ def fit_fdr(
     if (statistic, cutoff_method) == ("pvalue", "locfdr"):
         raise InputError("cutoff_method 'locfdr' is not for p-values: use 'fndr' or 'pct0'")
     values, labels = read_statistics(x, statistic, missing)
-    rates = estimate_rates(values, statistic, cutoff_method, pct0)
-    for doubt in rates.doubts:
-        warn(doubt, FdrWarning)
-    return FdrResults(rates, labels)
+    return labelled_rates(estimate_rates(values, statistic, cutoff_method, pct0), labels)
 
 
 def read_statistics(x: Data, statistic: Statistic, missing: Missing) -> tuple[FloatArray, pd.Index]:

@@ -19,8 +19,8 @@ _NORMAL_IQR = 2 * ndtri(0.75)
 def minimise(loss: Callable[[float], float], low: float, high: float, tolerance: float) -> float:
     from scipy.optimize import minimize_scalar
 
-    options = {"xatol": tolerance}
-    return float(minimize_scalar(loss, bounds=(low, high), method="bounded", options=options).x)
+    best = minimize_scalar(loss, bounds=(low, high), method="bounded", options={"xatol": tolerance})
+    return float(best.x)
 
 
 def normal_scale(x: FloatArray) -> float:

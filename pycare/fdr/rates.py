@@ -35,18 +35,19 @@ def estimate_rates(
     fit = fit_null(x, statistic, method, pct0)
     p = fit.null.pvalues(x)
     doubts = _doubts_about_input(x, statistic) + _doubts_about_fit(fit, p)
-    # Whether the fit keeps the largest p-value alone, or none, is a matter of rounding.
-    if fit.n_kept <= (len(x) >= MIN_RELIABLE) or p.max() == 0:
+    # Among many p-values, rounding decides whether the fit keeps the largest alone, or none.
+    fewest_needed = 2 if len(x) >= MIN_RELIABLE else 1
+    if fit.n_kept < fewest_needed or p.max() == 0:
         doubts.append(
             "no p-value looks null, so eta0 cannot be estimated: it is set to 1, and the q-values "
             "are Benjamini-Hochberg's"
         )
         fit = replace(fit, eta0=1.0, eta0_se=np.nan)
         q, local = fallback_rates(p)
-    elif statistic == "pvalue":
-        q, local = mixture_rates(p, fit.eta0, read_as_zero=EPS)
-    else:  # as one tie, the most extreme statistics all get the density at 0
-        q, local = mixture_rates(np.maximum(p, EPS), fit.eta0, read_as_zero=EPS)
+    else:
+        # As in R, computed p-values below epsilon count as one tie, which gets the density at 0.
+        floored = p if statistic == "pvalue" else np.maximum(p, EPS)
+        q, local = mixture_rates(floored, fit.eta0, read_as_zero=EPS)
     p, q, local = (_with_gaps(values, present) for values in (p, q, local))
     return Rates(statistics, statistic, method, pct0, fit, p, q, local, tuple(doubts))
 

@@ -1,16 +1,17 @@
 """Labelled false discovery rates."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
+from pycare.core.errors import FdrWarning, warn
 from pycare.fdr.empirical import sizes_of
 from pycare.fdr.nulls import ScaledNull
 from pycare.fdr.plots import plot_mixture
 from pycare.fdr.rates import Rates
-from pycare.report.legacy import LegacyResults as Results
+from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 
@@ -18,47 +19,62 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class FdrResults(Results):
-    """False discovery rates under a fitted null, from `fdrtool` or `CARResults.fdr`."""
+@dataclass(frozen=True, eq=False)
+class FdrEstimate:
+    rates: Rates
+    labels: pd.Index
 
-    _rates: Rates
-    _labels: pd.Index
+    @property
+    def nobs(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.rates.x)))
+
+    def without_data(self) -> Self:
+        return self
+
+
+def labelled_rates(rates: Rates, labels: pd.Index) -> "FdrResults":
+    for doubt in rates.doubts:
+        warn(doubt, FdrWarning)
+    return FdrResults(FdrEstimate(rates, labels))
+
+
+class FdrResults(Results[FdrEstimate]):
+    """False discovery rates under a fitted null, from `fdrtool` or `CARResults.fdr`."""
 
     @property
     def nobs(self) -> int:
         """The number of statistics that are not missing."""
-        return int(np.count_nonzero(~np.isnan(self._rates.x)))
+        return self._estimate.nobs
 
     @property
     def statistic(self) -> str:
         """``"normal"``, ``"correlation"`` or ``"pvalue"``."""
-        return self._rates.statistic
+        return self._estimate.rates.statistic
 
     @property
     def pval(self) -> pd.Series:
         """p-values under the fitted null, two-sided for scores and correlations."""
-        return pd.Series(self._rates.pvalues, self._labels.copy(), name="pval", copy=True)
+        return self.to_frame()["pval"]
 
     @property
     def qval(self) -> pd.Series:
         """Tail-area false discovery rates."""
-        return pd.Series(self._rates.qvalues, self._labels.copy(), name="qval", copy=True)
+        return self.to_frame()["qval"]
 
     @property
     def lfdr(self) -> pd.Series:
         """Local false discovery rates: the chance that a statistic of this size is null."""
-        return pd.Series(self._rates.local, self._labels.copy(), name="lfdr", copy=True)
+        return self.to_frame()["lfdr"]
 
     @property
     def eta0(self) -> float:
         """The estimated share of null statistics."""
-        return self._rates.fit.eta0
+        return self._estimate.rates.fit.eta0
 
     @property
     def param(self) -> pd.Series:
         """cutoff, N_cens, eta0, eta0_SE, then sd and sd_SE or kappa and kappa_SE, as in R."""
-        fit = self._rates.fit
+        fit = self._estimate.rates.fit
         cutoff = 1 - fit.cutoff if self.statistic == "pvalue" else fit.cutoff
         param = {"cutoff": cutoff, "N_cens": fit.n_kept, "eta0": fit.eta0, "eta0_SE": fit.eta0_se}
         if isinstance(fit.null, ScaledNull):
@@ -67,13 +83,25 @@ class FdrResults(Results):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each statistic, in the order given: statistic, pval, qval, lfdr."""
-        rates = self._rates
+        rates = self._estimate.rates
         values = np.column_stack([rates.x, rates.pvalues, rates.qvalues, rates.local])
-        return pd.DataFrame(values, self._labels.copy(), ["statistic", "pval", "qval", "lfdr"])
+        return pd.DataFrame(
+            values, self._estimate.labels.copy(), ["statistic", "pval", "qval", "lfdr"]
+        )
 
     def summary(self, *, top: int | None = 10) -> Summary:
-        """The fitted null and the `top` most significant statistics (None for all)."""
-        rates, fit = self._rates, self._rates.fit
+        """The fitted null and the most significant statistics.
+
+        Parameters
+        ----------
+        top
+            How many statistics to list; None for all.
+
+        Returns
+        -------
+        Summary
+        """
+        rates, fit = self._estimate.rates, self._estimate.rates.fit
         facts = {
             "Statistic": self.statistic,
             "No. statistics": self.nobs,
@@ -105,10 +133,18 @@ class FdrResults(Results):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The histogram with its null and alternative parts, and both fdr curves below it.
 
-        The two panels share the space of `ax`; the upper is returned.
+        Parameters
+        ----------
+        ax
+            The axes whose space the two panels share; by default those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The upper panel.
         """
-        return plot_mixture(self._rates, ax)
+        return plot_mixture(self._estimate.rates, ax)
 
     def _headline(self) -> str:
-        found = np.count_nonzero(self._rates.qvalues < 0.05)
+        found = np.count_nonzero(self._estimate.rates.qvalues < 0.05)
         return f"{self.nobs} statistics, eta0 = {self.eta0:.3f}, {found} with q < 0.05"

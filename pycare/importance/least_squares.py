@@ -57,7 +57,7 @@ class LeastSquares(Measure):
             raise DataUnavailableError("a bootstrap needs the rows of data")
         if design.bootstrap_obstacle:
             raise InputError(f"there is no bootstrap for this fit: {design.bootstrap_obstacle}")
-        moments.check_unchanged()
+        moments.fingerprint.check()
         x = moments.scaling.standardise(design.exog.to_numpy())
         z = np.hstack([x, moments.rows.y_scaling.standardise(design.endog[:, None])])
         z /= moments.rows.bessel

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pycare.car.estimates import Regressions
 from pycare.car.path import SLMResults
 from pycare.car.regression import Regression
 from pycare.core.errors import InputError, listing
@@ -215,7 +216,8 @@ def _shrinkage_fit(fit: Any) -> SLMResults:
                 sd_resid=parts["sd.resid"].iloc[i],
                 lambda_=parts["regularization"].iloc[i, 0],
                 lambda_var=parts["regularization"].iloc[i, 1],
+                rank=len(columns),
             )
         )
     sample = Sample.named("y", table.columns[1:])
-    return SLMResults(sample, tuple(regressions), table.index, (None, None, False))
+    return SLMResults(Regressions(sample, tuple(regressions), table.index))

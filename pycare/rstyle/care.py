@@ -1,12 +1,13 @@
 """The functions of R's care package."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from pycare.car.model import CAR
-from pycare.car.path import SLMResults, fit_regressions
+from pycare.car.estimates import fit_regressions, fit_scores
+from pycare.car.path import SLMResults
 from pycare.car.results import CARResults
 from pycare.core.errors import InputError
 from pycare.core.labels import as_list, locate
@@ -21,9 +22,26 @@ Predlist = Mapping[str, Iterable[Hashable]] | Iterable[Iterable[Hashable]]
 def carscore(
     X: Data, y: Data, *, lambda_: float | None = None, diagonal: bool = False, verbose: bool = False
 ) -> CARResults:
-    """CAR scores of the columns of X; see `CAR.fit` for the options.
+    """CAR scores of the columns of X.
 
-    As in R, a column of ones is a constant column, with score 0. `verbose` prints the intensity.
+    Parameters
+    ----------
+    X, y
+        The predictors and the response. As in R, a column of ones is a constant, with score 0.
+    lambda_, diagonal
+        As in `CAR.fit`.
+    verbose
+        Print the intensity.
+
+    Returns
+    -------
+    CARResults
+        They also act as the vector of scores.
+
+    References
+    ----------
+    Zuber, V. and Strimmer, K. (2011). High-dimensional regression and variable selection using CAR
+    scores. Statistical Applications in Genetics and Molecular Biology 10, article 34.
 
     Examples
     --------
@@ -34,8 +52,8 @@ def carscore(
     >>> round(car["bmi"], 4)
     0.4128
     """
-    model = CAR._of(design_from_data(y, X, drop_intercept=False))
-    results = model.fit(lambda_=lambda_, diagonal=diagonal)
+    design = design_from_data(y, X, drop_intercept=False)
+    results = CARResults(fit_scores(design, lambda_, diagonal))
     if verbose:
         print(f"lambda (correlations): {results.lambda_:.4g}")
     return results
@@ -69,6 +87,15 @@ def slm(
     verbose
         Print each model's intensities.
 
+    Returns
+    -------
+    SLMResults
+
+    References
+    ----------
+    Zuber, V. and Strimmer, K. (2011). High-dimensional regression and variable selection using CAR
+    scores. Statistical Applications in Genetics and Molecular Biology 10, article 34.
+
     Examples
     --------
     >>> import pycare
@@ -86,10 +113,10 @@ def slm(
         if not entries:
             raise InputError("predlist is empty")
         models = [locate(design.names, entry, "predlist") for entry in entries]
-    names = list(predlist) if isinstance(predlist, Mapping) else [f"SIZE.{len(m)}" for m in models]
-    regressions = fit_regressions(design, models, lambda_, lambda_var, diagonal=bool(diagonal))
-    given = (lambda_, lambda_var, bool(diagonal))
-    results = SLMResults(Sample.of(design), regressions, pd.Index(names), given)
+    fit = fit_regressions(Sample.of(design), models, lambda_, lambda_var, diagonal=bool(diagonal))
+    if isinstance(predlist, Mapping):
+        fit = replace(fit, names=pd.Index(list(predlist)))
+    results = SLMResults(fit)
     if verbose:
         print(results.regularization)
     return results
@@ -99,6 +126,25 @@ def make_predlist(
     ordering: Iterable[Hashable], numpred: Iterable[int] | int, *, name: str = "SIZE"
 ) -> dict[str, list[Hashable]]:
     """Nested models for `slm`: the first k of the ordering, for each k in `numpred`.
+
+    Parameters
+    ----------
+    ordering
+        Labels or positions of columns, most important first.
+    numpred
+        The size of each model.
+    name
+        The start of the models' names.
+
+    Returns
+    -------
+    dict
+        Each model's columns, under a name such as ``SIZE.3``.
+
+    References
+    ----------
+    Zuber, V. and Strimmer, K. (2011). High-dimensional regression and variable selection using CAR
+    scores. Statistical Applications in Genetics and Molecular Biology 10, article 34.
 
     Examples
     --------

@@ -1,9 +1,4 @@
-"""The shrinkage estimators of R's corpcor package.
-
-Each takes rows of data and returns a labelled frame or Series, with the intensities that it used
-in ``attrs``. `lambda_` and `lambda_var` are estimated if None, `w` weights the rows, and
-`verbose` prints the intensities.
-"""
+"""The shrinkage estimators of R's corpcor package."""
 
 from collections.abc import Hashable
 from numbers import Real
@@ -26,16 +21,70 @@ from pycare.shrinkage.intensities import (
     variance_intensity,
 )
 from pycare.shrinkage.passes import compute_moments
-from pycare.shrinkage.powers import ShrunkCorrelation
+from pycare.shrinkage.whitener import Whitener
 
 
 def estimate_lambda(x: Data, *, w: Data = None, verbose: bool = False) -> float:
-    """The James-Stein intensity for shrinking the correlations towards 0."""
+    """The James-Stein intensity for shrinking the correlations towards 0.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Schäfer, J. and Strimmer, K. (2005). A shrinkage approach to large-scale covariance matrix
+    estimation and implications for functional genomics. Statistical Applications in Genetics and
+    Molecular Biology 4, article 32.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> round(pycare.estimate_lambda(swiss), 4)
+    0.1446
+    """
     return _Estimator(x, w, verbose).correlation(None).lambda_
 
 
 def estimate_lambda_var(x: Data, *, w: Data = None, verbose: bool = False) -> float:
-    """The James-Stein intensity for shrinking the variances towards their median."""
+    """The James-Stein intensity for shrinking the variances towards their median.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Opgen-Rhein, R. and Strimmer, K. (2007). Accurate ranking of differentially expressed genes by a
+    distribution-free shrinkage approach. Statistical Applications in Genetics and Molecular
+    Biology 6, article 9.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> round(pycare.estimate_lambda_var(swiss), 4)
+    0.0129
+    """
     estimator = _Estimator(x, w, verbose, pairs=False)
     estimator.deviations(None)
     return estimator.used["lambda_var"]
@@ -44,7 +93,37 @@ def estimate_lambda_var(x: Data, *, w: Data = None, verbose: bool = False) -> fl
 def var_shrink(
     x: Data, *, lambda_var: float | None = None, w: Data = None, verbose: bool = False
 ) -> pd.Series:
-    """The shrunk variances."""
+    """The shrunk variances.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    lambda_var
+        How far the variances shrink towards their median, from 0 to 1. None estimates it.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    Series
+        Its ``attrs`` holds the intensities that were used.
+
+    References
+    ----------
+    Opgen-Rhein, R. and Strimmer, K. (2007). Accurate ranking of differentially expressed genes by a
+    distribution-free shrinkage approach. Statistical Applications in Genetics and Molecular
+    Biology 6, article 9.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> pycare.var_shrink(swiss).round(2).tolist()
+    [155.63, 510.75, 64.43, 92.87, 1718.45, 9.98]
+    """
     estimator = _Estimator(x, w, verbose, pairs=False)
     variances = pd.Series(estimator.deviations(lambda_var) ** 2, estimator.names, name="variance")
     variances.attrs = estimator.used
@@ -56,12 +135,34 @@ def cor_shrink(
 ) -> pd.DataFrame:
     """The shrunk correlation matrix.
 
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    lambda_
+        How far the correlations shrink towards 0, from 0 to 1. None estimates it.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs`` holds the intensities that were used.
+
+    References
+    ----------
+    Schäfer, J. and Strimmer, K. (2005). A shrinkage approach to large-scale covariance matrix
+    estimation and implications for functional genomics. Statistical Applications in Genetics and
+    Molecular Biology 4, article 32.
+
     Examples
     --------
     >>> import pycare
-    >>> shrunk = pycare.cor_shrink(pycare.datasets.load_swiss())
-    >>> round(shrunk.attrs["lambda"], 4)
-    0.1446
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> pycare.cor_shrink(swiss).round(3).iloc[:3, 0].tolist()
+    [1.0, 0.302, -0.552]
     """
     return powcor_shrink(x, 1, lambda_=lambda_, w=w, verbose=verbose)
 
@@ -69,14 +170,76 @@ def cor_shrink(
 def invcor_shrink(
     x: Data, *, lambda_: float | None = None, w: Data = None, verbose: bool = False
 ) -> pd.DataFrame:
-    """The inverse of the shrunk correlation matrix."""
+    """The inverse of the shrunk correlation matrix.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    lambda_
+        How far the correlations shrink towards 0, from 0 to 1. None estimates it.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs`` holds the intensities that were used.
+
+    References
+    ----------
+    Schäfer, J. and Strimmer, K. (2005). A shrinkage approach to large-scale covariance matrix
+    estimation and implications for functional genomics. Statistical Applications in Genetics and
+    Molecular Biology 4, article 32.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> pycare.invcor_shrink(swiss).round(3).iloc[:3, 0].tolist()
+    [2.109, 0.322, 0.465]
+    """
     return powcor_shrink(x, -1, lambda_=lambda_, w=w, verbose=verbose)
 
 
 def powcor_shrink(
     x: Data, alpha: float, *, lambda_: float | None = None, w: Data = None, verbose: bool = False
 ) -> pd.DataFrame:
-    """The shrunk correlation matrix to the power `alpha`."""
+    """The shrunk correlation matrix to the power `alpha`.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    alpha
+        The power, such as -1 or 0.5.
+    lambda_
+        How far the correlations shrink towards 0, from 0 to 1. None estimates it.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs`` holds the intensities that were used.
+
+    References
+    ----------
+    Schäfer, J. and Strimmer, K. (2005). A shrinkage approach to large-scale covariance matrix
+    estimation and implications for functional genomics. Statistical Applications in Genetics and
+    Molecular Biology 4, article 32.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> pycare.powcor_shrink(swiss, 0.5).round(3).iloc[:3, 0].tolist()
+    [0.896, 0.086, -0.235]
+    """
     estimator = _Estimator(x, w, verbose, square=True)
     return estimator.labelled(estimator.power(alpha, lambda_))
 
@@ -84,7 +247,37 @@ def powcor_shrink(
 def pcor_shrink(
     x: Data, *, lambda_: float | None = None, w: Data = None, verbose: bool = False
 ) -> pd.DataFrame:
-    """The shrunk partial correlations; ``attrs["spv"]`` has the standardised partial variances."""
+    """The shrunk partial correlations; ``attrs["spv"]`` has the standardised partial variances.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    lambda_
+        How far the correlations shrink towards 0, from 0 to 1. None estimates it.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs`` holds the intensities that were used.
+
+    References
+    ----------
+    Schäfer, J. and Strimmer, K. (2005). A shrinkage approach to large-scale covariance matrix
+    estimation and implications for functional genomics. Statistical Applications in Genetics and
+    Molecular Biology 4, article 32.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> pycare.pcor_shrink(swiss).round(3).iloc[:3, 0].tolist()
+    [1.0, -0.164, -0.207]
+    """
     estimator = _Estimator(x, w, verbose, square=True)
     inverse = estimator.power(-1, lambda_)
     root = np.sqrt(inverse.diagonal())
@@ -103,7 +296,39 @@ def cov_shrink(
     w: Data = None,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """The covariance matrix of the shrunk correlations and the shrunk variances."""
+    """The covariance matrix of the shrunk correlations and the shrunk variances.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    lambda_
+        How far the correlations shrink towards 0, from 0 to 1. None estimates it.
+    lambda_var
+        How far the variances shrink towards their median, from 0 to 1. None estimates it.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs`` holds the intensities that were used.
+
+    References
+    ----------
+    Schäfer, J. and Strimmer, K. (2005). A shrinkage approach to large-scale covariance matrix
+    estimation and implications for functional genomics. Statistical Applications in Genetics and
+    Molecular Biology 4, article 32.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> pycare.cov_shrink(swiss).round(3).iloc[:3, 0].tolist()
+    [155.632, 85.15, -55.322]
+    """
     estimator = _Estimator(x, w, verbose, square=True)
     sd = estimator.deviations(lambda_var)
     return estimator.labelled(estimator.power(1, lambda_) * np.outer(sd, sd))
@@ -117,7 +342,39 @@ def invcov_shrink(
     w: Data = None,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """The inverse of `cov_shrink`; a constant column gets zeros, as in a pseudoinverse."""
+    """The inverse of `cov_shrink`; a constant column gets zeros, as in a pseudoinverse.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    lambda_
+        How far the correlations shrink towards 0, from 0 to 1. None estimates it.
+    lambda_var
+        How far the variances shrink towards their median, from 0 to 1. None estimates it.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs`` holds the intensities that were used.
+
+    References
+    ----------
+    Schäfer, J. and Strimmer, K. (2005). A shrinkage approach to large-scale covariance matrix
+    estimation and implications for functional genomics. Statistical Applications in Genetics and
+    Molecular Biology 4, article 32.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> pycare.invcov_shrink(swiss).round(3).iloc[:3, 0].tolist()
+    [0.014, 0.001, 0.005]
+    """
     estimator = _Estimator(x, w, verbose, square=True)
     sd = estimator.deviations(lambda_var)
     inverse = 1 / np.where(sd > 0, sd, np.inf)
@@ -133,7 +390,41 @@ def crossprod_powcor_shrink(
     w: Data = None,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """`powcor_shrink` times y, which has a row for each column of x, without the p x p matrix."""
+    """`powcor_shrink` times y, which has a row for each column of x, without the p x p matrix.
+
+    Parameters
+    ----------
+    x
+        The data, with a row for each observation.
+    y
+        A vector or a matrix, with a row for each column of x.
+    alpha
+        The power, such as -1 or 0.5.
+    lambda_
+        How far the correlations shrink towards 0, from 0 to 1. None estimates it.
+    w
+        A weight for each row.
+    verbose
+        Print the intensities.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs`` holds the intensities that were used.
+
+    References
+    ----------
+    Schäfer, J. and Strimmer, K. (2005). A shrinkage approach to large-scale covariance matrix
+    estimation and implications for functional genomics. Statistical Applications in Genetics and
+    Molecular Biology 4, article 32.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> pycare.crossprod_powcor_shrink(swiss, [1, 0, 0, 0, 0, 0], 0.5).round(3).iloc[:3, 0].tolist()
+    [0.896, 0.086, -0.235]
+    """
     estimator, factor = _Estimator(x, w, verbose), as_matrix(y, "y")
     names, values = estimator.names, factor.to_numpy()
     if len(values) != len(names):
@@ -174,11 +465,11 @@ class _Estimator:
                 f"constant columns are left out of the estimates: {constant}", ConstantColumnWarning
             )
 
-    def correlation(self, lambda_: float | None) -> ShrunkCorrelation:
+    def correlation(self, lambda_: float | None) -> Whitener:
         given = check_intensity("lambda_", lambda_)
         used = correlation_intensity(self._moments) if given is None else given
         self._record("lambda", used, estimated=given is None)
-        return ShrunkCorrelation(self._moments, used)
+        return Whitener(self._moments, used)
 
     def deviations(self, lambda_var: float | None) -> FloatArray:
         given = check_intensity("lambda_var", lambda_var)

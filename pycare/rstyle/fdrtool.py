@@ -16,6 +16,7 @@ from pycare.fdr.empirical import CutoffMethod, Statistic
 from pycare.fdr.model import fit_fdr, read_statistics
 from pycare.fdr.plots import plot_criticism, plot_mixture
 from pycare.fdr.results import FdrResults
+from pycare.report.results import estimate_of
 
 
 def fdrtool(
@@ -39,11 +40,22 @@ def fdrtool(
         ``"normal"`` for z-scores, ``"correlation"`` (also for CAR scores), or ``"pvalue"``.
     cutoff_method
         Which statistics the null is fitted to: ``"fndr"`` those with the fewest non-null among
-        them, ``"pct0"`` the smallest share `pct0`, ``"locfdr"`` those within Efron's bound.
+        them, ``"pct0"`` the smallest ones, ``"locfdr"`` those within Efron's bound.
+    pct0
+        The share of the statistics that ``"pct0"`` takes.
     missing
         ``"drop"`` fits without the missing statistics, and gives NaN in their places.
     plot, color_figure, verbose
         Draw the fit, in colour or in grey; print its summary.
+
+    Returns
+    -------
+    FdrResults
+
+    References
+    ----------
+    Strimmer, K. (2008). A unified approach to false discovery rate estimation. BMC Bioinformatics
+    9, 303.
 
     Examples
     --------
@@ -54,29 +66,112 @@ def fdrtool(
     """
     if isinstance(x, CARResults):
         # Its constant columns are no tests.
-        x, missing = pd.Series(np.clip(x._scores.statistics, -1, 1), x.scores.index), "drop"
+        statistics = np.clip(estimate_of(x).scores.statistics, -1, 1)
+        x, missing = pd.Series(statistics, x.scores.index), "drop"
     results = fit_fdr(x, statistic, cutoff_method, pct0, missing)
     if plot:
-        plot_mixture(results._rates, None, colour=color_figure)
+        plot_mixture(estimate_of(results).rates, None, colour=color_figure)
     if verbose:
         print(results.summary())
     return results
 
 
 def dcor0(x: Data, kappa: float, *, log: bool = False) -> Any:
-    """The density of a null correlation with `kappa` degrees of freedom (n - 1 for n rows)."""
+    """The density of the sample correlation of two independent normal variables.
+
+    Parameters
+    ----------
+    x
+        Correlations.
+    kappa
+        The degrees of freedom: n - 1 for n rows.
+    log
+        Return the logarithm.
+
+    Returns
+    -------
+    float, ndarray or Series
+        In the shape of the first argument.
+
+    References
+    ----------
+    Strimmer, K. (2008). A unified approach to false discovery rate estimation. BMC Bioinformatics
+    9, 303.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> round(pycare.dcor0(0.2, 29), 4)
+    1.2307
+    """
     density = correlation.log_density(_numbers(x), _checked(kappa))
     return _shaped_like(x, density if log else np.exp(density))
 
 
 def pcor0(q: Data, kappa: float, *, lower_tail: bool = True, log_p: bool = False) -> Any:
-    """The distribution function of a null correlation; see `dcor0`."""
+    """The distribution function of a null correlation; see `dcor0`.
+
+    Parameters
+    ----------
+    q
+        Correlations.
+    kappa
+        The degrees of freedom: n - 1 for n rows.
+    lower_tail
+        If False, probabilities are those of the upper tail.
+    log_p
+        Probabilities are logarithms.
+
+    Returns
+    -------
+    float, ndarray or Series
+        In the shape of the first argument.
+
+    References
+    ----------
+    Strimmer, K. (2008). A unified approach to false discovery rate estimation. BMC Bioinformatics
+    9, 303.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> round(pycare.pcor0(0.4, 29, lower_tail=False), 4)
+    0.0143
+    """
     r = _numbers(q) * (1 if lower_tail else -1)
     return _shaped_like(q, (correlation.log_cdf if log_p else correlation.cdf)(r, _checked(kappa)))
 
 
 def qcor0(p: Data, kappa: float, *, lower_tail: bool = True, log_p: bool = False) -> Any:
-    """The quantile function of a null correlation; see `dcor0`."""
+    """The quantile function of a null correlation; see `dcor0`.
+
+    Parameters
+    ----------
+    p
+        Probabilities.
+    kappa
+        The degrees of freedom: n - 1 for n rows.
+    lower_tail
+        If False, probabilities are those of the upper tail.
+    log_p
+        Probabilities are logarithms.
+
+    Returns
+    -------
+    float, ndarray or Series
+        In the shape of the first argument.
+
+    References
+    ----------
+    Strimmer, K. (2008). A unified approach to false discovery rate estimation. BMC Bioinformatics
+    9, 303.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> round(pycare.qcor0(0.975, 29), 4)
+    0.361
+    """
     given = _numbers(p)
     if log_p and (np.isfinite(given) & (given < -700)).any():
         raise InputError("a log probability below -700 is past the range of qcor0")
@@ -88,13 +183,59 @@ def qcor0(p: Data, kappa: float, *, lower_tail: bool = True, log_p: bool = False
 
 
 def hc_score(pval: Data) -> pd.Series:
-    """The higher-criticism score of each p-value."""
+    """The higher-criticism score of each p-value: how far it is from its uniform quantile.
+
+    Parameters
+    ----------
+    pval
+        The p-values.
+
+    Returns
+    -------
+    Series
+
+    References
+    ----------
+    Donoho, D. and Jin, J. (2008). Higher criticism thresholding: optimal feature selection when
+    useful features are rare and weak. PNAS 105, 14790-14795.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> pycare.hc_score([0.001, 0.02, 0.5, 0.9]).round(2).tolist()
+    [1.15, 1.92, 1.15, 0.46]
+    """
     values, labels = read_statistics(pval, "pvalue", "raise")
     return pd.Series(criticism_scores(values), labels, name="hc")
 
 
 def hc_thresh(pval: Data, *, alpha0: float = 1, plot: bool = False) -> float:
-    """The p-value with the highest criticism, among the smallest share `alpha0` of them."""
+    """The p-value with the highest criticism, which is a cut-off for selection.
+
+    Parameters
+    ----------
+    pval
+        The p-values.
+    alpha0
+        The share of the p-values, from the smallest up, that is searched.
+    plot
+        Draw the scores and the threshold.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Donoho, D. and Jin, J. (2008). Higher criticism thresholding: optimal feature selection when
+    useful features are rare and weak. PNAS 105, 14790-14795.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> pycare.hc_thresh([0.001, 0.02, 0.5, 0.9])
+    0.02
+    """
     values, _ = read_statistics(pval, "pvalue", "raise")
     threshold = criticism_threshold(values, check_fraction("alpha0", alpha0))
     if plot:

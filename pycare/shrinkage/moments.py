@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pycare.blocks.fingerprint import Fingerprint
 from pycare.blocks.matrix import Matrix
-from pycare.core.errors import DataUnavailableError, listing
-from pycare.core.types import FloatArray, IntArray
+from pycare.core.types import FloatArray
 from pycare.shrinkage.scaling import Scaling, standardise_columns
 
 
@@ -66,6 +66,7 @@ class Moments(ABC):
     scaling: Scaling
     gram: FloatArray  # the smaller of Z'Z and ZZ'
     correlations: FloatArray  # ρ = Z'ỹ
+    fingerprint: Fingerprint
 
     @property
     def n(self) -> int:
@@ -105,22 +106,6 @@ class Moments(ABC):
     @abstractmethod
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
         """The diagonal of V diag(f d²) V'."""
-
-    @abstractmethod
-    def combine(self, b: FloatArray) -> FloatArray:
-        """The standardised data times b, a value or a row of values for each row."""
-
-    @abstractmethod
-    def check_unchanged(self, columns: IntArray | None = None) -> None:
-        """Raise an error if these columns (None for all) are no longer those that were fitted."""
-
-    def _compare(self, now: FloatArray, then: FloatArray, columns: IntArray | None) -> None:
-        changed = ~(np.abs(now - then) < 1e-11).all(axis=0)
-        if changed.any():
-            names = self.matrix.take(columns=columns).names[changed]
-            raise DataUnavailableError(
-                f"X has changed since the fit (column {listing(names, most=3)}): fit again"
-            )
 
     def _rounding_of_columns(self) -> FloatArray:
         """How many epsilons of each column's spread were lost when its values were stored."""

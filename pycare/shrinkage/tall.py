@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
+from pycare.blocks.fingerprint import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
-from pycare.core.types import EPS, FloatArray, IntArray
+from pycare.core.types import EPS, FloatArray
 from pycare.shrinkage.moments import (
     FourthMoments,
     Moments,
@@ -18,28 +20,38 @@ from pycare.shrinkage.moments import (
 from pycare.shrinkage.scaling import LARGEST, SMALLEST, NotFiniteError, Scaling, split_sum
 
 
+class _Sums(NamedTuple):
+    """Of (x - origin) / unit."""
+
+    mean: FloatArray
+    with_y: FloatArray  # the covariances with the standardised response
+    probed: FloatArray
+    covariances: FloatArray
+
+
 @dataclass(frozen=True, eq=False)
 class TallMoments(Moments):
     @classmethod
     def of(cls, matrix: Matrix, rows: Rows) -> "TallMoments":
         # Sums about one of the rows can simply be added up, and lose nothing to a large offset.
-        first = int(rows.w.argmax())
+        first, probe = int(rows.w.argmax()), probe_of(rows.w)
         origin, unit = matrix.read(slice(first, first + 1))[0], None
-        shift, cross, covariance = _central_sums(matrix, rows, origin, unit)
-        if not _is_accurate(shift, covariance.diagonal()):
+        sums = _central_sums(matrix, rows, probe, origin, unit)
+        if not _is_accurate(sums.mean, sums.covariances.diagonal()):
             low, high = matrix.fold(0, _extremes, _widen)
             if not np.isfinite([low, high]).all():
                 raise NotFiniteError
             unit = np.where(high > low, high - low, 1)
-            origin = np.where(np.isfinite(shift), np.clip(origin + shift, low, high), low)
-            shift, cross, covariance = _central_sums(matrix, rows, origin, unit)
+            origin = np.where(np.isfinite(sums.mean), np.clip(origin + sums.mean, low, high), low)
+            sums = _central_sums(matrix, rows, probe, origin, unit)
 
-        spread = np.sqrt(covariance.diagonal())
+        spread = np.sqrt(sums.covariances.diagonal())
         inverse = 1 / np.where(spread > 0, spread, np.inf)
-        gram = covariance * inverse * inverse[:, None]
-        if unit is not None:
-            shift, spread = shift * unit, spread * unit
-        return cls(matrix, rows, Scaling(*split_sum(origin, shift), spread), gram, cross * inverse)
+        gram = sums.covariances * inverse * inverse[:, None]
+        shift, spread = (sums.mean, spread) if unit is None else (sums.mean * unit, spread * unit)
+        scaling = Scaling(*split_sum(origin, shift), spread)
+        fingerprint = Fingerprint(matrix, probe, origin.copy(), spread, sums.probed * inverse)
+        return cls(matrix, rows, scaling, gram, sums.with_y * inverse, fingerprint)
 
     def fourth_moments(self) -> FourthMoments:
         return self._fourth
@@ -89,16 +101,6 @@ class TallMoments(Moments):
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
         return spectrum.vectors**2 @ (f * spectrum.values)
 
-    def combine(self, b: FloatArray) -> FloatArray:
-        return self.matrix.map(0, partial(_combine, self.scaling, b))
-
-    def check_unchanged(self, columns: IntArray | None = None) -> None:
-        part = slice(None) if columns is None else columns
-        probe = partial(_probe, self.scaling[part])
-        now = self.matrix.take(columns=columns).fold(0, probe, np.add, self.rows.w, self.rows.y)
-        varies = self.scaling.varies[part]
-        self._compare(now, np.array([0 * varies, varies, self.correlations[part]]), columns)
-
     def _with_constant_columns(self, vectors: FloatArray) -> FloatArray:
         padded = np.zeros((len(self.gram), vectors.shape[1]))
         padded[self.scaling.varies] = vectors
@@ -106,13 +108,13 @@ class TallMoments(Moments):
 
 
 def _central_sums(
-    matrix: Matrix, rows: Rows, origin: FloatArray, unit: FloatArray | None
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Of (x - origin) / unit: the mean, the covariance with y, and the covariance matrix."""
+    matrix: Matrix, rows: Rows, probe: FloatArray, origin: FloatArray, unit: FloatArray | None
+) -> _Sums:
     summarise = partial(_sums, origin, unit, rows.equal_weights)
-    sums = matrix.fold(0, summarise, np.add, rows.w, rows.y)
+    sums = matrix.fold(0, summarise, np.add, rows.w, rows.y, probe)
+    (mean, with_y, probed), products = sums[:3], sums[3:]
     with np.errstate(all="ignore"):
-        return sums[0], sums[1], sums[2:] - sums[0] * sums[0][:, None]
+        return _Sums(mean, with_y, probed, products - mean * mean[:, None])
 
 
 def _sums(
@@ -122,12 +124,13 @@ def _sums(
     block: FloatArray,
     w: FloatArray,
     y: FloatArray,
+    probe: FloatArray,
 ) -> FloatArray:
     with np.errstate(all="ignore"):
         x = block - origin
         if unit is not None:
             x /= unit
-        linear = np.array([w, w * y]) @ x
+        linear = np.array([w, w * y, probe]) @ x
         if not equal_weights:
             x *= np.sqrt(w)[:, None]
         return np.vstack([linear, (x.T @ x) * (w[0] if equal_weights else 1)])
@@ -159,12 +162,3 @@ def _fourth_sums(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArr
 def _triangle(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArray) -> FloatArray:
     joint = np.column_stack([scaling.standardise(block), y]) * np.sqrt(w)[:, None]
     return triangle_of(joint)
-
-
-def _combine(scaling: Scaling, b: FloatArray, block: FloatArray) -> FloatArray:
-    return scaling.standardise(block) @ b
-
-
-def _probe(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArray) -> FloatArray:
-    z = scaling.standardise(block)
-    return np.array([w @ z, w @ z**2, (w * y) @ z])

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pycare.blocks.fingerprint import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
-from pycare.core.types import EPS, FloatArray, IntArray
+from pycare.core.types import EPS, FloatArray
 from pycare.shrinkage.moments import (
     FourthMoments,
     Moments,
@@ -27,13 +28,14 @@ class _Summary(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class WideMoments(Moments):
     _fourth: FourthMoments
-    _fingerprint: FloatArray
 
     @classmethod
     def of(cls, matrix: Matrix, rows: Rows, *, pairs: bool = True) -> "WideMoments":
         """Without `pairs` the Gram matrix is left empty, and only single columns are described."""
-        total = matrix.fold(1, partial(_summarise, rows.w, _probes(rows), pairs), _merge)
-        mean, remainder, scale, kurtosis, *fingerprint = np.hstack(total.by_column)
+        probe = probe_of(rows.w)
+        summarise = partial(_summarise, rows.w, np.array([rows.w * rows.y, probe]), pairs)
+        total = matrix.fold(1, summarise, _merge)
+        mean, remainder, scale, kurtosis, correlations, probed = np.hstack(total.by_column)
         gram, of_rows = total.cross, np.nan
         if pairs:
             of_rows = float(rows.w @ (gram.diagonal() + rows.y**2) ** 2)
@@ -41,7 +43,8 @@ class WideMoments(Moments):
             gram *= np.sqrt(rows.w)[:, None]
         fourth = FourthMoments(kurtosis, of_rows)
         scaling = Scaling(mean, remainder, scale)
-        return cls(matrix, rows, scaling, gram, fingerprint[0], fourth, np.array(fingerprint))
+        fingerprint = Fingerprint(matrix, probe, mean, scale, probed + _uncentred(probe, scaling))
+        return cls(matrix, rows, scaling, gram, correlations, fingerprint, fourth)
 
     def fourth_moments(self) -> FourthMoments:
         return self._fourth
@@ -69,8 +72,8 @@ class WideMoments(Moments):
         return self._transpose_times(spectrum.vectors @ (f * spectrum.response))
 
     def apply(self, spectrum: Spectrum, f: FloatArray, a: FloatArray) -> FloatArray:
-        self.check_unchanged()
-        za = np.sqrt(self.rows.w)[:, None] * self.combine(a)
+        self.fingerprint.check()
+        za = np.sqrt(self.rows.w)[:, None] * self.matrix.fold(1, _combine, np.add, self.scaling, a)
         u = spectrum.vectors
         # Repeated rows leave eigenvalues of 0, whose directions Z' annihilates anyway.
         values = np.where(spectrum.values > 0, spectrum.values, np.inf)
@@ -78,18 +81,10 @@ class WideMoments(Moments):
 
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
         basis = (spectrum.vectors * np.sqrt(f)).T * np.sqrt(self.rows.w)
-        found = self.matrix.map(1, partial(_norms, basis, _probes(self.rows)), self.scaling).T
-        self._compare(found[1:], self._fingerprint, None)
-        return found[0]
-
-    def combine(self, b: FloatArray) -> FloatArray:
-        return self.matrix.fold(1, _combine, np.add, self.scaling, b)
-
-    def check_unchanged(self, columns: IntArray | None = None) -> None:
-        part = slice(None) if columns is None else columns
-        probe = partial(_project, _probes(self.rows).T)
-        now = self.matrix.take(columns=columns).map(1, probe, self.scaling[part])
-        self._compare(now.T, self._fingerprint[:, part], columns)
+        probe = self.fingerprint.probe
+        norms, probed = self.matrix.map(1, partial(_norms, basis, probe), self.scaling).T
+        self.fingerprint.compare(probed + _uncentred(probe, self.scaling))
+        return norms
 
     def _spectrum(self, values: FloatArray, vectors: FloatArray) -> Spectrum:
         return Spectrum(values, vectors, (np.sqrt(self.rows.w) * self.rows.y) @ vectors)
@@ -99,17 +94,18 @@ class WideMoments(Moments):
         return self.matrix.map(1, partial(_project, weighted), self.scaling)
 
 
-def _probes(rows: Rows) -> FloatArray:
-    """Their products with a column are its correlation with y, and a check that it is the same."""
-    return np.array([rows.y, 2 + np.cos(np.arange(len(rows.w)))]) * rows.w
+def _uncentred(probe: FloatArray, scaling: Scaling) -> FloatArray:
+    """What a fingerprint's sums gain by being taken about the rounded mean."""
+    return probe.sum() * scaling.remainder * scaling.inverse
 
 
 def _summarise(w: FloatArray, probes: FloatArray, pairs: bool, block: FloatArray) -> _Summary:
     z, scaling = standardise_columns(block, w)
-    cross, fingerprint = z @ z.T if pairs else np.empty((0, 0)), probes @ z
+    cross = z @ z.T if pairs else np.empty((0, 0))
+    probed = probes @ z
     z *= z
     z *= z
-    by_column = np.vstack([scaling.mean, scaling.remainder, scaling.scale, w @ z, fingerprint])
+    by_column = np.vstack([scaling.mean, scaling.remainder, scaling.scale, w @ z, probed])
     return _Summary(cross, [by_column])
 
 
@@ -126,12 +122,10 @@ def _project(u: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
     return ((u.T @ block - np.multiply.outer(u.sum(axis=0), scaling.mean)) * scaling.inverse).T
 
 
-def _norms(
-    basis: FloatArray, probes: FloatArray, block: FloatArray, scaling: Scaling
-) -> FloatArray:
+def _norms(basis: FloatArray, probe: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
     z = scaling.standardise(block)
     coordinates = basis @ z
-    return np.vstack([np.einsum("kj,kj->j", coordinates, coordinates), probes @ z]).T
+    return np.vstack([np.einsum("kj,kj->j", coordinates, coordinates), probe @ z]).T
 
 
 def _combine(block: FloatArray, scaling: Scaling, b: FloatArray) -> FloatArray:

@@ -54,7 +54,7 @@ def _model(estimate: ImportanceEstimate) -> tuple[Rerun, str]:
     if "lmg" in estimate.metrics and len(estimate.players) > _MAX_R_TERMS:
         raise NoTwinError(f"relaimpo would take hours for lmg of {len(estimate.players)} terms")
     if estimate.least_squares.moments is not None:
-        estimate.least_squares.moments.check_unchanged()
+        estimate.least_squares.moments.fingerprint.check()
     interacts = any(len(term.variables) > 1 for term in sample.terms)
     code, given, inputs = _by_formula(estimate) if interacts else _by_columns(estimate)
     inputs["type"] = [metric for metric in estimate.metrics if metric != "pmvd"] or ["pmvd"]

@@ -1,4 +1,4 @@
-"""Powers of the shrunk correlation matrix, applied without ever forming it."""
+"""The whitener: any power of the shrunk correlation matrix, applied without ever forming it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +13,16 @@ MAX_GRAM_CONDITION = 1e5
 
 
 @dataclass(frozen=True, eq=False)
-class ShrunkCorrelation:
+class Whitener:
     """P_λ = (1 - λ) P + λ I. Where it is singular, negative powers are the pseudoinverse's."""
 
     moments: Moments
     lambda_: float
+
+    @property
+    def dof(self) -> int:
+        """The dimensions that the columns can vary in: centring takes one."""
+        return self.moments.n - 1
 
     @cached_property
     def _spectrum(self) -> Spectrum:

@@ -5,19 +5,19 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from pycare.car.scores import Scores
 from pycare.core.errors import InputError, listing
 from pycare.core.options import check_choice, check_count, check_fraction
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.fdr.criticism import criticism_threshold
 from pycare.fdr.mixture import adjusted_pvalues
+from pycare.selection.ranking import Ranking
 
 RuleName = Literal[
     "bh", "by", "pvalue", "qvalue", "lfdr", "fndr", "hc", "aic", "cp", "bic", "ric", "top"
 ]
 RULES: tuple[str, ...] = get_args(RuleName)
 DEFAULT_ALPHA = {"bh": 0.05, "by": 0.05, "pvalue": 0.05, "qvalue": 0.05, "lfdr": 0.2, "fndr": 0.8}
-_CRITERIA = ("aic", "cp", "bic", "ric")
+CRITERIA = ("aic", "cp", "bic", "ric")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,15 @@ class Rule:
             raise InputError("rule 'top' needs k" if k is None else "k is only for rule 'top'")
         level = DEFAULT_ALPHA.get(name) if alpha is None else check_fraction("alpha", alpha)
         return cls(name, level, k)
+
+    @classmethod
+    def of_prescreen(cls, prescreen: RuleName | int | None, p: int) -> "Rule | None":
+        """A prescreen is given as a rule's name, or as how many of the p columns to keep."""
+        if prescreen is None:
+            return None
+        if isinstance(prescreen, str):
+            return cls.of(prescreen)
+        return cls.of("top", k=check_count("prescreen", prescreen)).within(p)
 
     def within(self, p: int) -> "Rule":
         """The same rule, asking for no more than p columns."""
@@ -54,17 +63,18 @@ class Cut(NamedTuple):
     doubts: tuple[str, ...] = ()
 
 
-def cut(scores: Scores, rule: Rule) -> Cut:
+def cut(scores: Ranking, rule: Rule) -> Cut:
     def ranked(keep: BoolArray) -> IntArray:
         return scores.order[keep[scores.order]]
 
     if rule.name == "top":
         kept = scores.order[: check_count("k", rule.k, 0, len(scores.order))]
-        importance = scores.values**2
-        return Cut(kept, "importance", importance, float(importance[kept].min(initial=np.inf)))
-    if rule.name in _CRITERIA:
-        threshold, importance = _penalised_threshold(scores, rule.name), scores.values**2
-        return Cut(ranked(importance > threshold), "importance", importance, threshold)
+        least = float(scores.importance[kept].min(initial=np.inf))
+        return Cut(kept, "importance", scores.importance, least)
+    if rule.name in CRITERIA:
+        threshold = scores.penalised_threshold(rule.name)
+        kept = ranked(scores.importance > threshold)
+        return Cut(kept, "importance", scores.importance, threshold)
     if rule.name in ("qvalue", "lfdr", "fndr") and rule.alpha is not None:
         rates = scores.rates
         if rule.name == "qvalue":
@@ -73,38 +83,20 @@ def cut(scores: Scores, rule: Rule) -> Cut:
         return Cut(ranked(rates.local < rule.alpha), "lfdr", rates.local, rule.alpha, rates.doubts)
 
     p = scores.pvalues
-    if scores.n < 3:
-        raise InputError(f"too few rows: rule {rule.name!r} needs at least 3, not {scores.n}")
+    if np.isnan(p[scores.varies]).any():
+        raise InputError(f"too few rows: they leave rule {rule.name!r} no p-values")
     if rule.alpha is None:
         threshold = criticism_threshold(p[scores.varies], 0.1) if scores.varies.any() else 0.0
     elif rule.name == "pvalue":
         threshold = rule.alpha
     else:
-        kept = ranked(adjusted_pvalues(p, rule.name) <= rule.alpha)
+        kept = ranked(adjusted_pvalues(p, "by" if rule.name == "by" else "bh") <= rule.alpha)
         return Cut(kept, "pvalue", p, _step_up_threshold(scores, rule.name, rule.alpha, len(kept)))
     return Cut(ranked(p <= threshold), "pvalue", p, threshold)
 
 
-def _step_up_threshold(scores: Scores, method: str, alpha: float, n_kept: int) -> float:
+def _step_up_threshold(scores: Ranking, method: str, alpha: float, n_kept: int) -> float:
     """The critical p-value at the last rejection, or the first that was not met."""
     tests = max(int(scores.varies.sum()), 1)
     dependence = np.sum(1 / np.arange(1, tests + 1)) if method == "by" else 1
     return float(alpha * max(n_kept, 1) / tests / dependence)
-
-
-def _penalised_threshold(scores: Scores, criterion: str) -> float:
-    n, p = scores.n, int(np.count_nonzero(scores.varies))
-    others = listing([rule for rule in RULES if rule not in _CRITERIA])
-    if p >= n - 1:
-        raise InputError(
-            f"rule {criterion!r} needs a residual variance, which {p} columns and {n} rows do not "
-            f"leave: use one of {others}"
-        )
-    if scores.rsquared > 1:
-        raise InputError(
-            f"rule {criterion!r} needs an R², but these diagonal scores sum to more than 1: "
-            f"use one of {others}"
-        )
-    penalty = {"aic": 2, "cp": 2, "bic": np.log(n), "ric": 2 * np.log(max(p, 1))}[criterion]
-    # In an exact fit, a score that is only rounding must not pass a threshold of 0.
-    return max(float(penalty * (1 - scores.rsquared) / n), 1e-26)

@@ -1,0 +1,85 @@
+"""The records of CAR fits and shrinkage regressions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pycare.blocks.fingerprint import Fingerprint
+from pycare.car.diagnostics import column_doubts, units_doubts, warn_about_scores, warn_once_each
+from pycare.car.regression import Regression, shrinkage_regression
+from pycare.car.scores import Scores, car_scores
+from pycare.core.errors import ShrinkageWarning, warn
+from pycare.core.options import check_intensity
+from pycare.core.types import IntArray
+from pycare.design.design import Design
+from pycare.design.sample import Sample, SampleEstimate
+from pycare.shrinkage.observations import Observations
+from pycare.shrinkage.passes import compute_moments
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True, eq=False)
+class CAREstimate(SampleEstimate):
+    scores: Scores
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), scores=self.scores.without_data())
+
+
+def fit_scores(design: Design, lambda_: float | None, diagonal: bool) -> CAREstimate:
+    lambda_ = check_intensity("lambda_", lambda_)
+    scores = car_scores(Observations.of(design), lambda_, bool(diagonal))
+    warn_about_scores(scores)
+    return CAREstimate(Sample.of(design), scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Regressions(SampleEstimate):
+    """Models of one response. The intensities here are those given; None means estimated."""
+
+    models: tuple[Regression, ...]
+    names: pd.Index
+    lambda_: float | None = None
+    lambda_var: float | None = None
+    diagonal: bool = False
+    fingerprints: tuple[Fingerprint, ...] = ()
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), fingerprints=())
+
+
+def fit_regressions(
+    sample: Sample,
+    models: Sequence[IntArray],
+    lambda_: float | None,
+    lambda_var: float | None,
+    *,
+    diagonal: bool = False,
+) -> Regressions:
+    """A regression on each list of columns. Each estimates the intensities that are not given."""
+    lambda_ = check_intensity("lambda_", lambda_)
+    lambda_var = check_intensity("lambda_var", lambda_var)
+    data, fits, fingerprints, doubts = Observations.of(sample.design), [], [], []
+    for columns in models:
+        every = np.array_equal(columns, np.arange(data.x.shape[1]))
+        x = data.x if every else data.x.take(columns=columns)
+        moments = compute_moments(x, data.y, data.weights, pairs=lambda_ is None or not diagonal)
+        fit = shrinkage_regression(moments, columns, lambda_, lambda_var, diagonal)
+        fits.append(fit)
+        fingerprints.append(moments.fingerprint)
+        doubts += column_doubts(moments, fit.rank)
+        doubts += units_doubts(sample.endog_name, moments, fit.lambda_var)
+    warn_once_each(doubts)
+    if any(fit.rsquared > 1 for fit in fits):
+        warn(
+            "with diagonal=True, R2 is a sum of squared marginal correlations and no real R²: "
+            "it exceeds 1, so sd_resid is NaN",
+            ShrinkageWarning,
+        )
+    names = pd.Index([f"SIZE.{len(columns)}" for columns in models])
+    given = lambda_, lambda_var, diagonal
+    return Regressions(sample, tuple(fits), names, *given, tuple(fingerprints))

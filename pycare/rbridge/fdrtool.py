@@ -1,0 +1,47 @@
+"""The twin of an fdr fit in R's fdrtool: its call, its outputs and its object."""
+
+from typing import Any
+
+import numpy as np
+
+from pycare.fdr.results import FdrResults
+from pycare.rbridge.exporting import object_of
+from pycare.rbridge.models import Rerun
+from pycare.rbridge.outputs import TOLERANCE, Output, outputs_of
+from pycare.rbridge.reruns import arguments, rerun_of
+from pycare.rbridge.values import as_r, labels, with_attributes
+from pycare.report.results import estimate_of
+
+# The likelihood of the null's scale is flat at its top, so rounding moves both sides' searches.
+FDR_TOLERANCES = {"pvalue": TOLERANCE, "normal": 1e-7, "correlation": 1e-4}
+# R differentiates numerically, and is itself 2e-7 off the exact standard error of sd.
+SD_SE_TOLERANCE = 1e-6
+
+
+@rerun_of.register
+def _(results: FdrResults) -> Rerun:
+    rates = estimate_of(results).rates
+    options = arguments(pct0=rates.pct0, plot=False, verbose=False)
+    choices = f'"{rates.statistic}", cutoff.method = "{rates.cutoff_method}"'
+    x = rates.x[~np.isnan(rates.x)]
+    return Rerun(f"fit <- fdrtool::fdrtool(x, {choices}{options})", {"x": x}, ("fdrtool",))
+
+
+@outputs_of.register
+def _(results: FdrResults) -> list[Output]:
+    tolerance, frame = FDR_TOLERANCES[results.statistic], results.to_frame().dropna()
+    outputs = [Output(name, frame[name], f"fit${name}", tolerance) for name in frame.columns[1:]]
+    for position, (name, value) in enumerate(results.param.items(), 1):
+        own = SD_SE_TOLERANCE if name == "sd_SE" else tolerance
+        outputs.append(
+            Output(str(name), value, f"fit$param[{position}]", own, name in ("sd", "sd_SE"))
+        )
+    return outputs
+
+
+@object_of.register
+def _(results: FdrResults) -> Any:
+    names = labels(results.param.index.str.replace("_", "."))
+    param = with_attributes(results.param.to_numpy()[None], dimnames=(None, names))
+    rates = {"pval": results.pval, "qval": results.qval, "lfdr": results.lfdr}
+    return as_r(rates | {"statistic": results.statistic, "param": param})

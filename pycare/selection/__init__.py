@@ -1,0 +1,1 @@
+"""Cut-offs and cross-validation, for any score."""

@@ -1,0 +1,119 @@
+"""The columns that a cut-off keeps."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.errors import FdrWarning, warn
+from pycare.design.sample import Sample, SampleEstimate
+from pycare.report.plots import COLOURS, axes_or_new, count_axis
+from pycare.report.results import Results
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Table
+from pycare.selection.cutoffs import Cut, Rule, cut
+from pycare.selection.ranking import Ranking
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+R = TypeVar("R", bound=Ranking)
+
+
+@dataclass(frozen=True, eq=False)
+class Selected(SampleEstimate, Generic[R]):
+    scores: R
+    rule: Rule
+    cut: Cut
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), scores=self.scores.without_data())
+
+
+def select(sample: Sample, scores: R, rule: Rule) -> Selected[R]:
+    outcome = cut(scores, rule)
+    for doubt in outcome.doubts:
+        warn(doubt, FdrWarning)
+    return Selected(sample, scores, rule, outcome)
+
+
+class SelectionResults(Results[Selected[R]]):
+    """What the selections of all methods offer; each method adds its own refit."""
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The labels of the kept columns, most important first."""
+        return self._estimate.sample.take(self._estimate.cut.kept).tolist()
+
+    @property
+    def positions(self) -> list[int]:
+        """Their positions among the scores, counted from 0."""
+        return self._estimate.cut.kept.tolist()
+
+    @property
+    def threshold(self) -> float:
+        """Where the rule cut, on the scale of `statistic`."""
+        return self._estimate.cut.threshold
+
+    @property
+    def statistic(self) -> str:
+        """What the rule cut: ``"pvalue"``, ``"qvalue"``, ``"lfdr"`` or ``"importance"``."""
+        return self._estimate.cut.statistic
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each kept column: its importance, and `statistic`."""
+        selected, kept = self._estimate, self._estimate.cut.kept
+        columns = {"importance": selected.scores.importance, self.statistic: selected.cut.values}
+        return pd.DataFrame({k: v[kept] for k, v in columns.items()}, selected.sample.take(kept))
+
+    def summary(self, *, top: int | None = 25) -> Summary:
+        """The rule and the columns that it keeps.
+
+        Parameters
+        ----------
+        top
+            How many columns to list; None for all.
+
+        Returns
+        -------
+        Summary
+        """
+        selected = self._estimate
+        facts = selected.sample.facts() | {
+            "Rule": str(selected.rule),
+            "Threshold": f"{self.threshold:.4g} ({self.statistic})",
+            "Kept": f"{len(selected.cut.kept)} of {len(selected.scores.order)}",
+        }
+        table, notes = leading_rows(self.to_frame(), top, "kept predictors")
+        notes += [f"Warning: {doubt}." for doubt in selected.cut.doubts]
+        formats = dict.fromkeys(["importance", self.statistic], ".3g")
+        title = f"{selected.scores.method} Selection"
+        return Summary(title, facts, [Table.of_frame(table, formats)], notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Importance against rank, with the kept columns in colour.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        ax, scores, rule = axes_or_new(ax), self._estimate.scores, self._estimate.rule
+        importance, ranks = scores.importance[scores.order], np.arange(1, len(scores.order) + 1)
+        kept = np.isin(scores.order, self._estimate.cut.kept)
+        ax.plot(ranks[~kept], importance[~kept], ".", color="0.7", label="dropped")
+        ax.plot(ranks[kept], importance[kept], "o", color=COLOURS[0], label=f"kept by {rule}")
+        ax.set(xlabel="Rank", ylabel=scores.importance_label)
+        count_axis(ax, ranks)
+        ax.legend(frameon=False)
+        return ax
+
+    def _headline(self) -> str:
+        selected = self._estimate
+        return f"{len(self.positions)} of {len(selected.scores.order)} columns by {selected.rule}"

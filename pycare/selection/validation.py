@@ -1,0 +1,101 @@
+"""Labelled prediction errors."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.types import FloatArray
+from pycare.report.plots import COLOURS, axes_or_new, count_axis
+from pycare.report.results import Results
+from pycare.report.summary import Summary
+from pycare.report.tables import Table
+from pycare.selection.crossval import Validation
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class CrossValidationResults(Results[Validation]):
+    """Prediction error by model size, from `CARResults.cross_validate`."""
+
+    @property
+    def best_size(self) -> int:
+        """The size with the smallest error."""
+        return int(self._estimate.sizes[self._curve()[0].argmin()])
+
+    @property
+    def one_se_size(self) -> int:
+        """The smallest size whose error is within one standard error of the best."""
+        error, se = self._curve()
+        near_best = error <= error.min() + se[error.argmin()]
+        return int(self._estimate.sizes[near_best][0])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each size: mse, se and se_r.
+
+        `se` is the standard error within a repeat, averaged over the repeats. `se_r` is R's,
+        which takes the repeats for independent and so is too small.
+        """
+        record, (error, se) = self._estimate, self._curve()
+        (measure,) = record.recipe.measures
+        pooled = record.losses[0].reshape(-1, len(record.sizes))
+        columns = {measure: error, "se": se, "se_r": pooled.std(0, ddof=1) / np.sqrt(len(pooled))}
+        return pd.DataFrame(columns, pd.Index(record.sizes, name="size", copy=True))
+
+    def summary(self) -> Summary:
+        """The set-up, and the error at each size."""
+        record = self._estimate
+        (repeats, folds), prescreen = record.losses.shape[1:3], record.recipe.prescreen
+        facts = record.sample.facts() | {
+            "Folds x repeats": f"{folds} x {repeats}",
+            "Prescreen": "none" if prescreen is None else str(prescreen),
+            "Best size": self.best_size,
+            "One-SE size": self.one_se_size,
+        }
+        notes = [
+            "Each training set is ranked afresh. The error is honest only if the columns were not "
+            "screened on this response beforehand; the smallest of many errors is a little low.",
+            "se_r is R's standard error, too small since repeats are not independent; use se.",
+        ]
+        short = np.count_nonzero(record.available < record.sizes[-1])
+        if short:
+            notes.append(
+                f"{short} of {repeats * folds} training sets had fewer than {record.sizes[-1]} "
+                f"columns to offer (median {np.median(record.available):g}), and used all they had."
+            )
+        table = Table.of_frame(self.to_frame(), {"mse": ".5g", "se": ".3g", "se_r": ".3g"})
+        return Summary(f"{record.recipe.method} Cross-Validation", facts, [table], notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The error curve with a band of one standard error, and the two suggested sizes.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        ax, sizes, (error, se) = axes_or_new(ax), self._estimate.sizes, self._curve()
+        meaning, *_ = self._estimate.recipe.measures.values()
+        ax.fill_between(sizes, error - se, error + se, color=COLOURS[0], alpha=0.15, linewidth=0)
+        ax.plot(sizes, error, ".-", color=COLOURS[0], label="mean ± 1 SE")
+        ax.axvline(self.best_size, color=COLOURS[1], label=f"best size: {self.best_size}")
+        ax.axvline(self.one_se_size, color="0.3", ls=":", label=f"one-SE size: {self.one_se_size}")
+        ax.set(xlabel="Number of predictors", ylabel=f"Cross-validated {meaning}")
+        count_axis(ax, sizes)
+        ax.legend(framealpha=0.9, edgecolor="none")
+        return ax
+
+    def _curve(self) -> tuple[FloatArray, FloatArray]:
+        """The mean of the first loss at each size, and its standard error within a repeat."""
+        losses = self._estimate.losses[0]
+        within_repeat = losses.std(axis=1, ddof=1) / np.sqrt(losses.shape[1])
+        return losses.mean(axis=(0, 1)), within_repeat.mean(axis=0)
+
+    def _headline(self) -> str:
+        count = len(self._estimate.sizes)
+        return f"{count} sizes, best {self.best_size}, one-SE {self.one_se_size}"
