@@ -1,11 +1,12 @@
 """The record of a Relevance-Causal selection."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.fingerprint import Fingerprint
 from pycare.causal.criterion import criterion
 from pycare.causal.forward import Path, Settings, Step
 from pycare.causal.relevance import Candidates
@@ -21,27 +22,23 @@ class RCEstimate(SampleEstimate):
     path: Path
     criteria: FloatArray  # C(row, column, response) among the selected
     sd_ratio: FloatArray  # sd(y) / sd(x), for every candidate
-    correlations: FloatArray  # of every candidate with the response
     y_scale: float
     standardised: bool
+    fingerprint: Fingerprint | None
 
     @classmethod
     def of(
         cls, sample: Sample, data: Candidates, settings: Settings, path: Path, standardised: bool
     ) -> Self:
-        selected, correlations = path.columns, data.correlations
-        units, rho = data.units[selected], correlations[selected]
-        criteria = criterion(units @ units.T, rho[:, None], rho, data.sd_ratio[selected])
-        return cls(
-            sample,
-            settings,
-            path,
-            criteria,
-            data.sd_ratio,
-            correlations,
-            data.y_scale,
-            standardised,
-        )
+        units, rho = data.units[path.columns], data.correlations[path.columns]
+        criteria = criterion(units @ units.T, rho[:, None], rho, data.sd_ratio[path.columns])
+        scale = data.y_scale / np.where(data.sd_ratio > 0, data.sd_ratio, np.inf)
+        fingerprint = Fingerprint.of(sample.design.exog, data.offsets * scale, scale)
+        variances = data.sd_ratio, data.y_scale, standardised
+        return cls(sample, settings, path, criteria, *variances, fingerprint)
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), fingerprint=None)
 
     @property
     def selected(self) -> pd.Index:

@@ -5,7 +5,7 @@ import numpy as np
 from pycare.causal.estimate import RCEstimate
 from pycare.causal.forward import select_forward
 from pycare.causal.relevance import Candidates
-from pycare.core.errors import DataUnavailableError, InputError
+from pycare.core.errors import InputError
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray
 from pycare.resampling.schemes import Subsamples
@@ -17,7 +17,8 @@ def selection_frequency(
 ) -> FloatArray:
     design, k = estimate.sample.design, len(estimate.path.steps)
     x, y = design.exog.to_numpy(), design.endog
-    _check_unchanged(estimate, Candidates.of(x, y))
+    if estimate.fingerprint is not None:
+        estimate.fingerprint.check()
     size = round(len(y) * fraction)
     if size < k + 2:
         raise InputError(
@@ -32,9 +33,3 @@ def selection_frequency(
             path = select_forward(Candidates.of(x[rows], y[rows]), estimate.settings)
             counts[path.columns] += 1
     return counts / n_resamples
-
-
-def _check_unchanged(estimate: RCEstimate, data: Candidates) -> None:
-    now, fitted = [data.sd_ratio, data.correlations], [estimate.sd_ratio, estimate.correlations]
-    if not np.allclose(now, fitted, rtol=1e-10, atol=1e-12):
-        raise DataUnavailableError("X has changed since the fit: fit again")
