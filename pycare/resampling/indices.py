@@ -1,13 +1,5 @@
-"""The draws of the schemes as row numbers."""
+"""The test rows of folds, as row numbers."""
 
-from collections.abc import Iterator
+from pycare.resampling.schemes import fold_rows
 
-from pycare.core.types import IntArray
-from pycare.resampling.schemes import Rows, count_rows, fold_rows
-from pycare.resampling.streams import Stream
-
-__all__ = ["bootstrap_indices", "count_rows", "fold_rows"]
-
-
-def bootstrap_indices(stream: Stream, n: int, n_resamples: int, batch: int) -> Iterator[IntArray]:
-    return Rows(n).indices(stream, n_resamples, batch)
+__all__ = ["fold_rows"]

@@ -7,7 +7,7 @@ counts therefore works with every scheme.
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import Protocol
 
 import numpy as np
@@ -66,10 +66,8 @@ class Subsamples:
 
     def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
         for size in _batch_sizes(n_resamples, batch):
-            counts = np.zeros((size, self.n), dtype=np.intp)
-            for resample in counts:
-                resample[stream.choice(self.n, self.size, replace=False)] = 1
-            yield counts
+            rows = [stream.choice(self.n, self.size, replace=False) for _ in range(size)]
+            yield np.array([np.bincount(drawn, minlength=self.n) for drawn in rows])
 
 
 @dataclass(frozen=True)
@@ -83,16 +81,11 @@ class Folds:
     folds: int
 
     def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
-        tests = self._test_rows(stream)
+        tests = (test for _ in count() for test in fold_rows(stream, self.n, self.folds))
         for size in _batch_sizes(n_resamples, batch):
-            counts = np.ones((size, self.n), dtype=np.intp)
-            for resample, test in zip(counts, islice(tests, size), strict=True):
-                resample[test] = 0
-            yield counts
-
-    def _test_rows(self, stream: Stream) -> Iterator[IntArray]:
-        while True:
-            yield from fold_rows(stream, self.n, self.folds)
+            yield 1 - np.array(
+                [np.bincount(test, minlength=self.n) for test in islice(tests, size)]
+            )
 
 
 def fold_rows(stream: Stream, n: int, folds: int) -> list[IntArray]:
