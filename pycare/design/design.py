@@ -88,18 +88,18 @@ def design_from_data(
     parts: list[Table | Column] = [x, y] if w is None else [x, y, w]
     check_aligned(*(part.given for part in parts))
     table = x.numbers if x.frame is None else x.frame
-    given = Given(table, y.values, w.values if w else None, missing, drops_intercept=drop_intercept)
+    row_weights = None if w is None else w.values
+    given = Given(table, y.values, row_weights, missing, drops_intercept=drop_intercept)
 
     if missing == "drop":
         complete = complete_rows(part.gaps() for part in parts)
-        x, y, w = x.keep(complete), y.keep(complete), w.keep(complete) if w else None
+        x, y = x.keep(complete), y.keep(complete)
+        row_weights = None if row_weights is None else row_weights[complete]
     if drop_intercept:
         x = x.without_intercept()
     matrix, coding = x.coded()
     n_dropped = y.given.nobs - len(y.values)
-    return checked(
-        Design(y.values, matrix, y.name, w.values if w else None, coding, n_dropped, given=given)
-    )
+    return checked(Design(y.values, matrix, y.name, row_weights, coding, n_dropped, given=given))
 
 
 def checked(design: Design) -> Design:

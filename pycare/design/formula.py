@@ -48,11 +48,12 @@ def design_from_formula(
     if not_in_dot:
         weights = frame.iloc[:, locate(frame.columns, weights, "weights")[0]]
     w = None if weights is None else Column.read(weights, "weights")
-    if w:
+    if w is not None:
         check_aligned(GivenRows("data", len(frame), row_labels(data)), w.given)
 
     columns, states = Columns(frame), dict[str, State]()
-    formula, scope = read_formula(text, columns, not_in_dot), Scope(columns, len(frame), states)
+    formula = read_formula(text, columns, not_in_dot)
+    scope = Scope(columns, len(frame), states)
     plain, coded = _split_terms(formula, frame)
     variables = [formula.response, *formula.offsets]
     variables += [formula.variables[number] for i in coded for number in formula.terms[i]]
@@ -61,7 +62,8 @@ def design_from_formula(
     _warn_about_times(values, frame)
 
     as_read = replace(formula, is_r=formula.is_r and not scope.used_python)
-    given = Given(frame, None, w.values if w else None, missing, as_read)
+    row_weights = None if w is None else w.values
+    given = Given(frame, None, row_weights, missing, as_read)
 
     kept = frame
     if missing == "raise":
@@ -71,12 +73,13 @@ def design_from_formula(
         gaps = np.logical_or.reduce([is_missing(value) for value in values.values()])
         if plain:
             gaps |= frame_matrix(frame[list(plain.values())]).incomplete_rows()
-        if w:
+        if w is not None:
             gaps |= w.gaps()
         complete = complete_rows([add_gaps_of_removed(removed, gaps)])
         if not complete.all():
             values = {variable: _rows(value, complete) for variable, value in values.items()}
-            kept, w = frame[complete], w.keep(complete) if w else None
+            kept = frame[complete]
+            row_weights = None if row_weights is None else row_weights[complete]
     for variable in values:
         if isinstance(variable, str) and variable != formula.response and is_factor(kept[variable]):
             check_text_is_factor(kept[variable])
@@ -88,7 +91,7 @@ def design_from_formula(
         endog=_response(formula.response, values, kept),
         exog=exog,
         endog_name=str(formula.response),
-        weights=w.values if w else None,
+        weights=row_weights,
         coding=coding,
         n_dropped=len(frame) - len(kept),
         notes=tuple(f"{term} is subtracted from the response." for term in formula.offsets),
@@ -134,8 +137,8 @@ def _split_terms(formula: Formula, frame: pd.DataFrame) -> tuple[dict[int, str],
 
 def _removed(formula: Formula, missing: Missing) -> list[Variable]:
     """The variables of no term that need a look: for their gaps, or for a slip of the pen."""
-    numbers = set(range(len(formula.variables))).difference(*formula.terms)
-    unused = [formula.variables[number] for number in sorted(numbers)]
+    in_no_term = set(range(len(formula.variables))).difference(*formula.terms)
+    unused = [formula.variables[number] for number in sorted(in_no_term)]
     return [v for v in unused if missing == "drop" or isinstance(v, Expression)]
 
 

@@ -99,9 +99,10 @@ class Sample:
             data = data.to_frame().T.infer_objects()
         frame = as_frame(data)
         named = self._layout.column_labels is not None
-        if frame is None or not (named or wanted.isin(frame.columns).all()):
+        has_all = frame is not None and wanted.isin(frame.columns).all()
+        if frame is None or not (named or has_all):
             return self._by_position(data, columns)
-        if not wanted.isin(frame.columns).all() and self.names.inferred_type == "string":
+        if not has_all and self.names.inferred_type == "string":
             frame = frame.rename(columns=str)  # as a formula did
         if self.coding is not None:
             frame = self.coding.encode(frame, wanted)
