@@ -54,10 +54,14 @@ class SubsetValue(ABC):
         others = ~np.eye(len(self.game), dtype=bool)
         return (self.of(np.ones_like(others[:1])) - self.of(others)).T
 
+    def table(self) -> FloatArray:
+        """Masks x weightings: the value of every subset, in a game without parents."""
+        masks = np.arange(2 ** len(self.game))
+        return np.vstack([self.of(self.game.members(part)) for part in _parts(masks)])
+
     def losses(self) -> FloatArray:
         """Masks x weightings: the fall in value when each subset leaves the full set."""
-        masks = np.arange(2 ** len(self.game))
-        table = np.vstack([self.of(self.game.members(part)) for part in _parts(masks)])
+        table = self.table()
         of_complements = table[::-1]
         return table[-1] - of_complements
 

@@ -7,7 +7,7 @@ import numpy as np
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.games.value import Block, SubsetValue
 from pycare.importance.players import Players
-from pycare.importance.subsets import first_state, inner_values, walk
+from pycare.importance.subsets import every_rsquared, first_state, inner_values, walk
 
 
 class RSquared(SubsetValue):
@@ -47,6 +47,9 @@ class RSquared(SubsetValue):
         alone = np.eye(len(self.game), dtype=bool)
         return self._quadratic_forms(np.linalg.inv(self._xx), self._slopes, alone).T
 
+    def table(self) -> FloatArray:
+        return self._of_always + every_rsquared(self.matrices, self.game)
+
     def losses(self) -> FloatArray:
         """The loss of T is b_T' (P⁻¹_TT)⁻¹ b_T, with P the correlations and b the slopes.
 
@@ -55,10 +58,7 @@ class RSquared(SubsetValue):
         dual = np.zeros_like(self.matrices)
         dual[:, :-1, :-1] = np.linalg.inv(self._xx)
         dual[:, -1, :-1] = dual[:, :-1, -1] = self._slopes
-        losses = np.empty((2 ** len(self.game), self.n_weightings))
-        for masks, leaves in walk(first_state(dual, self.game), self.game, len(self.game)):
-            losses[masks] = leaves[0, 0]
-        return losses
+        return every_rsquared(dual, self.game)
 
     def mean_gains(self, times: FloatArray) -> FloatArray:
         orders = np.argsort(times[:, self.game.owners], axis=1, kind="stable")

@@ -55,6 +55,14 @@ def walk(state: FloatArray, players: Players, depth: int) -> Iterator[tuple[IntA
             pending.append((done + 1, np.append(masks, joined), branch(state, width, allowed)))
 
 
+def every_rsquared(matrices: FloatArray, players: Players) -> FloatArray:
+    """Masks x weightings, for players without parents."""
+    table = np.empty((2 ** len(players), len(matrices)))
+    for masks, leaves in walk(first_state(matrices, players), players, len(players)):
+        table[masks] = leaves[0, 0]
+    return table
+
+
 def inner_values(state: FloatArray, widths: list[int]) -> Iterator[FloatArray]:
     """The R² of every subset of the remaining players (rows), for a few states at a time."""
     # Each player doubles the subsets and shrinks the matrix, so the peak lies part of the way in.

@@ -22,19 +22,19 @@ class Tabled(SubsetValue):
     n_weightings = 3
 
     def __init__(self, game):
-        self.game, self.table = game, np.random.default_rng(1).normal(size=(32, 3))
+        self.game, self.values = game, np.random.default_rng(1).normal(size=(32, 3))
 
     def of(self, members):
         for player, parents in enumerate(self.game.parents):
             assert members[members[:, player]][:, list(parents)].all()
-        return self.table[members @ 2 ** np.arange(5)]
+        return self.values[members @ 2 ** np.arange(5)]
 
 
 def orderings(value):
     """For each admissible ordering, the values along it and each player's gain."""
     for order in permutations(range(5)):
         if all(order.index(k) < order.index(j) for j in order for k in value.game.parents[j]):
-            along = value.table[np.cumsum([0, *(2**j for j in order)])]
+            along = value.values[np.cumsum([0, *(2**j for j in order)])]
             yield along, np.diff(along, axis=0)[np.argsort(order)].T
 
 
@@ -62,7 +62,7 @@ def test_sampled_shapley(game):
 
 def test_first_last_and_totals():
     value, bits = Tabled(FREE), 2 ** np.arange(5)
-    table = value.table
+    table = value.values
     assert_close(value.first(), (table[bits] - table[0]).T)
     assert_close(value.last(), (table[31] - table[31 - bits]).T)
     assert_close(value.totals(), np.c_[table[31], table[31] - table[0]])
@@ -70,7 +70,13 @@ def test_first_last_and_totals():
 
 def test_pmvd_weights_each_ordering_by_what_is_left_to_gain():
     value = Tabled(FREE)
-    value.table += 10 * np.bitwise_count(np.arange(32))[:, None]
+    value.values += 10 * np.bitwise_count(np.arange(32))[:, None]
     along, gains = map(np.array, zip(*orderings(value), strict=True))
     weights = 1 / (along[:, -1:] - along[:, :-1]).prod(axis=1)[..., None]
     assert_close(pmvd(value), (weights * gains).sum(axis=0) / weights.sum(axis=0))
+
+
+def test_the_table_holds_every_subset_by_its_mask(monkeypatch):
+    monkeypatch.setattr("pycare.games.value._SUBSETS_AT_ONCE", 8)
+    value = Tabled(FREE)
+    assert_close(value.table(), value.values)
