@@ -4,7 +4,8 @@ from importlib import import_module
 from types import ModuleType
 
 from pycare import baselines, datasets, rbridge
-from pycare.car.model import CAR
+from pycare.car.model import CAR, MultiCAR
+from pycare.car.multi_results import MultiCARResults
 from pycare.car.path import SLMResults
 from pycare.car.refit import RefitResults
 from pycare.car.results import CARResults
@@ -48,6 +49,7 @@ from pycare.rstyle.corpcor import (
 from pycare.rstyle.fdrtool import dcor0, fdrtool, hc_score, hc_thresh, pcor0, qcor0
 from pycare.rstyle.relaimpo import boot_relimp, booteval_relimp, calc_relimp
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
+from pycare.selection.stability import StabilityResults
 from pycare.selection.validation import CrossValidationResults
 
 __version__ = "0.1.0"
@@ -68,6 +70,8 @@ __all__ = [
     "InputError",
     "LimitError",
     "MissingDataWarning",
+    "MultiCAR",
+    "MultiCARResults",
     "PycareWarning",
     "RCResults",
     "RSeed",
@@ -80,6 +84,7 @@ __all__ = [
     "SLMResults",
     "Selection",
     "ShrinkageWarning",
+    "StabilityResults",
     "Summary",
     "baselines",
     "boot_relimp",

@@ -12,7 +12,8 @@ from pycare.causal.criterion import COLLINEAR
 from pycare.causal.relevance import Candidates
 from pycare.core.options import check_count, check_fraction
 from pycare.core.types import Data, FloatArray
-from pycare.design.design import check_varying, design_from_data
+from pycare.design.data import design_from_data
+from pycare.design.design import check_varying
 from pycare.fdr.correlation import two_sided_pvalues
 
 __all__ = ["iamb", "mimr", "mrmr"]

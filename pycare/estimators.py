@@ -12,8 +12,9 @@ import pandas as pd
 
 from pycare.blocks.matrix import Matrix
 from pycare.car.estimates import fit_regressions
+from pycare.car.nulls import NullName
 from pycare.car.recipe import CARRecipe
-from pycare.car.scores import Scores
+from pycare.car.scores import Scores, Settings
 from pycare.causal.diagnostics import STANDARDISED
 from pycare.causal.forward import Start, select_forward
 from pycare.causal.model import PairSearch, checked_settings
@@ -24,7 +25,7 @@ from pycare.core.options import check_count, check_intensity
 from pycare.core.types import BoolArray, Data, FloatArray
 from pycare.design.design import Design, checked
 from pycare.design.sample import Sample
-from pycare.selection.cutoffs import DEFAULT_ALPHA, Rule, RuleName, cut
+from pycare.selection.cutoffs import DEFAULT_ALPHA, Rule, RuleName, cut_and_warn
 from pycare.shrinkage.observations import Observations
 
 import_extra("sklearn", "sklearn")
@@ -68,21 +69,21 @@ class _ByCARScore(_Supervised):
         shrinkage: float | None = None,
         diagonal: bool = False,
         prescreen: RuleName | int | None = None,
+        null: NullName = "beta",
     ) -> None:
-        self.rule, self.alpha, self.k = rule, alpha, k
+        self.rule, self.alpha, self.k, self.null = rule, alpha, k, null
         self.shrinkage, self.diagonal, self.prescreen = shrinkage, diagonal, prescreen
 
     def _select(self, design: Design) -> None:
         p = design.exog.shape[1]
         rule = Rule.of(self.rule, self.alpha if self.rule in DEFAULT_ALPHA else None, self.k)
         shrinkage = check_intensity("shrinkage", self.shrinkage)
-        recipe = CARRecipe(Rule.of_prescreen(self.prescreen, p), shrinkage, bool(self.diagonal), 0)
+        settings = Settings.checked(shrinkage, self.diagonal, self.null)
+        recipe = CARRecipe(Rule.of_prescreen(self.prescreen, p), settings, 0)
         columns, scores = recipe.rank(Observations.of(design))
         self.scores_, self.shrinkage_, kept = np.zeros(p), np.nan, columns
         if isinstance(scores, Scores):
-            outcome = cut(scores, _after_screening(rule, len(columns), p))
-            for doubt in outcome.doubts:
-                warn(doubt, FdrWarning)
+            outcome = cut_and_warn(scores, _after_screening(rule, len(columns), p))
             self.scores_[columns], self.shrinkage_ = scores.values, scores.lambda_
             kept = columns[outcome.kept[scores.varies[outcome.kept]]]
         self.feature_importances_ = self.scores_**2
@@ -110,8 +111,8 @@ class CARSelector(_ByCARScore, _Selector):
     rule, alpha, k
         As in `CARResults.select`, but a rule without a level ignores `alpha`, so that a grid can
         mix rules. If fewer than `k` columns are left, all are kept.
-    shrinkage, diagonal
-        The `lambda_` and `diagonal` of `CAR.fit`.
+    shrinkage, diagonal, null
+        The `lambda_`, `diagonal` and `null` of `CAR.fit`.
     prescreen
         As in `CARResults.cross_validate`. ``"bh"`` and ``"by"`` still count all columns as tests.
 
@@ -161,7 +162,7 @@ class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
 
     Parameters
     ----------
-    rule, alpha, k, shrinkage, diagonal, prescreen
+    rule, alpha, k, shrinkage, diagonal, prescreen, null
         As for `CARSelector`.
     lambda_var
         As in `Selection.refit`.
@@ -190,9 +191,16 @@ class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
         diagonal: bool = False,
         prescreen: RuleName | int | None = None,
         lambda_var: float | None = 0,
+        null: NullName = "beta",
     ) -> None:
         super().__init__(
-            rule, alpha=alpha, k=k, shrinkage=shrinkage, diagonal=diagonal, prescreen=prescreen
+            rule,
+            alpha=alpha,
+            k=k,
+            shrinkage=shrinkage,
+            diagonal=diagonal,
+            prescreen=prescreen,
+            null=null,
         )
         self.lambda_var = lambda_var
 

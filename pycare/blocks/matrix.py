@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,7 @@ class Matrix:
     def in_memory(self) -> bool:
         return type(self.source) is np.ndarray or isinstance(self.source, pd.DataFrame)
 
-    def take(self, *, rows: IntArray | None = None, columns: IntArray | None = None) -> "Matrix":
+    def take(self, *, rows: IntArray | None = None, columns: IntArray | None = None) -> Self:
         return replace(self, rows=_within(self.rows, rows), columns=_within(self.columns, columns))
 
     def read(self, rows: slice = slice(None), columns: slice = slice(None)) -> FloatArray:
@@ -130,7 +130,7 @@ class Matrix:
     def _blocks(self, axis: Axis) -> Iterator[tuple[slice, FloatArray]]:
         length, breadth = self.shape[axis], max(self.shape[1 - axis], 1)
         if length * breadth <= BLOCK_CELLS:
-            yield slice(None), self.read()
+            yield slice(None), np.asarray(self._select(slice(None), slice(None)), np.float64)
             return
         # Larger blocks keep BLAS's threads busy, up to where they leave the cache.
         cells = min(max(length * breadth // 32, BLOCK_CELLS // 2), 3 * BLOCK_CELLS)

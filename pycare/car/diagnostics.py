@@ -17,8 +17,9 @@ from pycare.core.types import IntArray
 from pycare.design.sample import Sample
 from pycare.shrinkage.intensities import shrunk_deviations, variance_intensity
 from pycare.shrinkage.moments import Moments
+from pycare.shrinkage.nuisance import adjusted
 from pycare.shrinkage.observations import Observations
-from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.passes import moments_of
 
 # A variance that shrinkage moves by more than this factor distorts its slope by over 40%.
 _MAX_VARIANCE_RATIO = 2
@@ -26,7 +27,7 @@ _MAX_VARIANCE_RATIO = 2
 
 def warn_about_scores(scores: Scores) -> None:
     warn_once_each(column_doubts(scores.whitener.moments, scores.rank))
-    if scores.lambda_ == 1 and scores.given_lambda is None:
+    if scores.lambda_ == 1 and scores.settings.lambda_ is None:
         warn(
             "lambda is estimated as 1 (weak signal and uncorrelated predictors), so every score "
             "is 0; ranks and p-values come from the marginal correlations",
@@ -37,8 +38,7 @@ def warn_about_scores(scores: Scores) -> None:
 def warn_about_units(sample: Sample, columns: IntArray, lambda_var: float | None) -> None:
     """Before a cross-validation: would variance shrinkage distort a model of these columns?"""
     if lambda_var != 0 and len(columns):
-        data = Observations.of(sample.design).columns(columns)
-        moments = compute_moments(data.x, data.y, data.weights, pairs=False)
+        moments = moments_of(adjusted(Observations.of(sample.design).columns(columns)), pairs=False)
         intensity = variance_intensity(moments) if lambda_var is None else lambda_var
         warn_once_each(units_doubts(sample.endog_name, moments, intensity))
 
@@ -55,9 +55,9 @@ def column_doubts(moments: Moments, rank: int) -> list[PycareWarning]:
         constant = listing(
             moments.matrix.take(columns=np.flatnonzero(~moments.scaling.varies)).names
         )
-        doubts.append(
-            ConstantColumnWarning(f"constant columns are left out, and get 0: {constant}")
-        )
+        is_adjusted = moments.rows.dof < moments.n - 1
+        which = "constant columns" + ", and those that the covariates explain," * is_adjusted
+        doubts.append(ConstantColumnWarning(f"{which} are left out, and get 0: {constant}"))
     if rank < moments.n_varying:
         message = (
             f"the {moments.n_varying} columns have rank {rank}, so with lambda 0 the pseudoinverse "

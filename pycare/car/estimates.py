@@ -1,7 +1,8 @@
 """The records of CAR fits and shrinkage regressions."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -10,14 +11,16 @@ import pandas as pd
 from pycare.blocks.fingerprint import Fingerprint
 from pycare.car.diagnostics import column_doubts, units_doubts, warn_about_scores, warn_once_each
 from pycare.car.regression import Regression, shrinkage_regression
-from pycare.car.scores import Scores, car_scores
-from pycare.core.errors import ShrinkageWarning, warn
+from pycare.car.scores import Scores, Settings, car_scores
+from pycare.core.errors import InputError, ShrinkageWarning, listing, warn
 from pycare.core.options import check_intensity
 from pycare.core.types import IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.shrinkage.nuisance import EXPLAINED, Nuisance, adjusted
 from pycare.shrinkage.observations import Observations
-from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.passes import moments_of
+from pycare.shrinkage.scaling import standardise_columns
 
 INTERCEPT = "(Intercept)"
 
@@ -30,11 +33,26 @@ class CAREstimate(SampleEstimate):
         return replace(super().without_data(), scores=self.scores.without_data())
 
 
-def fit_scores(design: Design, lambda_: float | None, diagonal: bool) -> CAREstimate:
-    lambda_ = check_intensity("lambda_", lambda_)
-    scores = car_scores(Observations.of(design), lambda_, bool(diagonal))
+def fit_scores(design: Design, settings: Settings) -> CAREstimate:
+    data = Observations.of(design)
+    check_unexplained(data, [design.endog_name])
+    scores = car_scores(data, settings)
     warn_about_scores(scores)
     return CAREstimate(Sample.of(design), scores)
+
+
+def check_unexplained(data: Observations, responses: Iterable[Hashable]) -> None:
+    if data.covariates is None:
+        return
+    nuisance = Nuisance.of(data.covariates, data.weights)
+    y, _ = standardise_columns(data.y.reshape(len(data.y), -1), nuisance.w)
+    explained = (nuisance.fit(y)[1] ** 2).sum(axis=0) > 1 - EXPLAINED
+    if explained.any():
+        raise InputError(
+            f"the covariates explain the response {listing(compress(responses, explained))} "
+            "wholly, so nothing is left for X",
+            argument="covariates",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +84,8 @@ def fit_regressions(
     data, fits, fingerprints, doubts = Observations.of(sample.design), [], [], []
     for columns in models:
         every = np.array_equal(columns, np.arange(data.x.shape[1]))
-        x = data.x if every else data.x.take(columns=columns)
-        moments = compute_moments(x, data.y, data.weights, pairs=lambda_ is None or not diagonal)
+        own = adjusted(data if every else data.columns(columns))
+        moments = moments_of(own, pairs=lambda_ is None or not diagonal)
         fit = shrinkage_regression(moments, columns, lambda_, lambda_var, diagonal)
         fits.append(fit)
         fingerprints.append(moments.fingerprint)

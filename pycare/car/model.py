@@ -1,16 +1,66 @@
-"""The CAR model."""
+"""The CAR models, of one response and of many."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from pycare.car.estimates import fit_scores
+from pycare.car.multi_estimate import fit_many
+from pycare.car.multi_results import MultiCARResults
+from pycare.car.nulls import NullName
 from pycare.car.results import CARResults
+from pycare.car.scores import Settings
 from pycare.core.types import Data, Missing
-from pycare.design.design import design_from_data
+from pycare.design.data import design_from_data
 from pycare.design.formula import design_from_formula
 from pycare.design.model import Model
+from pycare.design.response import ResponseKind
 
 
-class CAR(Model):
+class _ScoreModel(Model):
+    _response: ClassVar[ResponseKind]
+
+    def __init__(
+        self,
+        endog: Data,
+        exog: Data,
+        *,
+        weights: Data = None,
+        missing: Missing = "raise",
+        covariates: Data = None,
+    ) -> None:
+        options = {"weights": weights, "missing": missing, "covariates": covariates}
+        super().__init__(design_from_data(endog, exog, response=self._response, **options))
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        weights: Data = None,
+        missing: Missing = "raise",
+        covariates: Data = None,
+    ) -> Self:
+        """A model from a formula.
+
+        Parameters
+        ----------
+        formula
+            As in R, such as ``"y ~ ."``, or ``"cbind(y1, y2) ~ ."`` for `MultiCAR`. It may run
+            Python, so it must be trusted input.
+        data
+            The data frame that holds its columns.
+        weights, missing, covariates
+            As for `CAR`. `weights` and `covariates` may name columns, which ``.`` leaves out.
+
+        Returns
+        -------
+        The model, ready to fit.
+        """
+        options = {"weights": weights, "missing": missing, "covariates": covariates}
+        return cls._of(design_from_formula(formula, data, response=cls._response, **options))
+
+
+class CAR(_ScoreModel):
     """Correlation-adjusted correlation scores: how much of R² each predictor accounts for.
 
     Parameters
@@ -24,6 +74,9 @@ class CAR(Model):
         A non-negative weight for each row.
     missing
         ``"drop"`` leaves out incomplete rows.
+    covariates
+        Columns to adjust for, such as age, sex and batch: a table, which may hold factors, or
+        names of columns of `exog`. The response and the predictors are replaced by their residuals.
 
     References
     ----------
@@ -39,33 +92,11 @@ class CAR(Model):
     (['bmi', 's5', 'bp'], 0.5177)
     """
 
-    def __init__(
-        self, endog: Data, exog: Data, *, weights: Data = None, missing: Missing = "raise"
-    ) -> None:
-        self._design = design_from_data(endog, exog, weights=weights, missing=missing)
+    _response = "one"
 
-    @classmethod
-    def from_formula(
-        cls, formula: str, data: Data, *, weights: Data = None, missing: Missing = "raise"
-    ) -> Self:
-        """A model from a formula.
-
-        Parameters
-        ----------
-        formula
-            As in R, such as ``"y ~ ."``. It may run Python, so it must be trusted input.
-        data
-            The data frame that holds its columns.
-        weights, missing
-            As for `CAR`; `weights` may also name a column.
-
-        Returns
-        -------
-        CAR
-        """
-        return cls._of(design_from_formula(formula, data, weights=weights, missing=missing))
-
-    def fit(self, *, lambda_: float | None = None, diagonal: bool = False) -> CARResults:
+    def fit(
+        self, *, lambda_: float | None = None, diagonal: bool = False, null: NullName = "beta"
+    ) -> CARResults:
         """Compute the scores.
 
         Parameters
@@ -75,9 +106,61 @@ class CAR(Model):
             None takes the James-Stein estimate.
         diagonal
             Ignore the correlations among the predictors, which gives marginal correlations.
+        null
+            Where the p-values come from. ``"beta"`` takes the response for normal. Use
+            ``"saddlepoint"`` if it is skewed or a rare event and some columns are mostly 0, as
+            rare variants and single-cell counts are.
 
         Returns
         -------
         CARResults
         """
-        return CARResults(fit_scores(self._design, lambda_, diagonal))
+        return CARResults(fit_scores(self._design, Settings.checked(lambda_, diagonal, null)))
+
+
+class MultiCAR(_ScoreModel):
+    """`CAR` for many responses at little more than the cost of one.
+
+    Each response gets exactly what `CAR` would give it, with its own intensity.
+
+    Parameters
+    ----------
+    endog
+        The responses, with a column for each.
+    exog, weights, covariates
+        As for `CAR`.
+    missing
+        As for `CAR`. Each response loses only its own incomplete rows, and each different pattern
+        of gaps costs a fit of its own.
+
+    References
+    ----------
+    Zuber, V. and Strimmer, K. (2011). High-dimensional regression and variable selection using CAR
+    scores. Statistical Applications in Genetics and Molecular Biology 10, article 34.
+
+    Examples
+    --------
+    >>> import pycare
+    >>> swiss = pycare.datasets.load_swiss()
+    >>> many = pycare.MultiCAR.from_formula("cbind(Fertility, Infant.Mortality) ~ .", swiss).fit()
+    >>> many.scores.shape, many["Fertility"].ordering[0]
+    ((4, 2), 'Education')
+    """
+
+    _response = "separate"
+
+    def fit(
+        self, *, lambda_: float | None = None, diagonal: bool = False, null: NullName = "beta"
+    ) -> MultiCARResults:
+        """Compute the scores of every response.
+
+        Parameters
+        ----------
+        lambda_, diagonal, null
+            As in `CAR.fit`.
+
+        Returns
+        -------
+        MultiCARResults
+        """
+        return MultiCARResults(fit_many(self._design, Settings.checked(lambda_, diagonal, null)))

@@ -17,7 +17,7 @@ from pycare.shrinkage.intensities import (
 )
 from pycare.shrinkage.moments import Rows
 from pycare.shrinkage.observations import Observations
-from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.passes import moments_of
 from pycare.shrinkage.scaling import standardise_columns
 from pycare.shrinkage.whitener import MAX_GRAM_CONDITION
 
@@ -40,7 +40,7 @@ def nested_predictions(
         # The norm bounds the largest eigenvalue from above, and λ the smallest from below.
         if squared_norm**0.5 > MAX_GRAM_CONDITION * intensity:
             columns = np.arange(k)
-            moments = compute_moments(train.x.take(columns=columns), train.y, train.weights)
+            moments = moments_of(train.columns(columns))
             slopes[:k, i] = shrinkage_regression(moments, columns, intensity, lambda_var).slopes
         else:
             deviations = sums.shrunk_deviations(k, lambda_var)

@@ -1,12 +1,13 @@
-"""The coefficient path of nested models."""
+"""The coefficient path of nested models, and the map of many responses' scores."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from pycare.core.options import check_count
 from pycare.core.types import IntArray
-from pycare.report.plots import COLOURS, axes_or_new, count_axis, plain
+from pycare.report.plots import COLOURS, axes_or_new, count_axis, height_of_rows, label_rows, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,4 +40,21 @@ def plot_path(slopes: pd.DataFrame, sizes: IntArray, ax: "Axes | None") -> "Axes
         count_axis(ax, sizes)
     else:
         ax.set_xticks(x, [plain(name) for name in slopes.index], rotation=45, ha="right")
+    return ax
+
+
+def plot_score_map(scores: pd.DataFrame, ax: "Axes | None", top: int | None) -> "Axes":
+    """Columns down and responses across, both by their largest score."""
+    sizes, limit = np.abs(scores.to_numpy()), None if top is None else check_count("top", top)
+    rows, columns = (np.argsort(-sizes.max(axis), kind="stable")[:limit] for axis in (1, 0))
+    shown, largest = scores.iloc[rows, columns], sizes.max() or 1
+    ax = axes_or_new(ax, height=height_of_rows(len(shown) + 3))
+    image = ax.imshow(shown, cmap="RdBu_r", vmin=-largest, vmax=largest, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="CAR score")
+    label_rows(ax, shown.index)
+    ax.set_xticks(range(len(columns)), [plain(name) for name in shown.columns], rotation=90)
+    if shown.shape != scores.shape:
+        title = "{} of {:,} columns, {} of {:,} responses"
+        counts = len(rows), len(scores), len(columns), scores.shape[1]
+        ax.set_title(title.format(*counts), loc="left", fontsize="medium")
     return ax

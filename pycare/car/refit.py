@@ -1,15 +1,17 @@
-"""The regression on selected columns."""
+"""The labelled regression on selected columns."""
 
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pycare.car.estimates import INTERCEPT, Regressions, fit_regressions
+from pycare.blocks.matrix import Matrix
+from pycare.car.estimates import INTERCEPT
+from pycare.car.refit_estimate import Refit
 from pycare.car.regression import Regression
-from pycare.core.types import Data, FloatArray, IntArray
-from pycare.design.sample import Sample
+from pycare.core.errors import InputError
+from pycare.core.types import Data, FloatArray
+from pycare.design.rows import row_labels, shared_labels
 from pycare.report.plots import ranked_bars
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
@@ -17,30 +19,6 @@ from pycare.report.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-@dataclass(frozen=True, eq=False)
-class Refit(Regressions):
-    """One regression, with its real R² and its fitted values."""
-
-    rsquared: float = field(kw_only=True)
-    fitted: FloatArray = field(kw_only=True)  # without any offset
-
-    def without_data(self) -> Self:
-        return replace(super().without_data(), fitted=np.empty(0))
-
-
-def refit(
-    sample: Sample, columns: IntArray, lambda_: float | None, lambda_var: float | None
-) -> Refit:
-    design, regressions = sample.design, fit_regressions(sample, [columns], lambda_, lambda_var)
-    (model,) = regressions.models
-    fitted = model.predict(design.exog.take(columns=columns))
-    residuals, deviations = design.endog - fitted, design.endog - model.level
-    unit = np.abs(deviations).max()  # so that no square overflows
-    unexplained = np.average((residuals / unit) ** 2, weights=design.weights)
-    total = np.average((deviations / unit) ** 2, weights=design.weights)
-    return Refit(**vars(regressions), rsquared=float(1 - unexplained / total), fitted=fitted)
 
 
 class RefitResults(Results[Refit]):
@@ -51,7 +29,7 @@ class RefitResults(Results[Refit]):
 
     @property
     def params(self) -> pd.Series:
-        """The intercept, then the slopes."""
+        """The intercept, then the slopes, then those of any covariates."""
         return self.to_frame()["coef"]
 
     @property
@@ -90,13 +68,15 @@ class RefitResults(Results[Refit]):
         """The response less the fitted values."""
         return self._by_row(self._estimate.sample.design.endog - self._estimate.fitted)
 
-    def predict(self, exog: Data) -> pd.Series:
+    def predict(self, exog: Data, *, covariates: Data = None) -> pd.Series:
         """Predict new rows.
 
         Parameters
         ----------
         exog
             The new rows. Columns are matched by name, and only the model's are read.
+        covariates
+            Their covariates, if the model has any and `exog` does not hold them.
 
         Returns
         -------
@@ -104,16 +84,27 @@ class RefitResults(Results[Refit]):
         """
         matrix = self._estimate.sample.read(exog, self._regression.columns)
         predicted = self._regression.predict(matrix) + self._estimate.sample.offset(exog)
+        values = self._estimate.sample.read_covariates(covariates, exog)
+        if values is not None and self._estimate.of_covariates is not None:
+            if len(values) != len(predicted):
+                raise InputError(f"covariates has {len(values)} rows but exog has {len(predicted)}")
+            if covariates is not None:
+                shared_labels({"exog": row_labels(exog), "covariates": row_labels(covariates)})
+            predicted += self._estimate.of_covariates.predict(Matrix(values))
         return pd.Series(predicted, matrix.index, name=self._estimate.sample.endog_name)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficients (coef) and the standardised coefficients (std_coef)."""
-        fit = self._regression
+        sample, parts = self._estimate.sample, [self._regression]
+        names = [INTERCEPT, *sample.take(self._regression.columns)]
+        if sample.covariates is not None and self._estimate.of_covariates is not None:
+            parts.append(self._estimate.of_covariates)
+            names += sample.covariates.names.tolist()
         columns = {
-            "coef": np.append(fit.intercept, fit.slopes),
-            "std_coef": np.append(0, fit.standardised),
+            "coef": np.hstack([sum(part.intercept for part in parts), *(p.slopes for p in parts)]),
+            "std_coef": np.hstack([0, *(part.standardised for part in parts)]),
         }
-        return pd.DataFrame(columns, [INTERCEPT, *self._estimate.sample.take(fit.columns)])
+        return pd.DataFrame(columns, names)
 
     def summary(self, *, top: int | None = 25) -> Summary:
         """The fit and its coefficients.
@@ -138,6 +129,11 @@ class RefitResults(Results[Refit]):
             "Residual sd": self.sd_resid,
         }
         table, notes = leading_rows(self.to_frame(), top, "coefficients")
+        if self._estimate.of_covariates is not None:
+            notes.append(
+                "The covariates come last, unshrunk and unselected. R-squared includes them; the "
+                "shrunk R-squared and the predictors' std_coef are those of the residuals."
+            )
         notes.append(
             "The predictors were selected on these data, so ordinary p-values would be invalid "
             "and R-squared is optimistic; cross_validate() gives an honest error."

@@ -11,6 +11,7 @@ from pycare.car.estimates import CAREstimate
 from pycare.car.recipe import CARRecipe
 from pycare.car.scores import Scores
 from pycare.car.selection import Selection
+from pycare.car.stability import car_stability
 from pycare.car.summary import scores_summary
 from pycare.core.errors import InputError
 from pycare.core.labels import locate
@@ -23,11 +24,14 @@ from pycare.report.plots import ranked_bars
 from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.report.vector import ActsAsSeries
-from pycare.resampling.streams import Rng
+from pycare.resampling.streams import Rng, as_stream
 from pycare.selection.crossval import checked_sizes, cross_validate
 from pycare.selection.cutoffs import Rule, RuleName
 from pycare.selection.results import select
+from pycare.selection.stability import StabilityResults
 from pycare.selection.validation import CrossValidationResults
+from pycare.shrinkage.nuisance import Adjustment
+from pycare.shrinkage.observations import Observations
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,16 +80,21 @@ class CARResults(ActsAsSeries, Results[CAREstimate]):
         return self._scores.rsquared
 
     @property
+    def rsquared_null(self) -> float:
+        """The `rsquared` to expect of pure noise, which is large when there are many columns."""
+        return self._scores.rsquared_null
+
+    @property
     def lambda_(self) -> float:
         """The shrinkage intensity, as given or estimated."""
         return self._scores.lambda_
 
     @property
     def null(self) -> Any:
-        """scipy's frozen Beta(1/2, (n - 2)/2), the null of a squared empirical score."""
+        """scipy's frozen Beta(1/2, (n - q - 2)/2) for q covariates: a squared score's null."""
         from scipy.stats import beta
 
-        return beta(0.5, (self._scores.n - 2) / 2)
+        return beta(0.5, (self._scores.dof - 1) / 2)
 
     def group_importance(self, groups: Mapping[Hashable, Iterable[Hashable]]) -> pd.Series:
         """The summed importance of groups of columns.
@@ -106,13 +115,15 @@ class CARResults(ActsAsSeries, Results[CAREstimate]):
         sums = [importance[locate(names, keys, f"group {g!r}")].sum() for g, keys in groups.items()]
         return pd.Series(sums, list(groups), dtype=float, name="importance")
 
-    def decorrelate(self, exog: Data) -> pd.DataFrame:
+    def decorrelate(self, exog: Data, *, covariates: Data = None) -> pd.DataFrame:
         """Rows, standardised as in the fit and multiplied by P^(-1/2).
 
         Parameters
         ----------
         exog
             New or fitted rows. Columns are matched by name.
+        covariates
+            Their covariates, if the fit has any and `exog` does not hold them.
 
         Returns
         -------
@@ -122,12 +133,31 @@ class CARResults(ActsAsSeries, Results[CAREstimate]):
         whitener = self._scores.whitener
         moments = whitener.moments
         matrix = self._sample.read(exog, np.arange(len(self)))
-        z = moments.scaling.standardise(matrix.to_numpy()) / moments.rows.bessel
+        x, values = matrix.to_numpy(), self._sample.read_covariates(covariates, exog)
+        if values is not None:
+            fitted = Observations.of(self._sample.design)
+            moments.fingerprint.check()
+            adjustment = Adjustment.of(fitted, np.asarray(fitted.covariates))
+            x = adjustment.apply(Observations(matrix, np.zeros(len(x)), None, values)).x.read()
+        z = moments.scaling.standardise(x) / moments.rows.bessel
         return pd.DataFrame(whitener.power_times(-0.5, z.T).T, matrix.index, self._sample.names)
 
-    def fdr(self) -> FdrResults:
-        """False discovery rates from a null fitted to the scores themselves, as `fdrtool`."""
-        return labelled_rates(self._scores.rates, self._sample.names)
+    def fdr(self, *, standardize: bool = True) -> FdrResults:
+        """False discovery rates from a null that is fitted to the scores themselves.
+
+        Parameters
+        ----------
+        standardize
+            Put the scores on one scale first. Under pure noise some spread several times as widely
+            as others, and would pass for discoveries. False gives R's recipe, which is
+            ``fdrtool(carscore(X, y), statistic="correlation")``.
+
+        Returns
+        -------
+        FdrResults
+        """
+        rates = self._scores.rates if standardize else self._scores.unstandardised_rates()
+        return labelled_rates(rates, self._sample.names)
 
     def select(
         self, rule: RuleName = "bh", *, alpha: float | None = None, k: int | None = None
@@ -187,9 +217,35 @@ class CARResults(ActsAsSeries, Results[CAREstimate]):
         tried = checked_sizes(sizes, screen, len(self))
         scores.whitener.moments.fingerprint.check()
         warn_about_units(self._sample, scores.order[: tried[-1]], pull)
-        recipe = CARRecipe(screen, scores.given_lambda, scores.diagonal, pull)
+        recipe = CARRecipe(screen, scores.settings, pull)
         validation = cross_validate(self._sample, recipe, tried, folds, repeats, rng)
         return CrossValidationResults(validation)
+
+    def stability(
+        self,
+        k: int | None = None,
+        *,
+        n_resamples: int = 100,
+        fraction: float = 0.5,
+        rng: Rng = None,
+    ) -> StabilityResults:
+        """How often each column is among the top k of a subsample, beside what noise achieves.
+
+        Parameters
+        ----------
+        k
+            How many columns each subsample picks: by default 20, or half of them if that is fewer.
+        n_resamples, fraction
+            How many subsamples are drawn, and the share of the rows in each, without replacement.
+        rng
+            A seed or generator.
+
+        Returns
+        -------
+        StabilityResults
+        """
+        stream = as_stream(rng)
+        return StabilityResults(car_stability(self._estimate, k, n_resamples, fraction, stream))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column, most important first.

@@ -2,20 +2,47 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
 
+from pycare.car.nulls import NOT_NORMAL, NullName, TailShape, saddlepoint_pvalues
 from pycare.core.errors import DataUnavailableError, InputError, listing
+from pycare.core.options import check_choice, check_intensity
 from pycare.core.types import BoolArray, FloatArray, IntArray
-from pycare.fdr.correlation import two_sided_pvalues
+from pycare.fdr import correlation
+from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.rates import Rates, estimate_rates
 from pycare.selection.cutoffs import CRITERIA, RULES
 from pycare.selection.ranking import Ranking
 from pycare.shrinkage.intensities import correlation_intensity
+from pycare.shrinkage.nuisance import adjusted
 from pycare.shrinkage.observations import Observations
-from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.passes import moments_of
 from pycare.shrinkage.whitener import Whitener
+
+# A score that spreads this much more widely passes a cut-off at 1e-5 ten times as often.
+_UNEQUAL_SPREADS = 1.15
+
+
+@dataclass(frozen=True)
+class Settings:
+    lambda_: float | None = None  # as given; None asks for the estimate
+    diagonal: bool = False
+    null: NullName = "beta"
+
+    @classmethod
+    def checked(cls, lambda_: float | None, diagonal: bool, null: NullName = "beta") -> Self:
+        check_choice("null", null, get_args(NullName))
+        return cls(check_intensity("lambda_", lambda_), bool(diagonal), null)
+
+
+class Known(NamedTuple):
+    """What would otherwise take another read of X."""
+
+    spreads: FloatArray
+    pvalues: FloatArray | None = None
+    tail_shape: TailShape | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +50,32 @@ class Scores(Ranking):
     method: ClassVar = "CAR"
     importance_label: ClassVar = "Importance (squared CAR score)"
 
+    settings: Settings
+    lambda_: float
     direction: FloatArray  # ω / (1 - λ), which still ranks the columns when λ is 1
     correlations: FloatArray
     varies: BoolArray
-    n: int  # rows of positive weight
-    lambda_: float
-    given_lambda: float | None
-    diagonal: bool
     rank: int
-    _whitener: Whitener | None
-    _known_pvalues: FloatArray | None = None
+    nobs: int  # the rows of positive weight
+    dof: int  # those less 1, and less the covariates' columns
+    rsquared_null: float
+    fitted: tuple[Whitener, FloatArray] | None  # with the standardised response
+    known: Known | None = None
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        lambda_: float,
+        whitener: Whitener,
+        y: FloatArray,
+        direction: FloatArray,
+        correlations: FloatArray,
+    ) -> Self:
+        varies, dof = whitener.moments.scaling.varies, whitener.dof
+        noise = (1 - lambda_) ** 2 * whitener.total_variance() / dof
+        given = settings, lambda_, direction, correlations
+        return cls(*given, varies, whitener.rank, len(y), dof, noise, (whitener, y))
 
     @property
     def values(self) -> FloatArray:
@@ -45,34 +88,71 @@ class Scores(Ranking):
     @property
     def rsquared(self) -> float:
         total = float(self.values @ self.values)
-        return total if self.diagonal else min(total, 1.0)
+        return total if self.settings.diagonal else min(total, 1.0)
 
     @cached_property
     def order(self) -> IntArray:
         return np.argsort(np.where(self.varies, -np.abs(self.direction), 1), kind="stable")
 
     @cached_property
-    def pvalues(self) -> FloatArray:
-        if self._known_pvalues is not None:
-            return self._known_pvalues
-        # A score is a fixed multiple of y's correlation with a decorrelated column.
-        multiple = np.sqrt(self.whitener.decorrelated_variances())
-        correlations = self.direction / np.where(self.varies, multiple, np.nan)
-        return two_sided_pvalues(correlations, self.whitener.dof)
+    def spreads(self) -> FloatArray:
+        """c / (1 - λ): the length of each decorrelated column; NaN for a constant one."""
+        if self.known is not None:
+            return self.known.spreads
+        return np.sqrt(np.where(self.varies, self.whitener.decorrelated_variances(), np.nan))
 
-    @property
-    def statistics(self) -> FloatArray:
-        """What the empirical null is fitted to: the scores, or their limit if λ is 1."""
-        return np.where(self.varies, self.values if self.lambda_ < 1 else self.direction, np.nan)
+    @cached_property
+    def standardised(self) -> FloatArray:
+        """ω / c: the correlation of the response with each decorrelated column."""
+        return np.clip(self.direction / self.spreads, -1, 1)
+
+    @cached_property
+    def pvalues(self) -> FloatArray:
+        if self.known is not None and self.known.pvalues is not None:
+            return self.known.pvalues
+        beta = correlation.two_sided_pvalues(self.standardised, self.dof)
+        return beta if self.settings.null == "beta" else saddlepoint_pvalues(*self._data, beta)
 
     @cached_property
     def rates(self) -> Rates:
-        return estimate_rates(np.clip(self.statistics, -1, 1), "correlation")
+        r = self.standardised
+        if self.settings.null == "saddlepoint":  # the correlations that have these p-values
+            refined = self.pvalues != correlation.two_sided_pvalues(r, self.dof)
+            r = np.where(refined, -np.sign(r) * correlation.quantile(self.pvalues / 2, self.dof), r)
+        return estimate_rates(r, "correlation")
+
+    @property
+    def unstandardised(self) -> FloatArray:
+        """What R's recipe fits a null to: the scores, or their limit if λ is 1."""
+        scores = self.values if self.lambda_ < 1 else self.direction
+        return np.where(self.varies, np.clip(scores, -1, 1), np.nan)
+
+    def unstandardised_rates(self) -> Rates:
+        rates, spreads = estimate_rates(self.unstandardised, "correlation"), self.spreads
+        ratio = np.nanmax(spreads) / np.nanmedian(spreads)
+        if ratio < _UNEQUAL_SPREADS:
+            return rates
+        doubt = (
+            f"under pure noise some of these scores spread {ratio:.1f} times as widely as most, so "
+            "one null makes false discoveries of them: use fdr() with standardize=True"
+        )
+        return replace(rates, doubts=(*rates.doubts, doubt))
+
+    def doubts(self, kept: IntArray) -> tuple[str, ...]:
+        if self.settings.null != "beta" or not len(kept):
+            return ()
+        # Where false discoveries begin: a column far beyond it passes under any null.
+        cutoff = max(self.pvalues[kept].max(), 0.05 * len(kept) / np.count_nonzero(self.varies))
+        return (NOT_NORMAL,) if self._tail_shape.distorts(kept, cutoff) else ()
+
+    def doubts_about_discoveries(self) -> tuple[str, ...]:
+        """The doubts about what the default rule would keep."""
+        return self.doubts(np.flatnonzero(adjusted_pvalues(self.pvalues) <= 0.05))
 
     def penalised_threshold(self, criterion: str) -> float:
-        n, p = self.n, int(np.count_nonzero(self.varies))
+        n, p = self.dof + 1, int(np.count_nonzero(self.varies))
         others = listing([rule for rule in RULES if rule not in CRITERIA])
-        if p >= n - 1:
+        if p >= self.dof:
             raise InputError(
                 f"rule {criterion!r} needs a residual variance, which {p} columns and {n} rows do "
                 f"not leave: use one of {others}"
@@ -88,26 +168,34 @@ class Scores(Ranking):
 
     @property
     def whitener(self) -> Whitener:
-        if self._whitener is None:
-            raise DataUnavailableError("this needs the data, which remove_data() has removed")
-        return self._whitener
+        return self._data[0]
+
+    @property
+    def response(self) -> FloatArray:
+        """Standardised, after any adjustment for covariates."""
+        return self._data[1]
 
     def without_data(self) -> Self:
-        return replace(self, _whitener=None, _known_pvalues=self.pvalues)
+        shape = self._tail_shape if self.settings.null == "beta" else None
+        return replace(self, fitted=None, known=Known(self.spreads, self.pvalues, shape))
+
+    @cached_property
+    def _tail_shape(self) -> TailShape:
+        if self.known is not None and self.known.tail_shape is not None:
+            return self.known.tail_shape
+        return TailShape.of(*self._data, self.pvalues)
+
+    @property
+    def _data(self) -> tuple[Whitener, FloatArray]:
+        if self.fitted is None:
+            raise DataUnavailableError("this needs the data, which remove_data() has removed")
+        return self.fitted
 
 
-def car_scores(data: Observations, lambda_: float | None, diagonal: bool) -> Scores:
-    moments = compute_moments(data.x, data.y, data.weights, pairs=lambda_ is None or not diagonal)
-    intensity = correlation_intensity(moments) if lambda_ is None else lambda_
-    whitener = Whitener(moments, 1.0 if diagonal else intensity)
-    return Scores(
-        direction=whitener.power_times_correlations(-0.5),
-        correlations=moments.correlations,
-        varies=moments.scaling.varies,
-        n=moments.n,
-        lambda_=intensity,
-        given_lambda=lambda_,
-        diagonal=diagonal,
-        rank=whitener.rank,
-        _whitener=whitener,
-    )
+def car_scores(data: Observations, settings: Settings) -> Scores:
+    given = settings.lambda_
+    moments = moments_of(adjusted(data), pairs=given is None or not settings.diagonal)
+    lambda_ = correlation_intensity(moments) if given is None else given
+    whitener = Whitener(moments, 1.0 if settings.diagonal else lambda_)
+    direction = whitener.power_times_correlations(-0.5)
+    return Scores.of(settings, lambda_, whitener, moments.rows.y, direction, moments.correlations)

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from pycare.car.refit import RefitResults, refit
+from pycare.car.refit import RefitResults
+from pycare.car.refit_estimate import refit
 from pycare.car.scores import Scores
 from pycare.selection.results import SelectionResults
 
@@ -28,7 +29,7 @@ class Selection(SelectionResults[Scores]):
         """
         sample, scores, kept = self._estimate.sample, self._estimate.scores, self._estimate.cut.kept
         scores.whitener.moments.fingerprint.check(kept)
-        return RefitResults(refit(sample, kept, scores.given_lambda, lambda_var))
+        return RefitResults(refit(sample, kept, scores.settings.lambda_, lambda_var))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each kept column: its score, its importance, and `statistic`."""

@@ -12,7 +12,8 @@ from pycare.core.errors import AssumptionWarning, InputError, RankWarning, listi
 from pycare.core.limits import check_memory
 from pycare.core.options import check_choice, check_count, check_fraction
 from pycare.core.types import Data, Missing
-from pycare.design.design import Design, check_varying, design_from_data
+from pycare.design.data import design_from_data
+from pycare.design.design import Design, check_varying
 from pycare.design.formula import design_from_formula
 from pycare.design.model import Model
 from pycare.design.sample import Sample

@@ -93,7 +93,7 @@ class MissingDataWarning(PycareWarning):
 
 
 class FdrWarning(PycareWarning):
-    """The fitted null, and so the false discovery rates, should not be trusted."""
+    """The null, and so the false discovery rates, should not be trusted."""
 
 
 class ResamplingWarning(PycareWarning):

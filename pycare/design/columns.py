@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ class Column:
         """The rows that lack a value."""
         return np.isnan(self.values)
 
-    def keep(self, rows: BoolArray) -> "Column":
+    def keep(self, rows: BoolArray) -> Self:
         return replace(self, values=self.values[rows])
 
 

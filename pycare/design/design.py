@@ -9,12 +9,12 @@ import pandas as pd
 
 from pycare.blocks.matrix import BLOCK_CELLS, Matrix, non_finite_error
 from pycare.core.errors import InputError, listing
-from pycare.core.options import check_choice
-from pycare.core.types import BoolArray, Data, FloatArray, IntArray, Missing
-from pycare.design.columns import Column
+from pycare.core.types import BoolArray, FloatArray, IntArray, Missing
+from pycare.design.covariates import check_covariates
+from pycare.design.extras import Extras
 from pycare.design.factors import Term
-from pycare.design.rows import check_aligned, complete_rows
-from pycare.design.table import Factors, Table
+from pycare.design.response import Response
+from pycare.design.rows import GivenRows
 from pycare.formula.terms import Formula
 
 
@@ -32,7 +32,7 @@ class Given:
 
     table: pd.DataFrame | Matrix  # a formula's data, or else X
     endog: FloatArray | None  # None with a formula
-    weights: FloatArray | None
+    extras: Extras
     missing: Missing
     formula: Formula | None = None
     drops_intercept: bool = True
@@ -57,6 +57,8 @@ class Design:
     notes: tuple[str, ...] = ()  # for the summary
     offset: FloatArray | None = None  # already subtracted from `endog`
     given: Given | None = None
+    endog_labels: pd.Index | None = None  # of several responses, or of the classes
+    covariates: "Design | None" = None  # whose `exog` they are
 
     @property
     def nobs(self) -> int:
@@ -66,60 +68,86 @@ class Design:
     def names(self) -> pd.Index:
         return self.exog.names
 
+    @property
+    def covariate_values(self) -> FloatArray | None:
+        return None if self.covariates is None else self.covariates.exog.read()
+
+    def of_response(self, k: int) -> "Design":
+        """The design of one of several separate responses, on the rows in which it is observed."""
+        y, name = self.endog[:, k], None if self.endog_labels is None else self.endog_labels[k]
+        given = self.given
+        if given is not None:
+            given = None if given.endog is None else replace(given, endog=given.endog[:, k])
+        one = replace(self, endog=y, endog_name=name, endog_labels=None, given=given)
+        return one.take(np.flatnonzero(~np.isnan(y))) if np.isnan(y).any() else one
+
+    def take(self, rows: IntArray) -> "Design":
+        def part(values: FloatArray | None) -> FloatArray | None:
+            return None if values is None else values[rows]
+
+        return replace(
+            self,
+            endog=self.endog[rows],
+            exog=self.exog.take(rows=rows),
+            weights=part(self.weights),
+            offset=part(self.offset),
+            covariates=self.covariates and self.covariates.take(rows),
+            n_dropped=self.n_dropped + self.nobs - len(rows),
+        )
+
     def less(self, offset: FloatArray) -> "Design":
         """The design whose response is what the offset leaves for the terms to explain."""
-        return replace(self, endog=self.endog - offset, offset=offset)
+        return replace(self, endog=(self.endog.T - offset).T, offset=offset)
 
 
-def design_from_data(
-    endog: Data,
-    exog: Data,
-    *,
-    weights: Data = None,
-    missing: Missing = "raise",
-    factors: Factors = "declared",
-    drop_intercept: bool = True,
+def assembled(
+    y: Response, exog: Matrix, coding: Coding | None, extras: Extras, given: Given
 ) -> Design:
-    check_choice("missing", missing, ("raise", "drop"))
-    _check_not_swapped(endog, exog)
-    y = Column.read(endog, "y")
-    w = None if weights is None else Column.read(weights, "weights")
-    x = Table.read(exog, "X", factors)
-    parts: list[Table | Column] = [x, y] if w is None else [x, y, w]
-    check_aligned(*(part.given for part in parts))
-    table = x.numbers if x.frame is None else x.frame
-    row_weights = None if w is None else w.values
-    given = Given(table, y.values, row_weights, missing, drops_intercept=drop_intercept)
-
-    if missing == "drop":
-        complete = complete_rows(part.gaps() for part in parts)
-        x, y = x.keep(complete), y.keep(complete)
-        row_weights = None if row_weights is None else row_weights[complete]
-    if drop_intercept:
-        x = x.without_intercept()
-    matrix, coding = x.coded()
-    n_dropped = y.given.nobs - len(y.values)
-    return checked(Design(y.values, matrix, y.name, row_weights, coding, n_dropped, given=given))
+    """The design of the rows that were kept, once their values have been found fit for a model."""
+    w = extras.weights.values if extras.weights else None
+    _check_exog(exog, w)
+    y = y.checked(exog.index, w, gaps=given.missing == "drop")
+    covariates = None
+    if extras.covariates is not None:
+        z, z_coding = extras.covariates.without_intercept().coded()
+        check_covariates(z, w)
+        covariates = Design(y.values, z, coding=z_coding) if z.shape[1] else None
+    _check_small_exog(exog)
+    return Design(
+        endog=y.values,
+        exog=exog,
+        endog_name=y.name,
+        weights=w,
+        coding=coding,
+        n_dropped=y.given.nobs - len(y.values),
+        given=given,
+        endog_labels=y.labels,
+        covariates=covariates,
+    )
 
 
 def checked(design: Design) -> Design:
-    """The design itself, once its values have been found fit for a model."""
-    y, w, (n, p) = design.endog, design.weights, design.exog.shape
+    """The same checks, for a design of one response that was put together elsewhere."""
+    _check_exog(design.exog, design.weights)
+    y = Response(GivenRows("y", design.nobs, None), design.endog, design.endog_name)
+    y.checked(design.exog.index, design.weights, gaps=False)
+    _check_small_exog(design.exog)
+    return design
+
+
+def _check_exog(exog: Matrix, weights: FloatArray | None) -> None:
+    n, p = exog.shape
     if p == 0:
         raise InputError("there are no predictors")
     if n < 2:
         raise InputError(f"too few rows: a correlation needs at least 2, and there are {n}")
-    response = f"the response {listing([design.endog_name])}"
-    if not np.isfinite(y).all():
-        raise non_finite_error(y, response, design.exog.index)
-    if w is not None:
-        check_weights(w, design.exog.index)
-        y = y[w > 0]
-    if y.min() == y.max():
-        raise InputError(f"{response} is constant, so there is nothing to explain")
-    if n * p <= BLOCK_CELLS and design.exog.in_memory:
-        design.exog.to_numpy()  # refuses NaN and infinity, at once where that is cheap
-    return design
+    if weights is not None:
+        check_weights(weights, exog.index)
+
+
+def _check_small_exog(exog: Matrix) -> None:
+    if exog.shape[0] * exog.shape[1] <= BLOCK_CELLS and exog.in_memory:
+        exog.to_numpy()  # refuses NaN and infinity, at once where that is cheap
 
 
 def check_weights(weights: FloatArray, index: pd.Index) -> None:
@@ -135,13 +163,3 @@ def check_varying(design: Design, varies: BoolArray) -> None:
     if not varies.all():
         constant = listing(design.names[~varies])
         raise InputError(f"column {constant} is constant: drop it", reason="constant_column")
-
-
-def _check_not_swapped(endog: Data, exog: Data) -> None:
-    y_shape: tuple[int, ...] = getattr(endog, "shape", ())
-    y_is_table = len(y_shape) == 2 and y_shape[1] > 1
-    if y_is_table and np.shape(exog)[1:] in ((), (1,)):
-        raise InputError(
-            f"y has {y_shape[1]} columns and X has one, so they look swapped: "
-            "carscore and slm take (X, y), and everything else (y, X)"
-        )

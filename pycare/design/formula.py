@@ -1,5 +1,6 @@
 """Designs from formulas. A formula may run Python, so it must be trusted input."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,9 +13,10 @@ from pycare.core.errors import AssumptionWarning, InputError, listing, warn
 from pycare.core.labels import locate
 from pycare.core.options import check_choice
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
-from pycare.design.arrays import as_vector, frame_matrix
-from pycare.design.columns import Column
-from pycare.design.design import Design, Given, checked
+from pycare.design.arrays import frame_matrix
+from pycare.design.covariates import named_covariates
+from pycare.design.design import Design, Given, assembled, checked
+from pycare.design.extras import Extras
 from pycare.design.factors import check_text_is_factor
 from pycare.design.formula_coding import FormulaCoding
 from pycare.design.formula_columns import Columns
@@ -24,36 +26,50 @@ from pycare.design.formula_gaps import (
     is_missing,
     warn_about_undefined,
 )
-from pycare.design.frames import as_numbers, is_factor, non_numeric_columns, require_frame
+from pycare.design.frames import is_factor, non_numeric_columns, require_frame
+from pycare.design.response import Response, ResponseKind
 from pycare.design.rows import GivenRows, check_aligned, complete_rows, row_labels
 from pycare.design.table import columns_of_ones
 from pycare.formula.columns import recipes_of
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
 from pycare.formula.terms import Formula, read_formula
-from pycare.formula.variables import Expression, Variable, columns_in, ignores_units
+from pycare.formula.variables import (
+    Expression,
+    Variable,
+    column_name,
+    columns_in,
+    function_name,
+    ignores_units,
+)
 from pycare.formula.vectors import State, Value, kind_of, numbers
 
 
 def design_from_formula(
-    text: str, data: Data, *, weights: Data = None, missing: Missing = "raise"
+    text: str,
+    data: Data,
+    *,
+    weights: Data = None,
+    covariates: Data = None,
+    missing: Missing = "raise",
+    response: ResponseKind = "one",
 ) -> Design:
-    """`weights` may also be the name of a column, which ``.`` then leaves out.
+    """`weights` and `covariates` may also name columns, which ``.`` then leaves out.
 
     As in R, the variables are evaluated on all rows, and only then are incomplete rows dropped.
     """
     check_choice("missing", missing, ("raise", "drop"))
     frame = _with_text_labels(require_frame(data, "a formula"))
-    not_in_dot = [weights] if isinstance(weights, str) else []
-    if not_in_dot:
+    not_in_dot = named_covariates(covariates, frame)
+    covariates = frame[not_in_dot] if not_in_dot else covariates
+    if isinstance(weights, str):
+        not_in_dot.append(weights)
         weights = frame.iloc[:, locate(frame.columns, weights, "weights")[0]]
-    w = None if weights is None else Column.read(weights, "weights")
-    if w is not None:
-        check_aligned(GivenRows("data", len(frame), row_labels(data)), w.given)
+    extras = Extras.read(weights, covariates)
+    check_aligned(GivenRows("data", len(frame), row_labels(data)), *extras.given)
 
     columns, states = Columns(frame), dict[str, State]()
-    formula = read_formula(text, columns, not_in_dot)
-    scope = Scope(columns, len(frame), states)
+    formula, scope = read_formula(text, columns, not_in_dot), Scope(columns, len(frame), states)
     plain, coded = _split_terms(formula, frame)
     variables = [formula.response, *formula.offsets]
     variables += [formula.variables[number] for i in coded for number in formula.terms[i]]
@@ -62,24 +78,22 @@ def design_from_formula(
     _warn_about_times(values, frame)
 
     as_read = replace(formula, is_r=formula.is_r and not scope.used_python)
-    row_weights = None if w is None else w.values
-    given = Given(frame, None, row_weights, missing, as_read)
+    given = Given(frame, None, extras, missing, as_read)
+    y = _response(formula.response, values[formula.response], frame, response)
 
     kept = frame
     if missing == "raise":
         check_no_gaps(values, columns, frame.index)
     else:
         warn_about_undefined(values, columns, frame.index)
-        gaps = np.logical_or.reduce([is_missing(value) for value in values.values()])
+        gaps = [is_missing(value) for v, value in values.items() if v != formula.response]
+        gaps += [y.gaps(), *extras.gaps()]
         if plain:
-            gaps |= frame_matrix(frame[list(plain.values())]).incomplete_rows()
-        if w is not None:
-            gaps |= w.gaps()
-        complete = complete_rows([add_gaps_of_removed(removed, gaps)])
+            gaps.append(frame_matrix(frame[list(plain.values())]).incomplete_rows())
+        complete = complete_rows([add_gaps_of_removed(removed, np.logical_or.reduce(gaps))])
         if not complete.all():
             values = {variable: _rows(value, complete) for variable, value in values.items()}
-            kept = frame[complete]
-            row_weights = None if row_weights is None else row_weights[complete]
+            kept, y, extras = frame[complete], y.keep(complete), extras.keep(complete)
     for variable in values:
         if isinstance(variable, str) and variable != formula.response and is_factor(kept[variable]):
             check_text_is_factor(kept[variable])
@@ -87,17 +101,14 @@ def design_from_formula(
     recipes = recipes_of(formula, coded, values, len(kept))
     fitted = {name: column.iloc[:0].copy() for name, column in columns.read.items()}
     exog, coding = _coded(FormulaCoding(formula, plain, recipes, states, fitted), kept, values)
-    design = Design(
-        endog=_response(formula.response, values, kept),
-        exog=exog,
-        endog_name=str(formula.response),
-        weights=row_weights,
-        coding=coding,
-        n_dropped=len(frame) - len(kept),
-        notes=tuple(f"{term} is subtracted from the response." for term in formula.offsets),
-        given=given,
-    )
-    return checked(design.less(_offset(formula, values, kept.index)) if formula.offsets else design)
+    design = assembled(y, exog, coding, extras, given)
+    if not formula.offsets:
+        return design
+    if response == "classes":
+        raise InputError(f"{formula.offsets[0]} cannot be subtracted from class labels")
+    notes = tuple(f"{term} is subtracted from the response." for term in formula.offsets)
+    design = replace(design.less(_offset(formula, values, kept.index)), notes=notes)
+    return checked(design) if design.endog.ndim == 1 else design
 
 
 def _coded(
@@ -137,8 +148,8 @@ def _split_terms(formula: Formula, frame: pd.DataFrame) -> tuple[dict[int, str],
 
 def _removed(formula: Formula, missing: Missing) -> list[Variable]:
     """The variables of no term that need a look: for their gaps, or for a slip of the pen."""
-    in_no_term = set(range(len(formula.variables))).difference(*formula.terms)
-    unused = [formula.variables[number] for number in sorted(in_no_term)]
+    numbers = set(range(len(formula.variables))).difference(*formula.terms)
+    unused = [formula.variables[number] for number in sorted(numbers)]
     return [v for v in unused if missing == "drop" or isinstance(v, Expression)]
 
 
@@ -163,18 +174,24 @@ def _rows(value: Value, kept: BoolArray) -> Value:
 
 
 def _response(
-    response: Variable, values: Mapping[Variable, Value], frame: pd.DataFrame
-) -> FloatArray:
-    if isinstance(response, str):
-        return as_numbers(frame[response]).copy()
-    value = values[response]
+    variable: Variable, value: Value, frame: pd.DataFrame, kind: ResponseKind
+) -> Response:
+    label = str(variable)
+    if isinstance(variable, str):
+        return Response.of(frame[variable], kind)
+    value = value.values if isinstance(value, Contrasted) else value
     if isinstance(value, pd.DataFrame):
-        return as_vector(value, f"the response {response}")[0]
-    if isinstance(value, Contrasted) or kind_of(value) in ("text", "factor"):
+        if kind in ("one", "classes") and value.shape[1] > 1:
+            raise InputError(f"the response {label} must be one column, not {value.shape[1]}")
+        if function_name(variable.tree) == "cbind" and isinstance(variable.tree, ast.Call):
+            names = [column_name(x, frame) or str(Expression.of(x)) for x in variable.tree.args]
+            return Response.of(value.set_axis(names, axis=1), kind)
+        return replace(Response.of(value.to_numpy(), kind), name=label)
+    if kind != "classes" and kind_of(value) in ("text", "factor"):
         raise InputError(
-            f"the response {response} is not numeric: it holds categories", reason="not_numeric"
+            f"the response {label} is not numeric: it holds categories", reason="not_numeric"
         )
-    return numbers(value).copy()
+    return Response.of(value.rename(label), kind)
 
 
 def _offset(formula: Formula, values: Mapping[Variable, Value], index: pd.Index) -> FloatArray:

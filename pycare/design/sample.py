@@ -12,6 +12,7 @@ from pycare.blocks.matrix import Matrix
 from pycare.core.errors import AssumptionWarning, DataUnavailableError, InputError, listing, warn
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.arrays import as_matrix, frame_matrix
+from pycare.design.covariates import named_frame
 from pycare.design.design import Coding, Design
 from pycare.design.factors import Term
 from pycare.design.formula_coding import FormulaCoding
@@ -30,6 +31,7 @@ class Sample:
     _layout: Matrix  # the fitted columns, without rows
     _design: Design | None
     notes: tuple[str, ...] = ()
+    covariates: "Sample | None" = None
 
     @classmethod
     def of(cls, design: Design) -> "Sample":
@@ -46,6 +48,7 @@ class Sample:
             layout,
             design,
             design.notes,
+            cls.of(design.covariates).without_data() if design.covariates else None,
         )
 
     @classmethod
@@ -72,6 +75,7 @@ class Sample:
         facts = {"Dep. variable": self.endog_name, "No. observations": self.nobs}
         facts |= {
             "Rows dropped": self.n_dropped or None,
+            "Covariates": self.covariates and len(self.covariates.terms),
             "Weighted": "yes" if self.weighted else None,
         }
         return {label: value for label, value in facts.items() if value is not None}
@@ -117,6 +121,24 @@ class Sample:
             return 0.0
         rows = data.to_frame().T.infer_objects() if isinstance(data, pd.Series) else data
         return self.coding.offset(require_frame(rows, "a model with an offset"))
+
+    def read_covariates(self, covariates: Data, exog: Data) -> FloatArray | None:
+        """Those of new rows: as given, or else found by name among the columns of `exog`."""
+        if self.covariates is None:
+            if covariates is not None:
+                raise InputError("covariates were given, but the model has none")
+            return None
+        if covariates is None:
+            covariates = exog.to_frame().T.infer_objects() if isinstance(exog, pd.Series) else exog
+            frame, needed = as_frame(covariates), [term.name for term in self.covariates.terms]
+            if frame is None or not all(name in frame for name in needed):
+                raise InputError(
+                    f"the model is adjusted for {listing(needed)}: pass covariates=, or a frame "
+                    "that holds them"
+                )
+        else:
+            covariates = named_frame(covariates, [term.name for term in self.covariates.terms])
+        return self.covariates.read(covariates, np.arange(len(self.covariates.names))).to_numpy()
 
     def _is_row(self, data: pd.Series, wanted: pd.Index) -> bool:
         """A Series is one column only if the model has, or reads, just that one."""

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Literal, Self
 
 from pycare.core.types import Data, Missing
-from pycare.design.design import design_from_data
+from pycare.design.data import design_from_data
 from pycare.design.fitted import design_from_fitted
 from pycare.design.formula import design_from_formula
 from pycare.importance.estimate import ImportanceEstimate, Problem

@@ -13,6 +13,7 @@ import pandas as pd
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import InputError
 from pycare.design.design import Design, Given
+from pycare.design.extras import Extras
 from pycare.design.sample import Sample
 from pycare.formula.functions import FUNCTIONS
 from pycare.formula.terms import Formula
@@ -31,8 +32,10 @@ words$ns <- splines::ns
 words$`::` <- function(package, name) words[[as.character(substitute(name))]]
 formula <- eval(str2lang(paste0("(", text, ")")), words)
 model <- terms(formula, data = data[setdiff(names(data), not.in.dot)])
-rows <- list(weights = w, na.action = if (drop) na.omit else na.pass, drop.unused.levels = TRUE)
-frame <- do.call(model.frame, c(list(model, data), rows))
+row <- ifelse(complete.cases(seq_len(nrow(data)), Z), seq_len(nrow(data)), NA)
+gaps <- list(na.action = if (drop) na.omit else na.pass, drop.unused.levels = TRUE)
+frame <- do.call(model.frame, c(list(model, data, weights = w, row = row), gaps))
+Z <- Z[frame$`(row)`, , drop = FALSE]
 offset <- if (is.null(model.offset(frame))) 0 else as.numeric(model.offset(frame))
 y <- as.numeric(model.response(frame)) - offset
 w <- model.weights(frame)
@@ -41,15 +44,19 @@ term <- attr(X, "assign")
 bare <- c(TRUE, vapply(labels(model), function(label) is.name(str2lang(label)), NA))
 intercept <- bare[term + 1] & colSums(X != 1) == 0
 X <- unname(X[, !intercept, drop = FALSE])
-term <- term[!intercept]"""
+term <- term[!intercept]
+built <- list(y = y, X = X)"""
 
-_COMPLETE_ROWS = """kept <- complete.cases(y, X, w)
+_COMPLETE_ROWS = """kept <- complete.cases(y, X, w, Z)
 y <- y[kept]
 X <- X[kept, , drop = FALSE]
-w <- w[kept]"""
-_DUMMIES = """dummies <- function(x) contr.treatment(nlevels(factor(x)))[factor(x), ]
+w <- w[kept]
+Z <- Z[kept, , drop = FALSE]"""
+_CODING = """dummies <- function(x) contr.treatment(nlevels(factor(x)))[factor(x), ]
 coded <- function(x) if (is.factor(x) || is.character(x)) dummies(x) else as.numeric(x)
-X <- unname(do.call(cbind, lapply(unname(X), coded)))"""
+columns <- function(frame) unname(do.call(cbind, lapply(unname(frame), coded)))"""
+_COVARIATES = """Z <- columns(Z)
+Z <- Z[, colSums(Z != 1) > 0, drop = FALSE]"""
 _NO_INTERCEPT = "X <- X[, colSums(X != 1) > 0, drop = FALSE]"
 
 
@@ -72,7 +79,7 @@ class Rerun(NamedTuple):
 
 
 def model_in_r(sample: Sample) -> Rerun:
-    """Code that leaves `y`, `X`, `w` (NULL without weights) and `offset`."""
+    """Code that leaves `y`, `X`, `offset`, and `w` and `Z`, which may be NULL."""
     design = sample.design
     given = design.given
     if given is None:  # a fitted model's own columns are what the user gave
@@ -86,11 +93,13 @@ def model_in_r(sample: Sample) -> Rerun:
         return _arithmetic_only(design, "the formula has too many variables for R's model.frame")
     else:
         model = Rerun(_FROM_FORMULA, _formula_inputs(given, formula), (), _model_outputs(sample))
+    if design.covariates is not None:
+        model = model.then(f"{_CODING}\n{_COVARIATES}", {})
     if given.estimable is None:
         return model
     code = "X <- X[, estimable, drop = FALSE]"
     if formula is not None:
-        code += "\nterm <- term[estimable]"
+        code += "\nterm <- term[estimable]\nbuilt$X <- X"
     return model.then(code, {"estimable": given.estimable + 1})
 
 
@@ -100,16 +109,16 @@ def _formula_inputs(given: Given, formula: Formula) -> dict[str, Any]:
         "text": formula.text,
         "data": _frame(given.table, formula.text),
         "not.in.dot": formula.not_in_dot or None,
-        "w": given.weights,
         "drop": given.missing == "drop",
+        **_extras(given.extras),
     }
 
 
 def _model_outputs(sample: Sample) -> tuple[Output, ...]:
     design, widths = sample.design, [len(term.columns) for term in sample.terms]
     return (
-        Output("response", design.endog, "y", has_units=True),
-        Output("columns", design.exog.to_numpy(), "X", has_units=True),
+        Output("response", design.endog, "built$y", has_units=True),
+        Output("columns", design.exog.to_numpy(), "built$X", has_units=True),
         Output("terms", np.repeat(np.arange(len(widths)) + 1, widths), "match(term, unique(term))"),
     )
 
@@ -129,17 +138,25 @@ def _from_columns(given: Given, n_columns: int) -> Rerun:
     is_frame = isinstance(table, pd.DataFrame)
     steps = [_COMPLETE_ROWS] if given.missing == "drop" else []
     if is_frame:
-        steps.append(_DUMMIES)
+        steps += [_CODING, "X <- columns(X)"]
     if given.drops_intercept and (is_frame or table.shape[1] > n_columns):
         steps.append(_NO_INTERCEPT)
     x = table.read() if isinstance(table, Matrix) else table.reset_index(drop=True)
-    return Rerun("\n".join(steps), {"y": given.endog, "X": x, "w": given.weights, "offset": 0})
+    return Rerun("\n".join(steps), {"y": given.endog, "X": x, "offset": 0, **_extras(given.extras)})
+
+
+def _extras(extras: Extras) -> dict[str, Any]:
+    z, frame = extras.covariates, None
+    if z is not None:
+        frame = pd.DataFrame(z.numbers.read()) if z.frame is None else z.frame
+        frame = frame.reset_index(drop=True)
+    return {"w": extras.weights and extras.weights.values, "Z": frame}
 
 
 def _from_our_columns(design: Design) -> Rerun:
     offset = 0 if design.offset is None else design.offset
     columns = {"y": design.endog, "X": design.exog.to_numpy(), "w": design.weights}
-    return Rerun("", columns | {"offset": offset})
+    return Rerun("", columns | {"offset": offset, "Z": design.covariate_values})
 
 
 def _arithmetic_only(design: Design, reason: str) -> Rerun:

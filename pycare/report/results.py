@@ -58,4 +58,4 @@ class Results(ABC, Generic[E_co]):
 
 def estimate_of(results: Results[E_co]) -> E_co:
     """The record behind a result: the one way in for the rest of the package."""
-    return results._estimate
+    return results._estimate  # noqa: SLF001

@@ -9,11 +9,12 @@ import pandas as pd
 from pycare.car.estimates import fit_regressions, fit_scores
 from pycare.car.path import SLMResults
 from pycare.car.results import CARResults
+from pycare.car.scores import Settings
 from pycare.core.errors import InputError
 from pycare.core.labels import as_list, locate
 from pycare.core.options import check_count
 from pycare.core.types import Data
-from pycare.design.design import design_from_data
+from pycare.design.data import design_from_data
 from pycare.design.sample import Sample
 
 Predlist = Mapping[str, Iterable[Hashable]] | Iterable[Iterable[Hashable]]
@@ -53,7 +54,7 @@ def carscore(
     0.4128
     """
     design = design_from_data(y, X, drop_intercept=False)
-    results = CARResults(fit_scores(design, lambda_, diagonal))
+    results = CARResults(fit_scores(design, Settings.checked(lambda_, diagonal)))
     if verbose:
         print(f"lambda (correlations): {results.lambda_:.4g}")
     return results

@@ -66,7 +66,7 @@ def fdrtool(
     """
     if isinstance(x, CARResults):
         # Its constant columns are no tests.
-        statistics = np.clip(estimate_of(x).scores.statistics, -1, 1)
+        statistics = estimate_of(x).scores.unstandardised
         x, missing = pd.Series(statistics, x.scores.index), "drop"
     results = fit_fdr(x, statistic, cutoff_method, pct0, missing)
     if plot:

@@ -11,7 +11,8 @@ from pycare.core.labels import as_list
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.types import Data
 from pycare.design.arrays import as_matrix
-from pycare.design.design import Design, design_from_data
+from pycare.design.data import design_from_data
+from pycare.design.design import Design
 from pycare.design.fitted import design_from_fitted, is_fitted
 from pycare.design.formula import design_from_formula
 from pycare.design.frames import as_frame, non_numeric_columns

@@ -1,1 +1,1 @@
-"""Cut-offs and cross-validation, for any score."""
+"""Cut-offs, stability and cross-validation, for any score."""

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from pycare.core.errors import InputError, listing
+from pycare.core.errors import FdrWarning, InputError, listing, warn
 from pycare.core.options import check_choice, check_count, check_fraction
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.fdr.criticism import criticism_threshold
@@ -61,6 +61,16 @@ class Cut(NamedTuple):
     values: FloatArray  # of that statistic, for every column
     threshold: float
     doubts: tuple[str, ...] = ()
+
+
+def cut_and_warn(scores: Ranking, rule: Rule) -> Cut:
+    """The cut, with a warning for every reason to doubt the tests behind it."""
+    outcome = cut(scores, rule)
+    if outcome.statistic != "importance":
+        outcome = outcome._replace(doubts=outcome.doubts + scores.doubts(outcome.kept))
+    for doubt in outcome.doubts:
+        warn(doubt, FdrWarning)
+    return outcome
 
 
 def cut(scores: Ranking, rule: Rule) -> Cut:

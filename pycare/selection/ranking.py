@@ -32,6 +32,10 @@ class Ranking(ABC):
     def rates(self) -> Rates:
         """From a null that is fitted to the scores."""
 
+    def doubts(self, kept: IntArray) -> tuple[str, ...]:
+        """Why the p-values of these columns should not be trusted, if there is a reason."""
+        return ()
+
     @abstractmethod
     def penalised_threshold(self, criterion: str) -> float:
         """The importance that a column needs to pay the criterion's penalty."""

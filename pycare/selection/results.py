@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Generic, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import FdrWarning, warn
 from pycare.design.sample import Sample, SampleEstimate
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
-from pycare.selection.cutoffs import Cut, Rule, cut
+from pycare.selection.cutoffs import Cut, Rule, cut_and_warn
 from pycare.selection.ranking import Ranking
 
 if TYPE_CHECKING:
@@ -33,10 +32,7 @@ class Selected(SampleEstimate, Generic[R]):
 
 
 def select(sample: Sample, scores: R, rule: Rule) -> Selected[R]:
-    outcome = cut(scores, rule)
-    for doubt in outcome.doubts:
-        warn(doubt, FdrWarning)
-    return Selected(sample, scores, rule, outcome)
+    return Selected(sample, scores, rule, cut_and_warn(scores, rule))
 
 
 class SelectionResults(Results[Selected[R]]):

@@ -7,7 +7,7 @@ import numpy as np
 
 from pycare.core.errors import InputError
 from pycare.core.types import EPS, FloatArray
-from pycare.shrinkage.moments import Moments, Rows
+from pycare.shrinkage.moments import Moments, Responses, Rows
 
 
 def correlation_intensity(moments: Moments) -> float:
@@ -16,6 +16,16 @@ def correlation_intensity(moments: Moments) -> float:
     squares = moments.sum_of_squared_correlations() + 2 * float(rho @ rho)
     products = fourth.of_rows - fourth.kurtosis.sum() - rows.y_kurtosis
     return correlation_intensity_of(rows, products, squares, moments.n_varying)
+
+
+def correlation_intensities(responses: Responses) -> FloatArray:
+    """The same for each of many responses, from moments that were taken without one."""
+    moments = responses.moments
+    fourth, (squared_rho, with_rows) = moments.fourth_moments(), moments.joint_sums(responses)
+    squares = moments.sum_of_squared_correlations() + 2 * squared_rho
+    products = fourth.of_rows - fourth.kurtosis.sum() + 2 * with_rows
+    sums = zip(products, squares, strict=True)
+    return np.array([correlation_intensity_of(moments.rows, *s, moments.n_varying) for s in sums])
 
 
 def correlation_intensity_of(rows: Rows, products: float, squares: float, p: int) -> float:

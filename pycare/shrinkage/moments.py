@@ -13,7 +13,7 @@ import numpy as np
 
 from pycare.blocks.fingerprint import Fingerprint
 from pycare.blocks.matrix import Matrix
-from pycare.core.types import FloatArray
+from pycare.core.types import FloatArray, IntArray
 from pycare.shrinkage.scaling import Scaling, standardise_columns
 
 
@@ -25,12 +25,19 @@ class Rows:
     equal_weights: bool
     y: FloatArray  # all 0 if there is no response
     y_scaling: Scaling
+    dof: int  # the dimensions that a column can vary in: centring and each nuisance take one
 
     @classmethod
-    def of(cls, n: int, y: FloatArray | None, weights: FloatArray | None) -> "Rows":
-        w = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    def of(
+        cls, n: int, y: FloatArray | None, weights: FloatArray | None, n_nuisance: int = 0
+    ) -> "Rows":
+        w = cls.normalised(n, weights)
         z, scaling = standardise_columns(np.zeros((n, 1)) if y is None else y[:, None], w)
-        return cls(w, weights is None, z[:, 0], scaling)
+        return cls(w, weights is None, z[:, 0], scaling, n - 1 - n_nuisance)
+
+    @staticmethod
+    def normalised(n: int, weights: FloatArray | None) -> FloatArray:
+        return np.full(n, 1 / n) if weights is None else weights / weights.sum()
 
     @cached_property
     def sum_of_squared_weights(self) -> float:
@@ -83,10 +90,12 @@ class Moments(ABC):
     def sum_of_squared_correlations(self) -> float:
         """Over the ordered pairs of different columns of X."""
 
+    @cached_property
     @abstractmethod
     def spectrum_of_gram(self) -> Spectrum:
         """Quick, but it squares the condition number, and leaves the rank undecided."""
 
+    @cached_property
     @abstractmethod
     def spectrum_of_data(self) -> Spectrum:
         """From a QR factorisation of Z itself, at the cost of another pass."""
@@ -105,11 +114,46 @@ class Moments(ABC):
 
     @abstractmethod
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
-        """The diagonal of V diag(f d²) V'."""
+        """The diagonal of V diag(f d²) V'; a column for each column of f, if it is a matrix."""
+
+    @abstractmethod
+    def cross(self, y: FloatArray) -> FloatArray:
+        """The correlations of the columns with some standardised responses, p x m."""
+
+    @abstractmethod
+    def joint_sums(self, responses: "Responses") -> tuple[FloatArray, FloatArray]:
+        """For each response: the sum of ρ², and the mean over rows of y² times their sum of z²."""
+
+    @abstractmethod
+    def apply_to_responses(
+        self, spectrum: Spectrum, f: FloatArray, responses: "Responses"
+    ) -> FloatArray:
+        """V diag(f) V'ρ for each response, with its own column of f."""
+
+    @abstractmethod
+    def mixed_columns(self, spectrum: Spectrum, f: FloatArray, columns: IntArray) -> FloatArray:
+        """These columns of Z V diag(f) V'."""
+
+    def own_columns(self, columns: IntArray) -> FloatArray:
+        """These columns of Z."""
+        z = self.scaling[columns].standardise(self.matrix.take(columns=columns).read())
+        return z * np.sqrt(self.rows.w)[:, None]
 
     def _rounding_of_columns(self) -> FloatArray:
         """How many epsilons of each column's spread were lost when its values were stored."""
         return np.abs(self.scaling.mean) * self.scaling.inverse
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """Any number of responses that were not part of the first pass."""
+
+    moments: Moments
+    y: FloatArray  # standardised, rows x responses
+
+    @cached_property
+    def correlations(self) -> FloatArray:
+        return self.moments.cross(self.y)
 
 
 def stack_triangles(first: FloatArray, second: FloatArray) -> FloatArray:

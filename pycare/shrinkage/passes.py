@@ -6,6 +6,7 @@ from pycare.blocks.matrix import Matrix
 from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 from pycare.shrinkage.moments import Moments, Rows
+from pycare.shrinkage.observations import Observations
 from pycare.shrinkage.scaling import NotFiniteError
 from pycare.shrinkage.tall import TallMoments
 from pycare.shrinkage.wide import WideMoments
@@ -20,6 +21,7 @@ def compute_moments(
     weights: FloatArray | None = None,
     *,
     pairs: bool = True,
+    n_nuisance: int = 0,
 ) -> Moments:
     """Rows of weight 0 are left out. `pairs=False` promises not to use the Gram matrix."""
     if weights is not None and not weights.all():
@@ -29,7 +31,7 @@ def compute_moments(
     n, p = matrix.shape
     if pairs:
         check_gram_fits(n, p)
-    rows = Rows.of(n, y, weights)
+    rows = Rows.of(n, y, weights, n_nuisance)
     try:
         if p >= n or (p > _SMALL_SIDE and not pairs):
             return WideMoments.of(matrix, rows, pairs=pairs)
@@ -37,6 +39,10 @@ def compute_moments(
     except NotFiniteError:
         matrix.require_finite()
         raise
+
+
+def moments_of(data: Observations, *, pairs: bool = True) -> Moments:
+    return compute_moments(data.x, data.y, data.weights, pairs=pairs, n_nuisance=data.n_nuisance)
 
 
 def check_gram_fits(n: int, p: int) -> None:

@@ -8,10 +8,11 @@ import numpy as np
 
 from pycare.blocks.fingerprint import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
-from pycare.core.types import EPS, FloatArray
+from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
     FourthMoments,
     Moments,
+    Responses,
     Rows,
     Spectrum,
     stack_triangles,
@@ -68,6 +69,7 @@ class TallMoments(Moments):
         np.fill_diagonal(off_diagonal, 0)
         return float(np.vdot(off_diagonal, off_diagonal))
 
+    @cached_property
     def spectrum_of_gram(self) -> Spectrum:
         varies = self.scaling.varies
         every = self.n_varying == len(varies)
@@ -75,11 +77,12 @@ class TallMoments(Moments):
         vectors = vectors if every else self._with_constant_columns(vectors)
         return Spectrum(values, vectors, self.correlations @ vectors)
 
+    @cached_property
     def spectrum_of_data(self) -> Spectrum:
         triangle, varies = self.triangle, self.scaling.varies
         u, d, vt = np.linalg.svd(triangle[:, :-1][:, varies], full_matrices=False)
         stored = 4 * np.linalg.norm(vt * self._rounding_of_columns()[varies], axis=1)
-        kept = np.flatnonzero(d > EPS * (self.n * d[0] + stored))[::-1]
+        kept = np.flatnonzero(d > EPS * (self.n * d[0] + stored))[: self.rows.dof][::-1]
         vectors = self._with_constant_columns(vt[kept].T)
         return Spectrum(d[kept] ** 2, vectors, (d * (triangle[:, -1] @ u))[kept])
 
@@ -99,7 +102,24 @@ class TallMoments(Moments):
         return (spectrum.vectors * f) @ (spectrum.vectors.T @ a)
 
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
-        return spectrum.vectors**2 @ (f * spectrum.values)
+        return spectrum.vectors**2 @ (f.T * spectrum.values).T
+
+    def cross(self, y: FloatArray) -> FloatArray:
+        return self.matrix.fold(0, partial(_cross, self.scaling), np.add, self.rows.w, y)
+
+    def joint_sums(self, responses: Responses) -> tuple[FloatArray, FloatArray]:
+        row_norms = self.matrix.map(0, partial(_row_norms, self.scaling))
+        return (responses.correlations**2).sum(axis=0), (self.rows.w * row_norms) @ responses.y**2
+
+    def apply_to_responses(
+        self, spectrum: Spectrum, f: FloatArray, responses: Responses
+    ) -> FloatArray:
+        return spectrum.vectors @ (f * (spectrum.vectors.T @ responses.correlations))
+
+    def mixed_columns(self, spectrum: Spectrum, f: FloatArray, columns: IntArray) -> FloatArray:
+        mixture = (spectrum.vectors * f) @ spectrum.vectors[columns].T
+        mixed = self.matrix.map(0, partial(_combine, self.scaling, mixture))
+        return mixed * np.sqrt(self.rows.w)[:, None]
 
     def _with_constant_columns(self, vectors: FloatArray) -> FloatArray:
         padded = np.zeros((len(self.gram), vectors.shape[1]))
@@ -162,3 +182,16 @@ def _fourth_sums(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArr
 def _triangle(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArray) -> FloatArray:
     joint = np.column_stack([scaling.standardise(block), y]) * np.sqrt(w)[:, None]
     return triangle_of(joint)
+
+
+def _cross(scaling: Scaling, block: FloatArray, w: FloatArray, y: FloatArray) -> FloatArray:
+    return scaling.standardise(block).T @ (y * w[:, None])
+
+
+def _row_norms(scaling: Scaling, block: FloatArray) -> FloatArray:
+    z = scaling.standardise(block)
+    return np.vecdot(z, z)
+
+
+def _combine(scaling: Scaling, mixture: FloatArray, block: FloatArray) -> FloatArray:
+    return scaling.standardise(block) @ mixture

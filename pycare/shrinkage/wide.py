@@ -1,17 +1,18 @@
 """Moments of data with at least as many columns as rows, from blocks of whole columns."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pycare.blocks.fingerprint import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
-from pycare.core.types import EPS, FloatArray
+from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
     FourthMoments,
     Moments,
+    Responses,
     Rows,
     Spectrum,
     stack_triangles,
@@ -52,17 +53,19 @@ class WideMoments(Moments):
     def sum_of_squared_correlations(self) -> float:
         return float(np.vdot(self.gram, self.gram)) - self.n_varying
 
+    @cached_property
     def spectrum_of_gram(self) -> Spectrum:
         values, vectors = np.linalg.eigh(self.gram)
-        null = self.n - min(self.n - 1, self.n_varying)  # centring takes one dimension
+        null = self.n - min(self.rows.dof, self.n_varying)
         return self._spectrum(values[null:], vectors[:, null:])
 
+    @cached_property
     def spectrum_of_data(self) -> Spectrum:
         root = np.sqrt(self.rows.w)
         triangle = self.matrix.fold(1, partial(_triangle, root), stack_triangles, self.scaling)
         _, d, ut = np.linalg.svd(triangle, full_matrices=False)
         stored = 4 * np.linalg.norm(self._rounding_of_columns()) / np.sqrt(self.n)
-        rank = min(self.n - 1, np.sum(d > EPS * (max(self.matrix.shape) * d[0] + stored)))
+        rank = min(self.rows.dof, np.sum(d > EPS * (max(self.matrix.shape) * d[0] + stored)))
         return self._spectrum(d[:rank][::-1] ** 2, ut[:rank][::-1].T)
 
     def squared_coordinates(self, spectrum: Spectrum) -> FloatArray:
@@ -80,11 +83,26 @@ class WideMoments(Moments):
         return self._transpose_times((u * (f / values)) @ (u.T @ za))
 
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
-        basis = (spectrum.vectors * np.sqrt(f)).T * np.sqrt(self.rows.w)
-        probe = self.fingerprint.probe
-        norms, probed = self.matrix.map(1, partial(_norms, basis, probe), self.scaling).T
-        self.fingerprint.compare(probed + _uncentred(probe, self.scaling))
-        return norms
+        basis, probe = spectrum.vectors.T * np.sqrt(self.rows.w), self.fingerprint.probe
+        found = self.matrix.map(1, partial(_norms, basis, f, probe), self.scaling)
+        self.fingerprint.compare(found[:, 0] + _uncentred(probe, self.scaling))
+        return found[:, 1:] if f.ndim > 1 else found[:, 1]
+
+    def cross(self, y: FloatArray) -> FloatArray:
+        return self._transpose_times(y * np.sqrt(self.rows.w)[:, None])
+
+    def joint_sums(self, responses: Responses) -> tuple[FloatArray, FloatArray]:
+        unit = responses.y * np.sqrt(self.rows.w)[:, None]
+        return (unit * (self.gram @ unit)).sum(axis=0), self.gram.diagonal() @ responses.y**2
+
+    def apply_to_responses(
+        self, spectrum: Spectrum, f: FloatArray, responses: Responses
+    ) -> FloatArray:
+        unit, u = responses.y * np.sqrt(self.rows.w)[:, None], spectrum.vectors
+        return self._transpose_times(u @ (f * (u.T @ unit)))
+
+    def mixed_columns(self, spectrum: Spectrum, f: FloatArray, columns: IntArray) -> FloatArray:
+        return (spectrum.vectors * f) @ (spectrum.vectors.T @ self.own_columns(columns))
 
     def _spectrum(self, values: FloatArray, vectors: FloatArray) -> Spectrum:
         return Spectrum(values, vectors, (np.sqrt(self.rows.w) * self.rows.y) @ vectors)
@@ -119,13 +137,19 @@ def _project(u: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
     if not scaling.near_zero:
         return scaling.standardise(block).T @ u
     # Centring the product, and not the block, makes this pass a bare read.
-    return ((u.T @ block - np.multiply.outer(u.sum(axis=0), scaling.mean)) * scaling.inverse).T
+    product = block.T @ u
+    product -= np.multiply.outer(scaling.mean, u.sum(axis=0))
+    return np.multiply(product.T, scaling.inverse, out=product.T).T
 
 
-def _norms(basis: FloatArray, probe: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
+def _norms(
+    basis: FloatArray, f: FloatArray, probe: FloatArray, block: FloatArray, scaling: Scaling
+) -> FloatArray:
+    """For each column: its fingerprint's sum, then its squared coordinates weighted by f."""
     z = scaling.standardise(block)
     coordinates = basis @ z
-    return np.vstack([np.einsum("kj,kj->j", coordinates, coordinates), probe @ z]).T
+    coordinates *= coordinates
+    return np.column_stack([probe @ z, coordinates.T @ f])
 
 
 def _combine(block: FloatArray, scaling: Scaling, b: FloatArray) -> FloatArray:

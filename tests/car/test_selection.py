@@ -48,8 +48,9 @@ def test_step_up_rules(genes, rule):
 
 
 def test_rules_on_the_empirical_null(genes):
-    fdr = pycare.fdrtool(genes, statistic="correlation")
-    assert fdr.to_frame().equals(genes.fdr().to_frame())
+    in_r = pycare.fdrtool(genes, statistic="correlation")
+    assert genes.fdr(standardize=False).to_frame().equals(in_r.to_frame())
+    fdr = genes.fdr()
     expected = {
         "qvalue": fdr.qval <= 0.05,
         "lfdr": fdr.lfdr < 0.2,

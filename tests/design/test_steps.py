@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 from pycare import CAR
 from pycare.design import arrays, table
-from pycare.design.design import design_from_data
+from pycare.design.data import design_from_data
 from pycare.design.fitted import design_from_fitted
 from pycare.design.formula import design_from_formula
 

@@ -7,6 +7,7 @@ import pandas as pd
 from pycare.car.path import SLMResults
 from pycare.car.refit import RefitResults
 from pycare.car.results import CARResults
+from pycare.core.errors import InputError
 from pycare.rbridge.exporting import object_of
 from pycare.rbridge.session import missing_packages
 from pycare.rbridge.values import as_r, as_r_matrix, labels, with_attributes
@@ -21,7 +22,7 @@ def _(results: CARResults) -> Any:
         "names": labels(results.scores.index),
         "class": "shrinkage",
         "lambda": results.lambda_,
-        "lambda.estimated": estimate_of(results).scores.given_lambda is None,
+        "lambda.estimated": estimate_of(results).scores.settings.lambda_ is None,
     }
     return with_attributes(results.scores.to_numpy(), **attributes)
 
@@ -45,6 +46,8 @@ def _(results: SLMResults) -> Any:
 
 @object_of.register
 def _(results: RefitResults) -> Any:
+    if estimate_of(results).of_covariates is not None:
+        raise InputError("R's slm has no covariates: convert the refit's to_frame()")
     return object_of(SLMResults(estimate_of(results)))
 
 

@@ -10,9 +10,11 @@ from pycare.selection.validation import CrossValidationResults
 
 @outputs_of.register
 def _(results: CARResults) -> list[Output]:
-    scores, weighted = estimate_of(results).scores, estimate_of(results).sample.weighted
-    has_null = scores.lambda_ == 0 and scores.rank == len(results) and not weighted
-    beta_tail = "pbeta(c(fit)^2, 1/2, (length(y) - 2)/2, lower.tail = FALSE)"
+    sample, scores = estimate_of(results).sample, estimate_of(results).scores
+    weighted, is_plain = sample.weighted, scores.lambda_ == 0 and scores.rank == len(results)
+    has_null = is_plain and not weighted and scores.settings.null == "beta"
+    lost = "2" if sample.covariates is None else "ncol(Z) - 2"
+    beta_tail = f"pbeta(c(fit)^2, 1/2, (length(y) - {lost})/2, lower.tail = FALSE)"
     return [
         Output("scores", results.scores, "fit"),
         Output("importance", results.importance, "fit^2"),
@@ -43,11 +45,16 @@ def _(results: SLMResults) -> list[Output]:
 
 @outputs_of.register
 def _(results: RefitResults) -> list[Output]:
-    used = "[, c(1, 1 + predlist[[1]])]"
-    fitted = _PREDICTIONS + " + offset" * (estimate_of(results).sample.design.offset is not None)
+    sample, used = estimate_of(results).sample, "[, c(1, 1 + predlist[[1]])]"
+    params, fitted = f"fit$coefficients{used}", _PREDICTIONS
+    if sample.covariates is not None:
+        params = f"c(coef(rest)[1], {params}[-1], coef(rest)[-1])"
+        fitted = "given$y - resid(rest)"
+    fitted += " + offset" * (sample.design.offset is not None)
+    shrunk = results.to_frame()["std_coef"].iloc[: estimate_of(results).models[0].size + 1]
     return [
-        Output("params", results.params, f"fit$coefficients{used}", has_units=True),
-        Output("std_coef", results.to_frame()["std_coef"], f"fit$std.coefficients{used}"),
+        Output("params", results.params, params, has_units=True),
+        Output("std_coef", shrunk, f"fit$std.coefficients{used}"),
         Output("rsquared_shrunk", results.rsquared_shrunk, "fit$R2"),
         Output("sd_resid", results.sd_resid**2, "fit$sd.resid^2", has_units=True),
         Output("lambda_", results.lambda_, "fit$regularization[1]"),

@@ -1,0 +1,86 @@
+"""The record of a fit of many responses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pycare.car.diagnostics import column_doubts, warn_once_each
+from pycare.car.estimates import CAREstimate, check_unexplained
+from pycare.car.many import ManyScores, many_scores
+from pycare.car.scores import Scores, Settings
+from pycare.core.errors import InputError, ShrinkageWarning, listing, warn
+from pycare.core.types import FloatArray, IntArray
+from pycare.design.design import Design
+from pycare.design.sample import Sample, SampleEstimate
+from pycare.shrinkage.observations import Observations
+
+
+@dataclass(frozen=True, eq=False)
+class MultiEstimate(SampleEstimate):
+    responses: pd.Index
+    lambdas: FloatArray
+    values: FloatArray  # columns x responses
+    # Responses with the same gaps are fitted together: each one's fit, and its place in it.
+    places: list[tuple[ManyScores, int]]
+    known: list[CAREstimate] | None = None
+
+    def single(self, k: int) -> CAREstimate:
+        if self.known is not None:
+            return self.known[k]
+        fit, place = self.places[k]
+        return CAREstimate(Sample.of(self.sample.design.of_response(k)), fit.scores(place))
+
+    @cached_property
+    def tested(self) -> list[Scores]:
+        """Each response's scores, ready for p-values."""
+        if self.known is not None:
+            return [single.scores for single in self.known]
+        return [fit.scores_with_spreads(place) for fit, place in self.places]
+
+    def without_data(self) -> Self:
+        singles = (replace(self.single(k), scores=scores) for k, scores in enumerate(self.tested))
+        known = [single.without_data() for single in singles]
+        return replace(super().without_data(), places=[], known=known)
+
+
+def fit_many(design: Design, settings: Settings) -> MultiEstimate:
+    responses = pd.Index([]) if design.endog_labels is None else design.endog_labels
+    data, count = Observations.of(design), len(responses)
+    places: dict[int, tuple[ManyScores, int]] = {}
+    lambdas, values = np.empty(count), np.empty((data.x.shape[1], count))
+    for members, rows in _by_gaps(data.y):
+        part = replace(data, y=data.y[:, members])
+        if len(rows) < len(data.y):
+            part = part.rows(rows)
+            if len(rows) < 3 + (0 if data.covariates is None else data.covariates.shape[1]):
+                raise InputError(f"too few rows: {listing(responses[members])} has {len(rows)}")
+        check_unexplained(part, responses[members])
+        fit = many_scores(part, settings)
+        places |= {k: (fit, place) for place, k in enumerate(members.tolist())}
+        lambdas[members] = fit.lambdas
+        if len(members) == count:  # spares two copies of a large table
+            values = fit.directions * (1 - fit.lambdas)
+        else:
+            values[:, members] = fit.directions * (1 - fit.lambdas)
+        warn_once_each(column_doubts(fit.whiteners.moments, fit.whiteners.rank))
+    if settings.lambda_ is None and (lambdas == 1).any():
+        warn(
+            f"lambda is estimated as 1 for {listing(responses[lambdas == 1])}, so every score is "
+            "0; ranks and p-values come from the marginal correlations",
+            ShrinkageWarning,
+        )
+    in_order = [places[k] for k in range(count)]
+    return MultiEstimate(Sample.of(design), responses, lambdas, values, in_order)
+
+
+def _by_gaps(y: FloatArray) -> Iterator[tuple[IntArray, IntArray]]:
+    """The responses that are observed in the same rows, and those rows."""
+    groups: dict[bytes, list[int]] = {}
+    for k, observed in enumerate(~np.isnan(y.T)):
+        groups.setdefault(observed.tobytes(), []).append(k)
+    for members in groups.values():
+        yield np.array(members), np.flatnonzero(~np.isnan(y[:, members[0]]))

@@ -1,0 +1,143 @@
+"""Labelled CAR scores of many responses."""
+
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pycare.car.multi_estimate import MultiEstimate
+from pycare.car.plots import plot_score_map
+from pycare.car.results import CARResults
+from pycare.core.errors import FdrWarning, listing, warn
+from pycare.core.labels import locate
+from pycare.core.types import FloatArray
+from pycare.fdr.mixture import adjusted_pvalues
+from pycare.report.results import Results
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class MultiCARResults(Results[MultiEstimate]):
+    """CAR scores of many responses, from `MultiCAR.fit`.
+
+    ``many["height"]`` is the `CARResults` of one response, with its selections and plots.
+    """
+
+    @property
+    def responses(self) -> list[Hashable]:
+        """The labels of the responses."""
+        return self._estimate.responses.tolist()
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The signed scores, columns x responses."""
+        return self._table(self._estimate.values + 0.0)  # a copy, without negative zeros
+
+    @property
+    def importance(self) -> pd.DataFrame:
+        """The squared scores, columns x responses."""
+        return self._table(self._estimate.values**2)
+
+    @property
+    def pvalues(self) -> pd.DataFrame:
+        """Two-sided p-values, columns x responses. For wide data, first use reads X again."""
+        return self._table(np.column_stack([scores.pvalues for scores in self._estimate.tested]))
+
+    @property
+    def lambda_(self) -> pd.Series:
+        """Each response's shrinkage intensity."""
+        return pd.Series(self._estimate.lambdas, self._labels(), name="lambda", copy=True)
+
+    @property
+    def rsquared(self) -> pd.Series:
+        """Each response's sum of importances."""
+        return self.importance.sum().rename("rsquared")
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each response.
+
+        The columns are nobs, lambda, rsquared, rsquared_null, the label of the best column, its
+        pvalue, and the discoveries that Benjamini-Hochberg makes for that response at 0.05.
+        """
+        tested, rows = self._estimate.tested, []
+        for scores in tested:
+            found = np.count_nonzero(adjusted_pvalues(scores.pvalues) <= 0.05)
+            fit = scores.nobs, scores.lambda_, scores.rsquared, scores.rsquared_null
+            rows.append((*fit, scores.pvalues[scores.order[0]], found))
+        columns = ["nobs", "lambda", "rsquared", "rsquared_null", "pvalue", "discoveries"]
+        frame = pd.DataFrame(rows, self._labels(), columns)
+        frame.insert(4, "best", self._estimate.sample.take(np.array([s.order[0] for s in tested])))
+        return frame
+
+    def summary(self, *, top: int | None = 25) -> Summary:
+        """The responses, those with the most discoveries first.
+
+        Parameters
+        ----------
+        top
+            How many responses to list; None for all.
+
+        Returns
+        -------
+        Summary
+        """
+        record = self._estimate
+        facts = record.sample.facts() | {
+            "No. predictors": len(record.values),
+            "No. responses": len(self),
+        }
+        frame = self.to_frame().sort_values(["discoveries", "pvalue"], ascending=[False, True])
+        table, notes = leading_rows(frame, top, "responses")
+        notes.append(
+            "Discoveries are Benjamini-Hochberg's at 0.05 within each response, so about one "
+            "response in 20 has some by chance. rsquared_null is the R² expected of pure noise."
+        )
+        doubts = [scores.doubts_about_discoveries() for scores in record.tested]
+        if any(doubts):
+            doubt = f"for {listing(record.responses[list(map(bool, doubts))])}, {max(doubts)[0]}"
+            warn(doubt, FdrWarning)
+            notes.append(f"Warning: {doubt}.")
+        formats = dict.fromkeys(["lambda", "rsquared", "rsquared_null"], ".3f") | {"pvalue": ".2g"}
+        tables = [Table.of_frame(table, formats)]
+        return Summary(
+            "CAR Scores of Many Responses", facts, tables, [*record.sample.notes, *notes]
+        )
+
+    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+        """A map of the scores, for the columns and the responses that have the largest.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+        top
+            How many columns, and how many responses, to draw; None for all.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return plot_score_map(self.scores, ax, top)
+
+    def __getitem__(self, response: Hashable) -> CARResults:
+        (k,) = locate(self._estimate.responses, [response], "the responses")
+        return CARResults(self._estimate.single(k))
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.responses)
+
+    def __len__(self) -> int:
+        return len(self._estimate.responses)
+
+    def _labels(self) -> pd.Index:
+        return self._estimate.responses.copy()
+
+    def _table(self, values: FloatArray) -> pd.DataFrame:
+        return pd.DataFrame(values, self._estimate.sample.names, self._labels(), copy=False)
+
+    def _headline(self) -> str:
+        return f"{len(self._estimate.values)} columns, {len(self)} responses"

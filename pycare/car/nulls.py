@@ -1,0 +1,91 @@
+"""p-values for a response that is not normal, and the signs that they are needed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from pycare.core.progress import progress
+from pycare.core.types import FloatArray, IntArray
+from pycare.fdr.saddlepoint import Cumulants
+from pycare.shrinkage.whitener import Whitener
+
+NullName = Literal["beta", "saddlepoint"]
+
+REFINED_BELOW = 0.01  # larger p-values decide nothing, and keep the Beta null's value
+NOT_NORMAL = (
+    "the response and some columns that pass are far from normal, so their p-values are too small "
+    'and they may be false discoveries: use fit(null="saddlepoint")'
+)
+_MOST_EXAMINED = 500
+_CELLS_READ, _CELLS_SOLVED = 4_000_000, 50_000
+
+
+def saddlepoint_pvalues(whitener: Whitener, y: FloatArray, beta_pvalues: FloatArray) -> FloatArray:
+    """`y` is the standardised response."""
+    pvalues, small = beta_pvalues.copy(), np.flatnonzero(beta_pvalues < REFINED_BELOW)
+    if not len(small):
+        return pvalues
+    n, z = len(y), _exchangeable(whitener, y)
+    cumulants = Cumulants.of((z - z.mean()) / z.std())
+    # Residuals have the same length in fewer dimensions, which inflates their sums.
+    deflation = np.sqrt((whitener.dof + 1) / n)
+    for columns, a in _decorrelated(whitener, small):
+        pvalues[columns] = cumulants.two_sided(a, deflation * (a @ z))
+    return pvalues
+
+
+@dataclass(frozen=True, eq=False)
+class TailShape:
+    """The skewness and excess kurtosis of the null, for the columns of smallest p-value."""
+
+    columns: IntArray
+    skewness: FloatArray
+    kurtosis: FloatArray
+
+    @classmethod
+    def of(cls, whitener: Whitener, y: FloatArray, pvalues: FloatArray) -> "TailShape":
+        """It is empty if the response looks normal: the Beta null then holds for any column."""
+        z, columns = _exchangeable(whitener, y), np.argsort(pvalues)[:_MOST_EXAMINED]
+        columns = np.sort(columns[pvalues[columns] <= 0.05])
+        if not len(columns) or _looks_normal(z):
+            return cls(columns[:0], np.empty(0), np.empty(0))
+        cubes, fourths = [], []
+        for _, a in _decorrelated(whitener, columns):
+            squares = a * a
+            cubes.append(np.vecdot(squares, a))
+            fourths.append(np.vecdot(squares, squares) - 3 / len(z))  # beyond a normal column's
+        skewness = np.mean(z**3) * np.concatenate(cubes)
+        return cls(columns, skewness, (np.mean(z**4) - 3) * np.concatenate(fourths))
+
+    def distorts(self, kept: IntArray, pvalue: float) -> bool:
+        """Whether a kept column's true tail, at this Beta p-value, is over twice as large."""
+        among, size = np.isin(self.columns, kept), -ndtri(max(pvalue, 1e-300) / 2)
+        # The first terms of Cramér's series for the logarithm of that ratio, in the two tails.
+        odd, even = self.skewness[among] * size**3 / 6, self.kurtosis[among] * size**4 / 24
+        return bool((even + np.logaddexp(odd, -odd) - np.log(2) > np.log(2)).any())
+
+
+def _exchangeable(whitener: Whitener, y: FloatArray) -> FloatArray:
+    """The response with mean square 1; under precision weights, each row's share of it."""
+    return y * np.sqrt(len(y) * whitener.moments.rows.w)
+
+
+def _looks_normal(z: FloatArray) -> bool:
+    from scipy.stats import normaltest
+
+    return len(z) < 20 or bool(normaltest(z).pvalue > 1e-3)
+
+
+def _decorrelated(whitener: Whitener, columns: IntArray) -> Iterator[tuple[IntArray, FloatArray]]:
+    """A few decorrelated columns at a time, as rows of unit norm."""
+    n = whitener.moments.n
+    read, solved = max(_CELLS_READ // n, 1), max(_CELLS_SOLVED // n, 1)
+    for start in progress(range(0, len(columns), read), "examining columns"):
+        part = columns[start : start + read]
+        a = np.ascontiguousarray(whitener.decorrelated_columns(part).T)
+        a /= np.linalg.norm(a, axis=1, keepdims=True)
+        for first in range(0, len(part), solved):
+            yield part[first : first + solved], a[first : first + solved]
