@@ -1,11 +1,11 @@
 """CAR scores of many responses, which share the Gram matrix of X and its eigenvectors."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from pycare.car.scores import Known, Scores, Settings
+from pycare.car.scores import Scores, Settings
 from pycare.core.types import FloatArray
 from pycare.shrinkage.intensities import correlation_intensities
 from pycare.shrinkage.moments import Responses
@@ -29,11 +29,12 @@ class ManyScores:
         whitener = Whitener(self.whiteners.moments, float(self.whiteners.lambdas[k]))
         y, correlations = self.responses.y[:, k], self.responses.correlations[:, k]
         lambda_, direction = float(self.lambdas[k]), self.directions[:, k]
-        return Scores.of(self.settings, lambda_, whitener, y, direction, correlations)
+        scores = Scores.of(self.settings, lambda_, whitener, y, direction, correlations)
+        return replace(scores, shared_spreads=partial(self.spreads, k))
 
-    def scores_with_spreads(self, k: int) -> Scores:
-        """The same, ready for p-values: one read of X serves all responses."""
-        return replace(self.scores(k), known=Known(self._spreads[:, k]))
+    def spreads(self, k: int) -> FloatArray:
+        """Those of one response; one read of X serves them all."""
+        return self._spreads[:, k]
 
     @cached_property
     def _spreads(self) -> FloatArray:

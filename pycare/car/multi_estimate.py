@@ -31,19 +31,16 @@ class MultiEstimate(SampleEstimate):
     def single(self, k: int) -> CAREstimate:
         if self.known is not None:
             return self.known[k]
-        fit, place = self.places[k]
-        return CAREstimate(Sample.of(self.sample.design.of_response(k)), fit.scores(place))
+        return CAREstimate(Sample.of(self.sample.design.of_response(k)), self.scores[k])
 
     @cached_property
-    def tested(self) -> list[Scores]:
-        """Each response's scores, ready for p-values."""
+    def scores(self) -> list[Scores]:
         if self.known is not None:
             return [single.scores for single in self.known]
-        return [fit.scores_with_spreads(place) for fit, place in self.places]
+        return [fit.scores(place) for fit, place in self.places]
 
     def without_data(self) -> Self:
-        singles = (replace(self.single(k), scores=scores) for k, scores in enumerate(self.tested))
-        known = [single.without_data() for single in singles]
+        known = [self.single(k).without_data() for k in range(len(self.responses))]
         return replace(super().without_data(), places=[], known=known)
 
 

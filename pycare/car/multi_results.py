@@ -45,7 +45,7 @@ class MultiCARResults(Results[MultiEstimate]):
     @property
     def pvalues(self) -> pd.DataFrame:
         """Two-sided p-values, columns x responses. For wide data, first use reads X again."""
-        return self._table(np.column_stack([scores.pvalues for scores in self._estimate.tested]))
+        return self._table(np.column_stack([scores.pvalues for scores in self._estimate.scores]))
 
     @property
     def lambda_(self) -> pd.Series:
@@ -63,14 +63,14 @@ class MultiCARResults(Results[MultiEstimate]):
         The columns are nobs, lambda, rsquared, rsquared_null, the label of the best column, its
         pvalue, and the discoveries that Benjamini-Hochberg makes for that response at 0.05.
         """
-        tested, rows = self._estimate.tested, []
-        for scores in tested:
+        each, rows = self._estimate.scores, []
+        for scores in each:
             found = np.count_nonzero(adjusted_pvalues(scores.pvalues) <= 0.05)
             fit = scores.nobs, scores.lambda_, scores.rsquared, scores.rsquared_null
             rows.append((*fit, scores.pvalues[scores.order[0]], found))
         columns = ["nobs", "lambda", "rsquared", "rsquared_null", "pvalue", "discoveries"]
         frame = pd.DataFrame(rows, self._labels(), columns)
-        frame.insert(4, "best", self._estimate.sample.take(np.array([s.order[0] for s in tested])))
+        frame.insert(4, "best", self._estimate.sample.take(np.array([s.order[0] for s in each])))
         return frame
 
     def summary(self, *, top: int | None = 25) -> Summary:
@@ -96,7 +96,7 @@ class MultiCARResults(Results[MultiEstimate]):
             "Discoveries are Benjamini-Hochberg's at 0.05 within each response, so about one "
             "response in 20 has some by chance. rsquared_null is the R² expected of pure noise."
         )
-        doubts = [scores.doubts_about_discoveries() for scores in record.tested]
+        doubts = [scores.doubts_about_discoveries() for scores in record.scores]
         if any(doubts):
             doubt = f"for {listing(record.responses[list(map(bool, doubts))])}, {max(doubts)[0]}"
             warn(doubt, FdrWarning)

@@ -1,5 +1,6 @@
 """CAR scores, ω = P_λ^(-1/2) (1 - λ) ρ, and their p-values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self, get_args
@@ -41,8 +42,8 @@ class Known(NamedTuple):
     """What would otherwise take another read of X."""
 
     spreads: FloatArray
-    pvalues: FloatArray | None = None
-    tail_shape: TailShape | None = None
+    pvalues: FloatArray
+    tail_shape: TailShape | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,7 @@ class Scores(Ranking):
     rsquared_null: float
     fitted: tuple[Whitener, FloatArray] | None  # with the standardised response
     known: Known | None = None
+    shared_spreads: Callable[[], FloatArray] | None = None  # of a fit of many responses
 
     @classmethod
     def of(
@@ -99,6 +101,8 @@ class Scores(Ranking):
         """c / (1 - λ): the length of each decorrelated column; NaN for a constant one."""
         if self.known is not None:
             return self.known.spreads
+        if self.shared_spreads is not None:
+            return self.shared_spreads()
         return np.sqrt(np.where(self.varies, self.whitener.decorrelated_variances(), np.nan))
 
     @cached_property
@@ -108,18 +112,17 @@ class Scores(Ranking):
 
     @cached_property
     def pvalues(self) -> FloatArray:
-        if self.known is not None and self.known.pvalues is not None:
+        if self.known is not None:
             return self.known.pvalues
         beta = correlation.two_sided_pvalues(self.standardised, self.dof)
         return beta if self.settings.null == "beta" else saddlepoint_pvalues(*self._data, beta)
 
     @cached_property
     def rates(self) -> Rates:
-        r = self.standardised
-        if self.settings.null == "saddlepoint":  # the correlations that have these p-values
-            refined = self.pvalues != correlation.two_sided_pvalues(r, self.dof)
-            r = np.where(refined, -np.sign(r) * correlation.quantile(self.pvalues / 2, self.dof), r)
-        return estimate_rates(r, "correlation")
+        # A skewed response narrows the centre of the scores, to which the null is fitted, and
+        # widens their tails. So a fitted null may not undercut the saddlepoint's p-values.
+        at_least = self.pvalues if self.settings.null == "saddlepoint" else None
+        return estimate_rates(self.standardised, "correlation", at_least=at_least)
 
     @property
     def unstandardised(self) -> FloatArray:
@@ -177,7 +180,8 @@ class Scores(Ranking):
 
     def without_data(self) -> Self:
         shape = self._tail_shape if self.settings.null == "beta" else None
-        return replace(self, fitted=None, known=Known(self.spreads, self.pvalues, shape))
+        known = Known(self.spreads, self.pvalues, shape)
+        return replace(self, fitted=None, known=known, shared_spreads=None)
 
     @cached_property
     def _tail_shape(self) -> TailShape:

@@ -25,15 +25,24 @@ class Rates:
     qvalues: FloatArray
     local: FloatArray
     doubts: tuple[str, ...]
+    bounded: bool = False  # whether the p-values were raised to those of another null
 
 
 def estimate_rates(
-    statistics: FloatArray, statistic: Statistic, method: CutoffMethod = "fndr", pct0: float = 0.75
+    statistics: FloatArray,
+    statistic: Statistic,
+    method: CutoffMethod = "fndr",
+    pct0: float = 0.75,
+    *,
+    at_least: FloatArray | None = None,
 ) -> Rates:
+    """`at_least` holds p-values whose tail is known to be right, which the fit may only raise."""
     present = ~np.isnan(statistics)
     x = statistics[present]
     fit = fit_null(x, statistic, method, pct0)
     p = fit.null.pvalues(x)
+    if at_least is not None:
+        p = np.maximum(p, at_least[present])
     doubts = _doubts_about_input(x, statistic) + _doubts_about_fit(fit, p)
     # Among many p-values, rounding decides whether the fit keeps the largest alone, or none.
     fewest_needed = 2 if len(x) >= MIN_RELIABLE else 1
@@ -49,7 +58,8 @@ def estimate_rates(
         floored = p if statistic == "pvalue" else np.maximum(p, EPS)
         q, local = mixture_rates(floored, fit.eta0, read_as_zero=EPS)
     p, q, local = (_with_gaps(values, present) for values in (p, q, local))
-    return Rates(statistics, statistic, method, pct0, fit, p, q, local, tuple(doubts))
+    bounded = at_least is not None
+    return Rates(statistics, statistic, method, pct0, fit, p, q, local, tuple(doubts), bounded)
 
 
 def _with_gaps(values: FloatArray, present: BoolArray) -> FloatArray:

@@ -118,8 +118,10 @@ class FdrResults(Results[FdrEstimate]):
             scale = f"{fit.null.parameter} = {fit.null.scale:.4g}"
             facts["Fitted null"] = f"{scale} (SE {fit.scale_se:.2g})"
             notes.append(
-                f"All columns use the fitted null ({scale}), not the theoretical one. If it is "
-                "the narrower, a q-value can be below the theoretical p-value."
+                f"Each p-value is the larger of the fitted null's ({scale}) and the method's own."
+                if rates.bounded
+                else f"All columns use the fitted null ({scale}), not the theoretical one. If it "
+                "is the narrower, a q-value can be below the theoretical p-value."
             )
         if self.nobs < len(rates.x):
             facts["Missing"] = len(rates.x) - self.nobs

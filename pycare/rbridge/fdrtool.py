@@ -8,7 +8,7 @@ from pycare.fdr.results import FdrResults
 from pycare.rbridge.exporting import object_of
 from pycare.rbridge.models import Rerun
 from pycare.rbridge.outputs import TOLERANCE, Output, outputs_of
-from pycare.rbridge.reruns import arguments, rerun_of
+from pycare.rbridge.reruns import NoTwinError, arguments, rerun_of
 from pycare.rbridge.values import as_r, labels, with_attributes
 from pycare.report.results import estimate_of
 
@@ -21,6 +21,8 @@ SD_SE_TOLERANCE = 1e-6
 @rerun_of.register
 def _(results: FdrResults) -> Rerun:
     rates = estimate_of(results).rates
+    if rates.bounded:
+        raise NoTwinError("fdrtool has no saddlepoint null")
     options = arguments(pct0=rates.pct0, plot=False, verbose=False)
     choices = f'"{rates.statistic}", cutoff.method = "{rates.cutoff_method}"'
     x = rates.x[~np.isnan(rates.x)]
