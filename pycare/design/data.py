@@ -27,7 +27,7 @@ def design_from_data(
 ) -> Design:
     """`covariates` may also name columns of `exog`, which are then no predictors."""
     check_choice("missing", missing, ("raise", "drop"))
-    if response in ("one", "classes"):
+    if response != "separate":
         _check_not_swapped(endog, exog)
     if names := named_covariates(covariates, exog):
         frame = require_frame(exog, "X")

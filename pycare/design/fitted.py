@@ -1,5 +1,6 @@
-"""The design of a linear model that has already been fitted."""
+"""The design of a model that has already been fitted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +11,10 @@ from pycare.core.errors import InputError
 from pycare.core.types import EPS, FloatArray
 from pycare.design.arrays import as_matrix
 from pycare.design.design import Design, checked
+from pycare.design.fitted_models import check_random_intercept, family_of, marginal_rsquared
 from pycare.design.fitted_terms import KnownTerms, formula_terms
 from pycare.design.least_squares import check_least_squares
+from pycare.design.models import AnyModel, Generalised, RandomIntercept
 
 MAX_REPEATED_CELLS = 20_000_000
 _INDEPENDENT_ROWS = ("nonrobust", "fixed scale", "fixed_scale", "hc0", "hc1", "hc2", "hc3")
@@ -23,16 +26,17 @@ _CAUSES = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearFit:
-    """The data and terms of an R ``lm`` fit, for `calc_relimp` or `from_results`."""
+    """The data and terms of an R ``lm`` or ``glm`` fit, for `from_results` or `calc_relimp`."""
 
-    _design: Design
+    _model: Design | Generalised
 
-    def __design__(self) -> Design:
-        """Hands the design to the rest of the package without making it a public name."""
-        return self._design
+    def __model__(self) -> Design | Generalised:
+        """Hands the model to the rest of the package without making it a public name."""
+        return self._model
 
     def __repr__(self) -> str:
-        return f"<LinearFit of {self._design.endog_name} on {len(self._design.names)} columns>"
+        design = self._model if isinstance(self._model, Design) else self._model.design
+        return f"<LinearFit of {design.endog_name} on {len(design.names)} columns>"
 
 
 def is_fitted(candidate: object) -> bool:
@@ -46,18 +50,61 @@ def is_fitted(candidate: object) -> bool:
 
 
 def design_from_fitted(results: Any) -> Design:
+    """Of a least-squares fit."""
+    model = model_from_fitted(results)
+    if not isinstance(model, Design):
+        kind = f"a GLM ({model.family})" if isinstance(model, Generalised) else "a MixedLM"
+        raise InputError(
+            f"this takes only linear least squares, not {kind}: use RelativeImportance.from_results"
+        )
+    return model
+
+
+def model_from_fitted(results: Any) -> AnyModel:
     if isinstance(results, LinearFit):
-        return results.__design__()
-    _check_kind(results)
+        return results.__model__()
+    read = _reader(results)
     _check_options(results)
+    return read(results)
+
+
+def _linear(results: Any) -> Design:
     model = results.model
-    design = checked(_design_of(model))
+    if not hasattr(model, "family") and np.any(getattr(model, "offset", None)):
+        raise InputError(
+            f"statsmodels' {type(model).__name__} ignores its offset when it fits: subtract the "
+            "offset from the response, or fit a Gaussian GLM"
+        )
+    design = checked(
+        less_offset(_design_of(model, _weights(model)), getattr(model, "offset", None))
+    )
     params = np.asarray(results.params, dtype=np.float64)
     # Redundant columns can get huge coefficients, which cancel only to within rounding.
     rounding = 10 * EPS * (np.abs(model.exog) @ np.abs(params))
     check_least_squares(design, model.exog @ params, _CAUSES, rounding)
     design = _with_dependence(design, results)
     return _repeated(design, model) if hasattr(model, "freq_weights") else design
+
+
+def _generalised(results: Any) -> Generalised:
+    model, family = results.model, family_of(results)
+    is_glm = hasattr(model, "n_trials")
+    weights = _weights(model) * model.n_trials if is_glm else 1
+    parts = [getattr(model, name, None) for name in ("offset", "exposure")]  # that is logged
+    offset = sum((part for part in parts if part is not None), np.zeros(len(model.endog)))
+    design = replace(_design_of(model, weights), offset=offset if offset.any() else None)
+    design = _with_dependence(checked(design), results)
+    fitted = model.exog @ np.asarray(results.params, dtype=np.float64) + offset
+    repeated = _repeated(design, model) if is_glm else design
+    if repeated.exog is not design.exog:
+        fitted = np.repeat(fitted, np.asarray(model.freq_weights).astype(np.intp))
+    return Generalised(repeated, family, fitted)
+
+
+def _mixed(results: Any) -> RandomIntercept:
+    check_random_intercept(results)
+    design = replace(checked(_design_of(results.model, 1)), clusters=np.array(results.model.groups))
+    return RandomIntercept(design, results.method == "REML", marginal_rsquared(results))
 
 
 def less_offset(design: Design, offset: FloatArray | None) -> Design:
@@ -67,25 +114,33 @@ def less_offset(design: Design, offset: FloatArray | None) -> Design:
     return replace(design.less(offset), endog_name=f"{design.endog_name} - offset")
 
 
-def _check_kind(results: Any) -> None:
+def _reader(results: Any) -> Callable[[Any], AnyModel]:
+    from statsmodels.discrete import discrete_model as discrete
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM, GLMResults
     from statsmodels.regression.linear_model import GLS, OLS, WLS, RegressionResults
+    from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMResults
 
     model: Any = getattr(results, "model", None)
     unwrapped = getattr(results, "_results", results)
-    kind = type(results).__name__ + ("" if model is None else f" of {type(model).__name__}")
     # A subclass, such as GEE, GLSAR or GLMGam, is another model.
-    linear = type(model) in (OLS, WLS, GLS) and isinstance(unwrapped, RegressionResults)
+    if type(model) in (OLS, WLS, GLS) and isinstance(unwrapped, RegressionResults):
+        return _linear
     if type(model) is GLM and isinstance(unwrapped, GLMResults):
         family, link = model.family, model.family.link
         linear = isinstance(family, families.Gaussian) and isinstance(link, families.links.Identity)
-        kind += f" with the {type(family).__name__} family and the {type(link).__name__} link"
-    if not linear:
-        raise InputError(
-            f"R² can be shared out only for linear least squares: pass a fitted statsmodels OLS "
-            f"or WLS result, not {kind}"
-        )
+        return _linear if linear else _generalised
+    unpenalised = (discrete.LogitResults, discrete.ProbitResults, discrete.PoissonResults)
+    is_discrete = type(model) in (discrete.Logit, discrete.Probit, discrete.Poisson)
+    if is_discrete and type(unwrapped) in unpenalised:
+        return _generalised
+    if type(model) is MixedLM and isinstance(unwrapped, MixedLMResults):
+        return _mixed
+    kind = type(results).__name__ + ("" if model is None else f" of {type(model).__name__}")
+    raise InputError(
+        "pass a fitted statsmodels model without a penalty: least squares, GLM, Logit, Probit, "
+        f"Poisson or MixedLM, not {kind}. RelativeImportance.from_function serves any other model"
+    )
 
 
 def _check_options(results: Any) -> None:
@@ -94,31 +149,23 @@ def _check_options(results: Any) -> None:
         raise InputError("the fit has no data, since remove_data() was called on it")
     for mark, method in (("constraints", "fit_constrained"), ("regularized", "fit_regularized")):
         if getattr(results, mark, None) is not None:
-            raise InputError(
-                f"the result of {method} has no least-squares R² to share out: pass that of fit()"
-            )
+            raise InputError(f"the result of {method} has no R² to share out: pass that of fit()")
     if np.ndim(model.endog) != 1:
         raise InputError(f"the model must have one response, not {model.endog.shape[1]}")
-    if not hasattr(model, "family") and np.any(getattr(model, "offset", None)):
-        raise InputError(
-            f"statsmodels' {type(model).__name__} ignores its offset when it fits: subtract the "
-            "offset from the response, or fit a Gaussian GLM"
-        )
 
 
-def _design_of(model: Any) -> Design:
+def _design_of(model: Any, weights: Any) -> Design:
     exog, names = np.array(model.exog, dtype=np.float64), pd.Index(model.exog_names)
     kept = np.delete(np.arange(len(names)), _intercept(model, exog)).tolist()
-    terms = formula_terms(model)
-    design = Design(
+    terms, response = formula_terms(model), model.endog_names
+    return Design(
         np.array(model.endog, dtype=np.float64),
         as_matrix(pd.DataFrame(exog[:, kept], model.data.row_labels, names[kept])),
-        model.endog_names,
-        _unless_ones(_weights(model)),
+        response[0] if isinstance(response, list) else response,  # successes, then failures
+        _unless_ones(weights),
         None if terms is None else KnownTerms.among(terms, kept),
         len(getattr(model.data, "missing_row_idx", ())),
     )
-    return less_offset(design, getattr(model, "offset", None))
 
 
 def _intercept(model: Any, exog: FloatArray) -> int:
@@ -186,7 +233,7 @@ def _repeated(design: Design, model: Any) -> Design:
         design,
         endog=design.endog[rows],
         exog=as_matrix(pd.DataFrame(design.exog.to_numpy()[rows], columns=design.names)),
-        weights=_unless_ones(np.asarray(model.var_weights)[rows]),
+        weights=_unless_ones((model.var_weights * model.n_trials)[rows]),
         offset=None if design.offset is None else design.offset[rows],
         clusters=None if design.clusters is None else design.clusters[rows],
     )

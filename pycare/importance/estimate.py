@@ -8,21 +8,26 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import InputError
-from pycare.core.labels import locate
+from pycare.core.errors import InputError, listing
+from pycare.core.labels import as_list, locate
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.covariance import read_covariance
 from pycare.design.design import Design
+from pycare.design.models import AnyModel, Generalised
 from pycare.design.sample import Sample, SampleEstimate
 from pycare.games.pmvd import check_pmvd_size
 from pycare.games.sampled import SampledShapley
 from pycare.games.shapley import ExactShapley
 from pycare.importance.estimable import estimable
+from pycare.importance.function import UserValue, ValueFunction
+from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import Measure
 from pycare.importance.metrics import Decomposition, checked_metrics
+from pycare.importance.mixed import MarginalRSquared
 from pycare.importance.players import Groups, Labels, Players, players_of
+from pycare.importance.responses import JointRSquared
 from pycare.importance.subsets import average_coefficients
 from pycare.resampling.streams import Rng, as_stream
 
@@ -60,7 +65,10 @@ class ImportanceEstimate(SampleEstimate):
     @property
     def least_squares(self) -> LeastSquares:
         if not isinstance(self.measure, LeastSquares):
-            raise InputError(f"this needs least squares, and the measure is {self.measure.symbol}")
+            raise InputError(
+                "this needs least squares and the plain R² of one response, not the "
+                f"{self.measure.symbol} of {self.sample.endog_name}"
+            )
         return self.measure
 
     @cached_property
@@ -95,6 +103,31 @@ class Problem:
         return cls(sample, players_of(sample.terms, always, groups))
 
     @classmethod
+    def of_model(cls, model: AnyModel, always: Labels | None, groups: Groups | None) -> Self:
+        if isinstance(model, Design):
+            return cls.of_design(model, always, groups)
+        problem = cls.of_design(model.design, always, groups)
+        if isinstance(model, Generalised):
+            return replace(problem, measure=PseudoRSquared.of(model, problem.sample))
+        return replace(problem, measure=MarginalRSquared.of(model, problem.sample))
+
+    @classmethod
+    def of_function(
+        cls, value: ValueFunction, terms: Labels, always: Labels | None, groups: Groups | None
+    ) -> Self:
+        if not callable(value):
+            raise InputError(f"value must be a function, not {type(value).__name__}")
+        if isinstance(terms, set | frozenset):
+            raise InputError("terms is a set, which has no order: pass a list")
+        names = pd.Index(as_list(terms), tupleize_cols=False)
+        if names.empty:
+            raise InputError("there are no terms")
+        if not names.is_unique:
+            raise InputError(f"terms holds {listing(names[names.duplicated()].unique())} twice")
+        sample = Sample.named(getattr(value, "__name__", "function").strip("<>"), names)
+        return cls(sample, players_of(sample.terms, always, groups), UserValue(value, names))
+
+    @classmethod
     def of_covariance(
         cls, cov: Data, response: Hashable | None, always: Labels | None, groups: Groups | None
     ) -> Self:
@@ -118,6 +151,7 @@ class Problem:
         method: str = "exact",
         tolerance: float = 1e-3,
         rng: Rng = None,
+        measure_name: str | None = None,
     ) -> ImportanceEstimate:
         check_choice("method", method, ("exact", "sampled"))
         players, chosen = self.players, checked_metrics(metrics, self.players)
@@ -125,11 +159,13 @@ class Problem:
             raise InputError('method="sampled" is for lmg; the other metrics are always exact')
         if "pmvd" in chosen:
             check_pmvd_size(players)
+        if "lmg" in chosen and method == "exact" and self.measure:
+            self.measure.check_exact(players)
         lmg: ExactShapley | SampledShapley | None
         lmg = ExactShapley(players) if "lmg" in chosen and method == "exact" else None
 
-        measure = self.measure or LeastSquares.of(self.sample.design)
-        measure.check(self.sample)
+        measure = self._measure(measure_name)
+        measure.check_metrics(chosen)
         value, known_lmg = measure.value(players), None
         if method == "sampled":
             seed = int(as_stream(rng).integers(2**31, size=1)[0])
@@ -140,5 +176,15 @@ class Problem:
         total, decomposed = map(float, value.totals()[0])
         shown = Shown(ranks=True, differences=False)
         return ImportanceEstimate(
-            self.sample, measure, decomposition, shares, total, decomposed, shown
+            self.sample, measure.keeping(value), decomposition, shares, total, decomposed, shown
         )
+
+    def _measure(self, name: str | None) -> Measure:
+        measure, sample = self.measure, self.sample
+        if measure is None:
+            design = sample.design
+            measure = (
+                LeastSquares.of(design) if design.endog.ndim == 1 else JointRSquared.of(sample)
+            )
+        measure.check(sample)
+        return measure if name is None else measure.choose(name, sample)

@@ -9,7 +9,9 @@ from pycare.core.errors import DataUnavailableError, InputError, RankWarning, li
 from pycare.core.types import EPS, FloatArray
 from pycare.design.design import Design, check_varying
 from pycare.design.sample import Sample
+from pycare.importance.adjusted import least_squares_measure
 from pycare.importance.measure import Measure, Refitter
+from pycare.importance.metrics import METRICS
 from pycare.importance.players import Players
 from pycare.importance.refitters import SINGULAR, FixedRegressors, RandomRegressors
 from pycare.importance.rsquared import RSquared
@@ -27,6 +29,8 @@ class LeastSquares(Measure):
     symbol = "R²"
     whole = "total variance"
     whole_on_axis = "the response's variance"
+    metrics = METRICS
+    never_negative = True
 
     correlations: FloatArray
     deviations: FloatArray
@@ -47,6 +51,9 @@ class LeastSquares(Measure):
         correlations = np.block([[moments.gram, rho], [rho.T, 1]])
         scale = np.append(moments.scaling.scale, moments.rows.y_scaling.scale)
         return cls(correlations, scale * moments.rows.bessel, moments)
+
+    def choose(self, name: str, sample: Sample) -> Measure:
+        return least_squares_measure(self, name, sample)
 
     def value(self, players: Players) -> RSquared:
         return RSquared(self.correlations[None], players)

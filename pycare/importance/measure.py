@@ -1,17 +1,22 @@
 """A measure of fit: what a kind of model supplies in order to have its fit shared out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar, NamedTuple, Self
+from collections.abc import Collection, Iterator
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from pycare.core.errors import InputError, listing
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.sample import Sample
 from pycare.games.value import SubsetValue
 from pycare.importance.players import Players
 from pycare.resampling.schemes import Scheme
 from pycare.resampling.streams import Stream
+
+MeasureName = Literal[
+    "r2", "adjusted", "mcfadden", "cox_snell", "nagelkerke", "estrella", "deviance", "marginal"
+]
 
 
 class Refits(NamedTuple):
@@ -39,10 +44,29 @@ class Refitter(ABC):
 class Measure(ABC):
     """The value of a subset is the measure of the model of its terms and those in `always`."""
 
-    name: ClassVar[str]  # in the header of a summary
-    symbol: ClassVar[str]  # in sentences and titles
-    whole: ClassVar[str]  # what an unnormalised share is a part of, in a summary
-    whole_on_axis: ClassVar[str]
+    metrics: ClassVar[tuple[str, ...]] = ("lmg", "last", "first")
+    never_negative: ClassVar[bool] = False  # true if no term can lower it
+    is_fraction: ClassVar[bool] = True  # so that it can be shown as a percentage
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """In the header of a summary."""
+
+    @property
+    @abstractmethod
+    def symbol(self) -> str:
+        """In sentences and titles."""
+
+    @property
+    @abstractmethod
+    def whole(self) -> str:
+        """What an unnormalised share is a part of, in a summary."""
+
+    @property
+    @abstractmethod
+    def whole_on_axis(self) -> str:
+        """The same, in a plot."""
 
     @abstractmethod
     def value(self, players: Players) -> SubsetValue:
@@ -55,5 +79,48 @@ class Measure(ABC):
     def check(self, sample: Sample) -> None:  # noqa: B027
         """Refuse, or warn of, data on which the submodels cannot be fitted well."""
 
+    def check_metrics(self, metrics: Collection[str]) -> None:
+        for metric in metrics:
+            if metric not in self.metrics:
+                raise InputError(
+                    f"this measure has no metric {metric!r}, which needs the plain R² of one "
+                    f"response: use {listing(self.metrics)}"
+                )
+
+    def check_exact(self, players: Players) -> None:  # noqa: B027
+        """Refuse players whose subsets are too many to fit."""
+
+    def check_resampling(self, sample: Sample, *, fixed: bool) -> None:
+        if fixed:
+            raise InputError(
+                f"fixed=True is only for the R² of one response, not this {self.symbol}",
+                argument="fixed",
+            )
+        if obstacle := sample.design.bootstrap_obstacle:
+            raise InputError(f"there is no bootstrap for this fit: {obstacle}")
+
+    def choose(self, name: str, sample: Sample) -> "Measure":
+        """The same model under the measure of this name."""
+        raise InputError(f"the only measure of this model is its {self.symbol}", argument="measure")
+
+    def keeping(self, value: SubsetValue) -> Self:
+        """The measure as an estimate holds it, once this value has given the shares."""
+        return self
+
+    def facts(self) -> dict[str, object]:
+        """Entries for the header of a summary."""
+        return {}
+
+    def notes(self, sample: Sample) -> list[str]:
+        return []
+
     def without_data(self) -> Self:
         return self
+
+
+def check_measure(name: str, allowed: Collection[str], model: str) -> str:
+    if not isinstance(name, str) or name not in allowed:
+        raise InputError(
+            f"{model} has no measure {name!r}: use {listing(allowed)}", argument="measure"
+        )
+    return name

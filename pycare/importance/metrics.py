@@ -71,12 +71,10 @@ class Decomposition:
         for i, metric in enumerate(self.metrics if value.n_weightings else ()):
             if metric == "lmg" and self.lmg is not None:
                 shares[:, i] = self.lmg(value) if known_lmg is None else known_lmg
-            elif metric == "pmvd" and value.monotone:
+            elif metric == "pmvd":
                 shares[:, i] = pmvd(value)
-            elif hasattr(value, metric):  # any value has first and last; R² has the rest too
+            else:  # any value has first and last; R² has the rest too
                 shares[:, i] = getattr(value, metric)()
-            else:
-                raise InputError(f"this measure has no metric {metric!r}: use lmg, first or last")
         if self.normalize:
             totals = shares.sum(axis=-1, keepdims=True)
             shares /= np.where(totals == 0, np.nan, totals)

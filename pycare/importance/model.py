@@ -1,13 +1,14 @@
 """The relative-importance model."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Literal, Self
 
 from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
-from pycare.design.fitted import design_from_fitted
+from pycare.design.fitted import model_from_fitted
 from pycare.design.formula import design_from_formula
 from pycare.importance.estimate import ImportanceEstimate, Problem
+from pycare.importance.measure import MeasureName
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels
 from pycare.importance.results import RelativeImportanceResults
@@ -15,12 +16,12 @@ from pycare.resampling.streams import Rng
 
 
 class RelativeImportance:
-    """Each term's share in the R² of a linear least-squares model.
+    """Each term's share in the R² of a linear model, or in another model's measure of fit.
 
     Parameters
     ----------
     endog
-        The response.
+        The response; or several, as columns, which are centred but not scaled.
     exog
         The predictors, as for `CAR`. A text or categorical column is a factor, and one term.
     always
@@ -60,7 +61,9 @@ class RelativeImportance:
         weights: Data = None,
         missing: Missing = "raise",
     ) -> None:
-        design = design_from_data(endog, exog, weights=weights, missing=missing, factors="any")
+        design = design_from_data(
+            endog, exog, weights=weights, missing=missing, factors="any", response="joint"
+        )
         self._problem = Problem.of_design(design, always, groups)
 
     @classmethod
@@ -79,7 +82,8 @@ class RelativeImportance:
         Parameters
         ----------
         formula
-            In R's grammar. It can run Python, so it must be trusted.
+            In R's grammar, with ``cbind(y1, y2)`` for several responses. It can run Python, so it
+            must be trusted.
         data
             A frame that holds its variables.
         always, groups, weights, missing
@@ -90,20 +94,23 @@ class RelativeImportance:
         RelativeImportance
             The model, ready to `fit`.
         """
-        design = design_from_formula(formula, data, weights=weights, missing=missing)
+        design = design_from_formula(
+            formula, data, weights=weights, missing=missing, response="joint"
+        )
         return cls._of(Problem.of_design(design, always, groups))
 
     @classmethod
     def from_results(
         cls, results: Any, *, always: Labels | None = None, groups: Groups | None = None
     ) -> Self:
-        """The model of a least-squares fit, with its terms, weights and offset.
+        """The model of a fit, with its terms, weights and offset.
 
         Parameters
         ----------
         results
-            A fit of statsmodels' OLS, WLS, GLS with a diagonal `sigma` or Gaussian GLM, or of R's
-            ``lm`` through `from_r`. A constrained, regularised or unconverged fit is refused.
+            A fit of statsmodels' OLS, WLS, GLS with a diagonal `sigma`, GLM, Logit, Probit, Poisson
+            or MixedLM with a random intercept, or of R's ``lm`` or ``glm`` through `from_r`. A
+            constrained, regularised or unconverged fit is refused.
         always, groups
             As for `RelativeImportance`.
 
@@ -112,7 +119,45 @@ class RelativeImportance:
         RelativeImportance
             The model, ready to `fit`.
         """
-        return cls._of(Problem.of_design(design_from_fitted(results), always, groups))
+        return cls._of(Problem.of_model(model_from_fitted(results), always, groups))
+
+    @classmethod
+    def from_function(
+        cls,
+        value: Callable[[tuple[Any, ...]], float],
+        terms: Iterable[Hashable],
+        *,
+        always: Labels | None = None,
+        groups: Groups | None = None,
+    ) -> Self:
+        """A model of any kind, from a function that measures the fit of some of its terms.
+
+        Parameters
+        ----------
+        value
+            Takes a tuple of terms, in the order of `terms`, and returns a finite number; larger is
+            better. It is called once for each subset that is needed, the empty one included.
+        terms
+            Their labels. No interactions are read from them.
+        always, groups
+            As for `RelativeImportance`.
+
+        Returns
+        -------
+        RelativeImportance
+            The model, ready to `fit`. Its results have no bootstrap.
+
+        Examples
+        --------
+        >>> import pycare
+        >>> reach = {"radio": {1, 2, 3}, "press": {3, 4}}
+        >>> def audience(terms):
+        ...     return len(set().union(*(reach[term] for term in terms)))
+        >>> model = pycare.RelativeImportance.from_function(audience, ["radio", "press"])
+        >>> model.fit().importance["lmg"].to_dict()
+        {'radio': 2.5, 'press': 1.5}
+        """
+        return cls._of(Problem.of_function(value, terms, always, groups))
 
     @classmethod
     def from_cov(
@@ -149,27 +194,35 @@ class RelativeImportance:
         method: Literal["exact", "sampled"] = "exact",
         tolerance: float = 1e-3,
         rng: Rng = None,
+        measure: MeasureName | None = None,
     ) -> RelativeImportanceResults[ImportanceEstimate]:
         """Compute the shares.
 
         Parameters
         ----------
         metrics
-            One or several of lmg, pmvd, last, first, betasq, pratt, genizi and car.
+            One or several of lmg, pmvd, last, first, betasq, pratt, genizi and car. Any measure but
+            the R² of one response has only lmg, last and first.
         normalize
             Scale each metric to sum to 1, as R's ``rela``.
         method
-            ``"exact"`` lmg takes up to 30 terms. ``"sampled"`` averages over random orderings.
+            ``"exact"`` lmg takes up to 30 terms, or 20 of a GLM, a mixed model or a function.
+            ``"sampled"`` averages over random orderings.
         tolerance, rng
             For ``"sampled"``: the 95% bound to reach on the Euclidean norm of the error in the
             unnormalised shares, and the seed.
+        measure
+            What is shared out; by default the first that the model has. Least squares has ``"r2"``
+            and ``"adjusted"``. A GLM has ``"mcfadden"``, ``"cox_snell"``, ``"nagelkerke"``,
+            ``"estrella"`` and ``"deviance"``, or only the last if its dispersion is free. A mixed
+            model has ``"marginal"``.
 
         Returns
         -------
         RelativeImportanceResults
             The shares, terms x metrics, with their ranks and their bootstrap.
         """
-        estimate = self._problem.solve(metrics, normalize, method, tolerance, rng)
+        estimate = self._problem.solve(metrics, normalize, method, tolerance, rng, measure)
         return RelativeImportanceResults(estimate)
 
     @classmethod

@@ -48,7 +48,7 @@ def plot_shares(
         if len(drawn) == 1:
             for row, share, end in zip(y, shares, np.maximum(ends, 0), strict=True):
                 ax.annotate(
-                    f"{share:.1%}",
+                    f"{share:.1%}" if _in_percent(estimate) else f"{share:.3g}",
                     (end, row),
                     (5, 0),
                     textcoords="offset points",
@@ -60,6 +60,10 @@ def plot_shares(
     return ax
 
 
+def _in_percent(estimate: ImportanceEstimate) -> bool:
+    return estimate.measure.is_fraction or estimate.decomposition.normalize
+
+
 def _label_axes(
     ax: "Axes", estimate: ImportanceEstimate, metrics: list[str], caption: str, shown: int
 ) -> None:
@@ -68,12 +72,14 @@ def _label_axes(
         is_rsquared = set(metrics) <= set(SUM_TO_RSQUARED) and not estimate.players.always
         whole = symbol if is_rsquared else "the metric's total"
     ax.set_xlabel(f"Share of {whole} ({metrics[0]})" if len(metrics) == 1 else f"Share of {whole}")
-    ax.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 10):g}%")
+    if _in_percent(estimate):
+        ax.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 10):g}%")
     ax.margins(x=0.1)
     ax.axvline(0, color="0.15", linewidth=0.8)
     if len(metrics) > 1:
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-    title = f"{plain(estimate.sample.endog_name)}: {symbol} = {estimate.rsquared:.1%}"
+    total = format(estimate.rsquared, ".1%" if estimate.measure.is_fraction else ".4g")
+    title = f"{plain(estimate.sample.endog_name)}: {symbol} = {total}"
     if shown < len(estimate.players.labels):
         title += f", top {shown} of {len(estimate.players.labels):,} terms"
     ax.set_title("\n".join(filter(None, [title, caption])), loc="left", fontsize="medium")

@@ -28,7 +28,7 @@ class RandomRegressors(Refitter):
 
     def _refits(self, counts: IntArray, covariances: FloatArray) -> Refits:
         correlations, usable = as_correlations(covariances)
-        usable[usable] = _is_regular(correlations[usable, :-1, :-1])
+        usable[usable] = is_regular(correlations[usable, :-1, :-1])
         value = RSquared(correlations[usable], self._players)
         return Refits(
             counts if usable.all() else counts[usable], value, covariances[usable, -1, -1]
@@ -56,7 +56,7 @@ class FixedRegressors(RandomRegressors):
             yield self._refits(count_rows(rows), covariances)
 
 
-def _is_regular(correlations: FloatArray) -> BoolArray:
+def is_regular(correlations: FloatArray) -> BoolArray:
     try:  # a tenth of the cost of the eigenvalues, and nearly always enough
         np.linalg.cholesky(correlations - SINGULAR * np.eye(correlations.shape[-1]))
     except np.linalg.LinAlgError:

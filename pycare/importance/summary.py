@@ -43,9 +43,10 @@ def bootstrap_summary(
             "The BCa acceleration is from the jackknife: there are too many rows, or too few "
             "resamples, to estimate it by regression as R does."
         )
-    notes.append(
-        "Shares such as lmg cannot be negative, so an interval above 0 is no test of an effect."
-    )
+    if boot.measure.never_negative:
+        notes.append(
+            "Shares such as lmg cannot be negative, so an interval above 0 is no test of an effect."
+        )
     return Summary("Relative Importance: Bootstrap", facts, tables, notes)
 
 
@@ -55,18 +56,25 @@ def rank_ranges(ranks: pd.DataFrame) -> list[str]:
 
 def _facts(estimate: ImportanceEstimate) -> dict[str, object]:
     measure = estimate.measure
-    facts = estimate.sample.facts() | {
-        "No. terms": len(estimate.players),
-        measure.name: f"{estimate.rsquared:.4f}",
-        "Shares of": "1 (normalised)" if estimate.decomposition.normalize else measure.whole,
-    }
+    facts = (
+        estimate.sample.facts()
+        | measure.facts()
+        | {
+            "No. terms": len(estimate.players),
+            measure.name: f"{estimate.rsquared:.4f}",
+            "Shares of": "1 (normalised)" if estimate.decomposition.normalize else measure.whole,
+        }
+    )
     if estimate.players.always:
         facts[f"{measure.name} decomposed"] = f"{estimate.rsquared_decomposed:.4f}"
     return facts
 
 
 def _notes(estimate: ImportanceEstimate) -> list[str]:
-    players, notes = estimate.players, list(estimate.sample.notes)
+    players, notes = (
+        estimate.players,
+        [*estimate.sample.notes, *estimate.measure.notes(estimate.sample)],
+    )
     terms = {term.name: term.columns for term in estimate.sample.terms}
 
     def names_of(columns: tuple[int, ...]) -> list[Hashable]:

@@ -1,5 +1,6 @@
 """R's data and fits as Python objects."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,28 @@ from pycare.design.factors import Term
 from pycare.design.fitted import LinearFit, less_offset
 from pycare.design.fitted_terms import KnownTerms
 from pycare.design.least_squares import check_least_squares
+from pycare.design.models import Distribution, Family, Generalised
 from pycare.design.rows import BY_POSITION
 from pycare.design.sample import Sample
 from pycare.rbridge.embedded import call, exclusive, robjects
 from pycare.rbridge.session import evaluate
 from pycare.rbridge.vectors import unconvertible, values_of
 
-_IS_LEAST_SQUARES = """
-class(fit)[1] %in% c("lm", "aov") ||
-  class(fit)[1] == "glm" && family(fit)$family == "gaussian" && family(fit)$link == "identity"
-"""
+_DISTRIBUTIONS: dict[str, Distribution] = {
+    "binomial": "binomial",
+    "quasibinomial": "binomial",
+    "poisson": "Poisson",
+    "quasipoisson": "Poisson",
+    "Negative Binomial": "negative binomial",
+    "Gamma": "gamma",
+    "inverse.gaussian": "inverse Gaussian",
+    "gaussian": "Gaussian",
+}
+# The names of a power link and of a negative binomial hold their parameters only rounded.
+_FAMILY = """
+family <- family(fit)
+link <- if (startsWith(family$link, "mu^")) log2(family$linkfun(2)) else family$link
+list(family$family, link, family$variance(1) - 1)"""
 _PARTS_OF_LM = """
 design <- model.matrix(fit)
 frame <- model.frame(fit)
@@ -35,11 +48,11 @@ numbers <- function(x) if (!is.null(x)) as.double(unclass(x))
 list(
   intercept = attr(terms(fit), "intercept") == 1,
   response = names(frame)[1],
-  y = numbers(model.response(frame)),
+  y = numbers(if (generalised) fit$y else model.response(frame)),
   x = design[, -1, drop = FALSE],
-  weights = numbers(model.weights(frame)),
+  weights = numbers(if (generalised) fit$prior.weights else model.weights(frame)),
   offset = numbers(model.offset(frame)),
-  fitted = numbers(fit$fitted.values),
+  fitted = numbers(if (generalised) fit$linear.predictors else fit$fitted.values),
   dropped = length(fit$na.action),
   owner = attr(design, "assign")[-1],
   categorical = colSums(uses & factors) > 0,
@@ -60,9 +73,9 @@ def from_r(obj: Any) -> Any:
     columns are missing, and a ``difftime`` is a number in its own units. A class that R does not
     read as the numbers it stores, such as ``Surv``, is refused.
 
-    An ``lm`` fit gives a `LinearFit` for `calc_relimp`, and an ``slm`` fit gives `SLMResults` that
-    predict. Numbers are not changed: take 1 from R's positions, such as a predlist, before you use
-    them here.
+    An ``lm`` or ``glm`` fit gives a `LinearFit` for `RelativeImportance.from_results`, and an
+    ``slm`` fit gives `SLMResults` that predict. Numbers are not changed: take 1 from R's positions,
+    such as a predlist, before you use them here.
 
     Parameters
     ----------
@@ -165,26 +178,47 @@ def _frame(frame: Any) -> pd.DataFrame:
 
 
 def _linear_fit(fit: Any) -> LinearFit:
-    if not evaluate(_IS_LEAST_SQUARES, {"fit": fit})[0]:
+    classes = list(call("class", fit))
+    if classes[0] not in ("lm", "aov", "glm"):
         raise InputError(
-            f"an R fit of class {listing(call('class', fit))} is not linear least squares of one "
-            "response"
+            f"an R fit of class {listing(classes)} is neither linear least squares of one response "
+            "nor a plain glm"
         )
+    family = _family(fit) if classes[0] == "glm" else None
     if not len(evaluate("labels(terms(fit))", {"fit": fit})):
         raise InputError("there are no predictors")
-    parts = from_r(evaluate(_PARTS_OF_LM, {"fit": fit}))
+    parts = from_r(evaluate(_PARTS_OF_LM, {"fit": fit, "generalised": family is not None}))
+    if parts["y"] is None:
+        raise InputError("a glm with y = FALSE has not kept its response: fit again")
     if not parts["intercept"].item():
         raise InputError("the model needs an intercept: take '- 1' or '+ 0' out of the formula")
     y, fitted = parts["y"].to_numpy(), parts["fitted"].to_numpy()
-    if len(y) != len(fitted):
+    if len(parts["x"]) != len(fitted):
         raise InputError("the data of a fit with model = FALSE were changed afterwards: fit again")
     weights, offset = (
         None if parts[key] is None else parts[key].to_numpy() for key in ("weights", "offset")
     )
     x, name, n_dropped = as_matrix(parts["x"]), parts["response"].item(), parts["dropped"].item()
-    design = checked(less_offset(Design(y, x, name, weights, _terms(parts), n_dropped), offset))
+    design = Design(y, x, name, weights, _terms(parts), n_dropped)
+    if family is not None:
+        weights = None if np.all(weights == 1) else weights
+        design = checked(replace(design, weights=weights, offset=offset))
+        return LinearFit(Generalised(design, family, fitted))
+    design = checked(less_offset(design, offset))
     check_least_squares(design, fitted if offset is None else fitted - offset, _CAUSES)
     return LinearFit(design)
+
+
+def _family(fit: Any) -> Family | None:
+    """None for least squares."""
+    name, link, alpha = (part.item() for part in from_r(evaluate(_FAMILY, {"fit": fit})))
+    distribution = _DISTRIBUTIONS.get(name.partition("(")[0])
+    if distribution is None:
+        raise InputError(f"the family {name!r} is not supported")
+    if (distribution, link) == ("Gaussian", "identity"):
+        return None
+    parameter = alpha if distribution == "negative binomial" else 0
+    return Family(distribution, link, parameter, scaled=name.startswith("quasi"))
 
 
 def _terms(parts: dict[str, Any]) -> KnownTerms:

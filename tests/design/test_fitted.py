@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 import statsmodels.formula
 import statsmodels.formula.api as smf
 
@@ -74,7 +73,7 @@ def changed_afterwards(d):
         (lambda d: smf.glsar(F, d, rho=1).iterative_fit(), "GLSAR"),
         (lambda d: smf.gee(F, CLUSTERS, d).fit(), "GEE"),
         (lambda d: smf.quantreg(F, d).fit(), "QuantReg"),
-        (lambda d: smf.glm(F, d, family=sm.families.Poisson(), exposure=d.pre).fit(), "Poisson"),
+        (lambda d: smf.rlm(F, d).fit(), "RLM"),
     ],
 )
 def test_what_is_not_least_squares_is_refused_by_name(d, fit, message):

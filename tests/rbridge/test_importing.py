@@ -59,7 +59,7 @@ def test_labelled_text_has_missing_codes_too(needs_r):
         ("base", "lm(cbind(pre, post) ~ a, d)", "mlm"),
         ("base", "loess(post ~ a, d)", "loess"),
         ("MASS", "MASS::rlm(post ~ a, d)", "rlm"),
-        ("base", "glm(post ~ a, gaussian('log'), d)", "least squares"),
+        ("base", "glm(post ~ a, quasi('log'), d)", "family 'quasi'"),
         ("base", "fit <- lm(post ~ a, d, model = FALSE); d$a <- d$b; fit", "changed"),
         ("base", "fit <- lm(post ~ a, d, model = FALSE); d <- d[-1, ]; fit", "changed"),
     ],

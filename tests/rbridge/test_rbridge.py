@@ -231,7 +231,7 @@ def test_an_lm_fit(needs_r, factors):
     pd.testing.assert_series_equal(calc_relimp(fit).lmg, expected.lmg)
     refused = {
         "lm(y ~ a - 1, d)": "intercept",
-        "glm(y > 0 ~ a, binomial, d)": "least squares",
+        "glm(y > 0 ~ a, binomial, d, y = FALSE)": "y = FALSE",
     }
     for code, message in refused.items():
         with pytest.raises(InputError, match=message):

@@ -1,0 +1,78 @@
+"""A user's function of the terms as a measure."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from math import isfinite
+from numbers import Real
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.errors import DataUnavailableError, InputError
+from pycare.core.types import BoolArray
+from pycare.design.sample import Sample
+from pycare.games.known import Known, Learning, check_costly_size
+from pycare.games.value import SubsetValue
+from pycare.importance.measure import Measure, Refitter
+from pycare.importance.players import Players
+
+ValueFunction = Callable[[tuple[Hashable, ...]], float]
+
+
+@dataclass(frozen=True, eq=False)
+class UserValue(Measure):
+    """After the fit it holds the values and not the function, so that it pickles."""
+
+    name = "Value"
+    symbol = "value"
+    whole = whole_on_axis = "the function's value"
+    is_fraction = False
+
+    function: ValueFunction | None
+    terms: pd.Index
+    known: Known | None = None
+
+    def choose(self, name: str, sample: Sample) -> Self:
+        raise InputError(
+            "a model from a function takes no measure: the function is its measure",
+            argument="measure",
+        )
+
+    def check_exact(self, players: Players) -> None:
+        check_costly_size(players)
+
+    def value(self, players: Players) -> SubsetValue:
+        return Learning(players, partial(self._call, players), self.known)
+
+    def keeping(self, value: SubsetValue) -> Self:
+        assert isinstance(value, Learning)
+        return replace(self, function=None, known=value.known())
+
+    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
+        raise InputError("a model from a function has no rows, so it has no bootstrap")
+
+    def _call(self, players: Players, members: BoolArray) -> Iterator[tuple[int, float]]:
+        if self.function is None:
+            raise DataUnavailableError(
+                "this needs the value of every subset, and results do not keep the function: fit "
+                "with exact lmg"
+            )
+        terms, present = self.terms.tolist(), np.ones(len(self.terms), dtype=bool)
+        for position, subset in enumerate(members):
+            present[players.positions] = subset[players.owners]
+            chosen = tuple(terms[j] for j in np.flatnonzero(present))
+            try:
+                value = self.function(chosen)
+            except Exception as error:
+                error.add_note(f"The function was given the terms {chosen}.")
+                raise
+            if isinstance(value, np.ndarray) and value.ndim == 0:
+                value = value.item()
+            if not (isinstance(value, Real) and isfinite(value)):
+                raise InputError(
+                    f"the function must return a finite number, and for the terms {chosen} it "
+                    f"returned {value!r:.80}"
+                )
+            yield position, float(value)

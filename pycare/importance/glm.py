@@ -1,0 +1,212 @@
+"""The pseudo-R² of a generalised linear model as a measure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import exp, expm1
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pycare.core.errors import AssumptionWarning, InputError, warn
+from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.design import Design
+from pycare.design.models import Family, Generalised, check_range
+from pycare.design.sample import Sample
+from pycare.games.known import Learning, keys_of
+from pycare.games.value import SubsetValue
+from pycare.importance.families import likelihood_constant
+from pycare.importance.least_squares import LeastSquares
+from pycare.importance.measure import check_measure
+from pycare.importance.newton import MAX_STEPS, Newton, Optimum
+from pycare.importance.players import Players
+from pycare.importance.refitted import NoFitError, Refitted, Submodels
+
+PSEUDO_RSQUARED = {
+    "mcfadden": "McFadden",
+    "cox_snell": "Cox-Snell",
+    "nagelkerke": "Nagelkerke",
+    "estrella": "Estrella",
+    "deviance": "Deviance",
+}
+# A fit that has converged falls short of the best deviance by a far smaller part of the null's.
+_MAX_SHORTFALL = 1e-6
+
+
+class Null(NamedTuple):
+    """The model of the intercept, with the offset and the weights."""
+
+    loglike: float
+    deviance: float
+    n: float  # the sum of the weights
+
+
+def pseudo_rsquared(measure: str, gain: float, null: Null) -> float:
+    """From the gain in log-likelihood over the null model."""
+    if measure == "deviance":
+        return min(2 * gain / null.deviance, 1)
+    mcfadden = min(gain / -null.loglike, 1)
+    if measure == "mcfadden":
+        return mcfadden
+    if measure == "estrella":
+        return 1 - (1 - mcfadden) ** (-2 * null.loglike / null.n)
+    cox_snell = -expm1(-2 * gain / null.n)
+    return cox_snell if measure == "cox_snell" else cox_snell / (1 - exp(2 * null.loglike / null.n))
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoRSquared(Refitted):
+    family: Family
+    kind: str
+    total_weight: float
+    slopes: FloatArray  # of the full model
+    separation: str | None = None
+
+    never_negative = True
+
+    @classmethod
+    def of(cls, model: Generalised, sample: Sample) -> Self:
+        design, family = sample.design, model.family
+        check_range(design, family)
+        kind = "mcfadden" if family.has_likelihood else "deviance"
+        total = design.nobs if design.weights is None else design.weights.sum()
+        measure = cls(design, family, kind, float(total), np.empty(0))
+        LeastSquares.of(design).check(sample)  # for constant or collinear columns
+        return replace(measure, slopes=_full_fit(design, model).beta[1:])
+
+    @property
+    def name(self) -> str:
+        return f"{PSEUDO_RSQUARED[self.kind]} R-squared"
+
+    @property
+    def symbol(self) -> str:
+        return f"{PSEUDO_RSQUARED[self.kind]} R²"
+
+    @property
+    def whole(self) -> str:
+        return "null deviance" if self.kind == "deviance" else "a perfect fit"
+
+    @property
+    def whole_on_axis(self) -> str:
+        return "the null deviance" if self.kind == "deviance" else f"a perfect {self.symbol}"
+
+    def choose(self, name: str, sample: Sample) -> Self:
+        if name in PSEUDO_RSQUARED and name != "deviance" and not self.family.has_likelihood:
+            raise InputError(
+                f"measure {name!r} needs a fixed dispersion, and that of this "
+                f"{self.family.distribution} model is free: use 'deviance', in which it cancels",
+                argument="measure",
+            )
+        allowed = PSEUDO_RSQUARED if self.family.has_likelihood else ["deviance"]
+        return replace(self, kind=check_measure(name, allowed, "a generalised linear model"))
+
+    def facts(self) -> dict[str, object]:
+        return {"Family": str(self.family)}
+
+    def notes(self, sample: Sample) -> list[str]:
+        notes = [f"{self.separation[0].upper()}{self.separation[1:]}."] if self.separation else []
+        if sample.weighted:
+            notes.append(
+                f"Weights and trials stand for repeated rows, {self.total_weight:,.10g} in all. A "
+                "bootstrap draws each row whole, with its weight."
+            )
+        return notes
+
+    def submodels(self, players: Players, counts: IntArray | None = None) -> Submodels:
+        return _GLMs(self, players, counts)
+
+    def keeping(self, value: SubsetValue) -> Self:
+        assert isinstance(value, Learning)
+        assert isinstance(value.find, Submodels)
+        kept, separated = super().keeping(value), value.find.separated
+        if not separated:
+            return kept
+        smallest = value.find.name(min(separated, key=np.count_nonzero))
+        message = (
+            f"there is separation in {len(separated):,} of the {len(value.rows):,} submodels, such "
+            f"as {smallest}: some responses are predicted perfectly. The coefficients are then "
+            "infinite, but the measure exists, as a limit, and was used"
+        )
+        warn(message, AssumptionWarning)
+        return replace(kept, separation=message)
+
+
+class _GLMs(Submodels):
+    def __init__(self, measure: PseudoRSquared, players: Players, counts: IntArray | None) -> None:
+        super().__init__(players)
+        self._kind, rows = measure.kind, _Rows.of(measure.data, counts)
+        self._newton = newton = rows.newton(measure.family)
+        constant = rows.w @ likelihood_constant(measure.family, rows.y)
+        deviance = 2 * (newton.null_loss - newton.saturated_loss)
+        self._null = Null(float(constant - newton.null_loss), deviance, float(rows.w.sum()))
+
+    def fit(self, members: BoolArray) -> Iterator[tuple[int, float]]:
+        for optimum in self._newton.optima(self.columns(members), self._parents(members)):
+            subset = members[optimum.position]
+            if np.isnan(optimum.loss):
+                raise _not_converged(self.name(subset))
+            if optimum.separated:
+                self.separated.append(subset)
+            gain = max(self._newton.null_loss - optimum.loss, 0)
+            yield optimum.position, pseudo_rsquared(self._kind, gain, self._null)
+
+    def _parents(self, members: BoolArray) -> IntArray:
+        """The position of each subset less its last player, or -1 if that is not among them."""
+        ordered = members[:, self.players.order]
+        positions = {key: i for i, key in enumerate(keys_of(ordered))}
+        sizes = ordered.sum(axis=1)
+        all_but_last = ordered & (ordered.cumsum(axis=1) < sizes[:, None])
+        return np.where(sizes > 0, [positions.get(key, -1) for key in keys_of(all_but_last)], -1)
+
+
+class _Rows(NamedTuple):
+    x: FloatArray
+    y: FloatArray
+    w: FloatArray
+    offset: FloatArray
+    kept: IntArray
+
+    @classmethod
+    def of(cls, design: Design, counts: IntArray | None = None) -> "_Rows":
+        """The rows of positive weight, with each run of repeated rows as one."""
+        w = np.ones(design.nobs) if design.weights is None else design.weights
+        offset = np.zeros(design.nobs) if design.offset is None else design.offset
+        table = np.column_stack([design.exog.to_numpy(), design.endog, offset])
+        starts = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
+        w = np.add.reduceat(w if counts is None else w * counts, starts)
+        kept = starts[w > 0]
+        x = table[kept, :-2]
+        x = np.column_stack([np.ones(len(x)), x - np.median(x, axis=0)])
+        return cls(x, design.endog[kept], w[w > 0], offset[kept], kept)
+
+    def newton(self, family: Family) -> Newton:
+        newton = Newton(family, self.x, self.y, self.w, self.offset)
+        if not np.isfinite(newton.null_loss):
+            raise _not_converged("the null model")
+        if not newton.null_loss - newton.saturated_loss > 1e-12 * abs(newton.saturated_loss):
+            raise NoFitError("the null model fits exactly, so there is nothing to explain")
+        return newton
+
+
+def _full_fit(design: Design, model: Generalised) -> Optimum:
+    """The model of all columns, which must be the fit that was given."""
+    rows = _Rows.of(design)
+    newton = rows.newton(model.family)
+    (full,) = newton.optima(np.ones((1, rows.x.shape[1]), bool), np.array([-1]))
+    if np.isnan(full.loss):
+        raise _not_converged("the full model")
+    if model.fitted is not None:
+        shortfall = newton.loss_at(model.fitted[rows.kept]) - full.loss
+        if not abs(shortfall) <= _MAX_SHORTFALL * (newton.null_loss - newton.saturated_loss):
+            raise InputError(
+                "the fitted values are not those of maximum likelihood on the fit's data: it is "
+                "constrained or penalised, did not converge, or its data were changed afterwards"
+            )
+    return full
+
+
+def _not_converged(name: str) -> NoFitError:
+    return NoFitError(
+        f"{name} did not converge in {MAX_STEPS} steps. That happens when its best mean lies at "
+        "the edge of what the link allows: try a link without bounds, such as the logit for "
+        "proportions or the log for other responses"
+    )

@@ -1,0 +1,125 @@
+"""The R² of several responses as a measure: their explained over their total sum of squares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pycare.core.errors import DataUnavailableError
+from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.design import Design
+from pycare.design.sample import Sample
+from pycare.games.value import Block, SubsetValue
+from pycare.importance.adjusted import least_squares_measure
+from pycare.importance.least_squares import LeastSquares
+from pycare.importance.measure import Measure, Refits, Refitter
+from pycare.importance.players import Players
+from pycare.importance.refitters import is_regular
+from pycare.importance.rsquared import RSquared
+from pycare.resampling.covariances import Reweighted, as_correlations
+
+
+@dataclass(frozen=True, eq=False)
+class JointRSquared(Measure):
+    """Each response has a correlation matrix, with its last row scaled so that the R² add up."""
+
+    name = "R-squared"
+    symbol = "R²"
+    whole = "total variance"
+    whole_on_axis = "the responses' total variance"
+    never_negative = True
+
+    matrices: FloatArray
+    data: "_Responses | None"
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        design = sample.design
+        LeastSquares.of(replace(design, endog=design.endog[:, 0])).check(sample)
+        data = _Responses(design)
+        return cls(data.matrices(np.ones((1, design.nobs), dtype=np.intp))[0], data)
+
+    def choose(self, name: str, sample: Sample) -> Measure:
+        return least_squares_measure(self, name, sample)
+
+    def notes(self, sample: Sample) -> list[str]:
+        return [
+            "R² is that of redundancy analysis. The responses are centred but not scaled, so each "
+            "counts by its variance: standardise them to weigh them equally."
+        ]
+
+    def value(self, players: Players) -> SubsetValue:
+        return _Summed(self.matrices, players)
+
+    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
+        self.check_resampling(sample, fixed=fixed)
+        if self.data is None:
+            raise DataUnavailableError("a bootstrap needs the rows of data")
+        return _JointRefitter(self.data, players)
+
+    def without_data(self) -> Self:
+        return replace(self, data=None)
+
+
+class _Responses:
+    def __init__(self, design: Design) -> None:
+        self.x = Reweighted(design.exog.to_numpy(), design.weights)
+        self.y = design.endog - np.median(design.endog, axis=0)
+
+    def matrices(self, counts: IntArray) -> tuple[FloatArray, BoolArray]:
+        """Usable resamples x responses x variables x variables, and which resamples are usable."""
+        correlations, usable = as_correlations(self.x.covariances(counts))
+        usable[usable] = is_regular(correlations[usable])
+        p, r = correlations.shape[1], min(correlations.shape[1], self.y.shape[1])
+        matrices = np.ones((len(counts), r, p + 1, p + 1))
+        matrices[:, :, :p, :p] = correlations[:, None]
+        for b in np.flatnonzero(usable):
+            w = counts[b] * self.x.weights
+            x, y = (z - np.average(z, axis=0, weights=w) for z in (self.x.z, self.y))
+            total = (w @ y**2).sum()
+            usable[b] = total > 1e-13 * (w @ self.y**2).sum()
+            if usable[b]:
+                cross = (y.T * w) @ x / np.sqrt(total * (w @ x**2))
+                # Only its Gram matrix matters, so at most p rows stand for all the responses.
+                matrices[b, :, p, :p] = matrices[b, :, :p, p] = np.linalg.qr(cross, mode="r")
+        return matrices[usable], usable
+
+
+class _JointRefitter(Refitter):
+    def __init__(self, data: _Responses, players: Players) -> None:
+        self._data, self._players = data, players
+        n, p = data.x.z.shape
+        most = min(data.x.batch, 2**22 >> len(players)) // min(p, data.y.shape[1])
+        self.n_rows, self.batch = n, max(most, 1)
+
+    def refit(self, counts: IntArray) -> Refits:
+        matrices, usable = self._data.matrices(counts)
+        return Refits(counts[usable], _Summed(matrices, self._players))
+
+
+class _Summed(SubsetValue):
+    """The responses pass through the elimination as so many weightings, and are then added."""
+
+    monotone = True
+
+    def __init__(self, matrices: FloatArray, players: Players) -> None:
+        self.game, (self.n_weightings, self._n_responses) = players, matrices.shape[:2]
+        self._each = RSquared(matrices.reshape(-1, *matrices.shape[2:]), players)
+
+    def of(self, members: BoolArray) -> FloatArray:
+        return self._sum(self._each.of(members))
+
+    def table(self) -> FloatArray:
+        return self._sum(self._each.table())
+
+    def mean_gains(self, times: FloatArray) -> FloatArray:
+        return self._sum(self._each.mean_gains(times).T).T
+
+    def blocks(self, outer: IntArray, n_outer: int) -> Iterator[Block]:
+        for masks, parts in self._each.blocks(outer, n_outer):
+            yield Block(masks, [self._sum(np.hstack(list(parts)))])
+
+    def _sum(self, values: FloatArray) -> FloatArray:
+        r = self._n_responses
+        return values.reshape(len(values), values.shape[1] // r, r).sum(axis=2)
