@@ -10,6 +10,8 @@ _SUBJECTS = {
     "boot": "boot_relimp, booteval_relimp",
     "car": "CAR(weights=)",
     "cor0": "dcor0, pcor0, qcor0",
+    "covariates": "CAR(covariates=)",
+    "many": "MultiCAR",
     "crossval": "cross_validate",
     "formula": "from_formula",
     "higher": "hc_score, hc_thresh",

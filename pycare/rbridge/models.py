@@ -14,6 +14,7 @@ from pycare.blocks.matrix import Matrix
 from pycare.core.errors import InputError
 from pycare.design.design import Design, Given
 from pycare.design.extras import Extras
+from pycare.design.formula_coding import FormulaCoding
 from pycare.design.sample import Sample
 from pycare.formula.functions import FUNCTIONS
 from pycare.formula.terms import Formula
@@ -37,7 +38,7 @@ gaps <- list(na.action = if (drop) na.omit else na.pass, drop.unused.levels = TR
 frame <- do.call(model.frame, c(list(model, data, weights = w, row = row), gaps))
 Z <- Z[frame$`(row)`, , drop = FALSE]
 offset <- if (is.null(model.offset(frame))) 0 else as.numeric(model.offset(frame))
-y <- as.numeric(model.response(frame)) - offset
+y <- drop(matrix(as.numeric(model.response(frame)), nrow(frame))) - offset
 w <- model.weights(frame)
 X <- model.matrix(model, frame)
 term <- attr(X, "assign")
@@ -48,7 +49,7 @@ term <- term[!intercept]
 built <- list(y = y, X = X)"""
 
 _COMPLETE_ROWS = """kept <- complete.cases(y, X, w, Z)
-y <- y[kept]
+y <- drop(as.matrix(y)[kept, ])
 X <- X[kept, , drop = FALSE]
 w <- w[kept]
 Z <- Z[kept, , drop = FALSE]"""
@@ -82,6 +83,8 @@ def model_in_r(sample: Sample) -> Rerun:
     """Code that leaves `y`, `X`, `offset`, and `w` and `Z`, which may be NULL."""
     design = sample.design
     given = design.given
+    if given is None and isinstance(design.coding, FormulaCoding):
+        return _arithmetic_only(design, "the formula is that of several responses")
     if given is None:  # a fitted model's own columns are what the user gave
         return _from_our_columns(design)
     formula = given.formula

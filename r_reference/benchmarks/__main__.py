@@ -19,6 +19,7 @@ PAGE = HERE.parent / "vignettes" / "benchmark.md"
 BENCHMARKS = [
     races.car,
     races.scaling,
+    races.many,
     races.formula,
     races.fdr,
     races.crossval,

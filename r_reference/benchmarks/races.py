@@ -69,6 +69,14 @@ def scaling() -> Iterator[Row]:
         yield within("`carscore`, {:,} x {:,}".format(*large), ours, "a tenth of it", base, 12)
 
 
+def many() -> Iterator[Row]:
+    X, y = simulate(500, 10_000)
+    Y = X[:, :300] + y[:, None] / y.std()
+    fits = {"many": lambda: pycare.MultiCAR(Y, X).fit(), "one": lambda: pycare.CAR(y, X).fit()}
+    ours, one = medians({name: in_python(fit) for name, fit in fits.items()}).values()
+    yield within("`MultiCAR`, 300 responses, 500 x 10,000", ours, "one response", one, 2)
+
+
 def formula() -> Iterator[Row]:
     X, y = simulate(200, 20_000)
     data = pd.DataFrame(X).add_prefix("x").assign(y=y)

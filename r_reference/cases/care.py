@@ -43,6 +43,25 @@ def _draws(_: Inputs) -> dict[str, object]:
 CASES = [
     *(
         Case(
+            f"covariates-{data}",
+            data,
+            "r <- resid(lm(cbind(y, X[, -(1:2)]) ~ X[, 1:2])); y <- r[, 1]; X <- r[, -1]\n"
+            "care::carscore(X, y)",
+            lambda i: pycare.CAR(i.y, i.X.iloc[:, 2:], covariates=i.X.iloc[:, :2]).fit(),
+        )
+        for data in SHAPES
+    ),
+    *(
+        Case(
+            f"many-{data}",
+            data,
+            "lapply(1:3, function(k) care::carscore(X[, -(1:2)], d[[k]]))",
+            lambda i: pycare.MultiCAR(i.d.iloc[:, :3], i.X.iloc[:, 2:]).fit(),
+        )
+        for data in SHAPES
+    ),
+    *(
+        Case(
             f"carscore-{data}-{name}",
             data,
             f"care::carscore(X, y{in_r})",

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pycare import CAR, InputError, MultiCAR, ShrinkageWarning
+from pycare.rbridge import compare
 from tests.helpers import assert_close, problem
 
 
@@ -86,3 +87,19 @@ def test_responses_that_cannot_be_scored_are_named():
     noise = np.random.default_rng(5).normal(size=(40, 6))
     with pytest.warns(ShrinkageWarning, match="lambda is estimated as 1 for"):
         MultiCAR(noise[:, :2], np.linalg.qr(noise - noise.mean(axis=0)).Q[:, 2:]).fit()
+
+
+@pytest.mark.filterwarnings("ignore::pycare.ShrinkageWarning")
+def test_r_agrees(needs_r, swiss):
+    needs_r("care")
+    swiss.loc["Sion", "Catholic"] = np.nan
+    options = {"covariates": ["Agriculture"], "missing": "drop"}
+    Y, X = swiss.iloc[:, [0, 5]], swiss.iloc[:, 1:5]
+    by_formula = MultiCAR.from_formula("cbind(Fertility, Infant.Mortality) ~ .", swiss, **options)
+    for many in (
+        by_formula.fit(),
+        MultiCAR(Y, X, **options).fit(),
+        MultiCAR(Y, X[["Education"]]).fit(),
+    ):
+        assert compare(many).passed
+        assert compare(many["Fertility"]).passed

@@ -38,6 +38,8 @@ def make_all(n=60):
         car.select("top", k=4),
         car.select("top", k=4).refit(),
         car.cross_validate(repeats=2, rng=1),
+        car.stability(4, n_resamples=5, rng=1),
+        pycare.MultiCAR(dict(zip(NAMES, [y, -y, y * 2, y / 2], strict=True)), X).fit(),
         pycare.slm(X, y, [[0], range(4)], lambda_var=0),
         pycare.fdrtool(z),
         shares,
@@ -165,10 +167,14 @@ COMPARED_AS = {
 
 def car_fields(y, X):
     importance = literal_car(X, y, ALL["CARResults"].lambda_) ** 2
+    kept, spectrum = 1 - ALL["CARResults"].lambda_, np.linalg.eigvalsh(X.corr())
+    of_noise = kept**2 * np.sum(spectrum / (1 - kept + kept * spectrum)) / 59
     resid = y - ALL["RefitResults"].predict(X)
     mse, se = (ALL["CrossValidationResults"].to_frame()[column] for column in ("mse", "se"))
     return {
-        "CARResults": {"ranks": stats.rankdata(-importance)},
+        "CARResults": {"ranks": stats.rankdata(-importance), "rsquared_null": of_noise},
+        "StabilityResults": {"frequency": np.ones(4), "threshold": 1},
+        "MultiCARResults": {"pvalues": np.tile(ALL["CARResults"].pvalues, (4, 1)).T},
         "Selection": {"positions": np.argsort(-importance), "threshold": importance.min()},
         "RefitResults": {"resid": resid, "rsquared": 1 - np.mean(resid**2) / y.var()},
         "CrossValidationResults": {

@@ -1,5 +1,6 @@
 """Each output beside its place in care's answer."""
 
+from pycare.car.multi_results import MultiCARResults
 from pycare.car.path import SLMResults
 from pycare.car.refit import RefitResults
 from pycare.car.results import CARResults
@@ -22,6 +23,17 @@ def _(results: CARResults) -> list[Output]:
         Output("lambda_", results.lambda_, 'attr(fit, "lambda")'),
         Output("correlations", results.correlations, "rho" if weighted else "cor(X, y)"),
         Output("pvalues", results.pvalues if has_null else None, beta_tail if has_null else None),
+    ]
+
+
+@outputs_of.register
+def _(results: MultiCARResults) -> list[Output]:
+    return [
+        Output("scores", results.scores, "sapply(fit, c)"),
+        Output("importance", results.importance, "sapply(fit, c)^2"),
+        Output("rsquared", results.rsquared, "sapply(fit, function(s) sum(s^2))"),
+        Output("lambda_", results.lambda_, 'sapply(fit, attr, "lambda")'),
+        Output("pvalues", None, None),
     ]
 
 

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from pycare.car.estimates import Regressions
+from pycare.car.multi_results import MultiCARResults
 from pycare.car.path import SLMResults
 from pycare.car.recipe import CARRecipe
 from pycare.car.refit import RefitResults
@@ -14,7 +17,7 @@ from pycare.report.results import estimate_of
 from pycare.selection.validation import CrossValidationResults
 
 _RESIDUALS = """given <- list(y = y, X = X)
-y <- c(resid(lm(y ~ Z, weights = w)))
+y <- drop(unname(resid(lm(y ~ Z, weights = w))))
 X <- matrix(resid(lm(X ~ Z, weights = w)), nrow(X))"""
 # The test rows are adjusted with the coefficients of the training rows.
 _ADJUSTED_FOLD = """adjusted <- function(X, y, X.test, y.test) {
@@ -55,6 +58,19 @@ lambda <- {estimate if scores.settings.lambda_ is None else literal(scores.lambd
 rho <- apply(X, 2, function(x) cov.wt(cbind(x, y), w, cor = TRUE)$cor[1, 2])
 fit <- structure((1 - lambda) * {"rho" if scores.settings.diagonal else scored}, lambda = lambda)"""
     return model.then(code, {}, "corpcor")
+
+
+@rerun_of.register
+def _(results: MultiCARResults) -> Rerun:
+    sample, scores = estimate_of(results).sample, estimate_of(results).scores[0]
+    if sample.weighted or np.isnan(sample.design.endog).any():
+        raise NoTwinError("care takes no weights and no gaps: compare one response at a time")
+    scores.whitener.moments.fingerprint.check()
+    settings = scores.settings
+    options = arguments(lambda_=settings.lambda_, diagonal=settings.diagonal, verbose=False)
+    each = f"function(y) care::carscore(X, y{options})"
+    code = f"fit <- apply(matrix(y, nrow(X)), 2, {each}, simplify = FALSE)"
+    return _adjusted(sample).then(code, {}, "care")
 
 
 @rerun_of.register
