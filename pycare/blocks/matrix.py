@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.distributed import fold_chunks, is_dask
+from pycare.blocks.stores import Store, is_sparse
+from pycare.blocks.values import INT8_GAP, as_floats, frame_floats, is_int8, with_means
 from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.progress import progress
@@ -25,12 +27,13 @@ _MAX_SLAB_CELLS = 32_000_000
 class Matrix:
     """Some rows and columns of a numeric array or frame, without a copy of them."""
 
-    source: Any  # numpy array, memory map, pandas frame, zarr array or Dask array
+    source: Any  # numpy array, memory map, pandas frame, zarr array, Dask array or Store
     row_labels: pd.Index | None = None
     column_labels: pd.Index | None = None
     rows: IntArray | None = None  # positions in the source; None for all
     columns: IntArray | None = None
     first_number: int = 1  # an unnamed source's first column is called X1
+    means: FloatArray | None = None  # what a gap is read as, for each of our columns; else NaN
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -57,11 +60,14 @@ class Matrix:
         return type(self.source) is np.ndarray or isinstance(self.source, pd.DataFrame)
 
     def take(self, *, rows: IntArray | None = None, columns: IntArray | None = None) -> Self:
-        return replace(self, rows=_within(self.rows, rows), columns=_within(self.columns, columns))
+        means = self.means if self.means is None or columns is None else self.means[columns]
+        rows, columns = _within(self.rows, rows), _within(self.columns, columns)
+        return replace(self, rows=rows, columns=columns, means=means)
 
     def read(self, rows: slice = slice(None), columns: slice = slice(None)) -> FloatArray:
         """A part as float64, unchecked. It may be the user's own memory: never write to it."""
-        return np.asarray(self._select(rows, columns), dtype=np.float64)
+        values = as_floats(self._select(rows, columns))
+        return values if self.means is None else with_means(values, self.means[columns])
 
     def to_numpy(self) -> FloatArray:
         """Everything as finite float64. It may be the user's own memory: never write to it."""
@@ -80,6 +86,9 @@ class Matrix:
         `summarise` gets a float64 block, which it must not change, and the matching slice of
         each of `aligned` (None stays None). `merge` may change its first argument.
         """
+        if self.means is not None:
+            summarise = partial(_summarise_filled, summarise, None if axis else self.means)
+            aligned = (self.means if axis else None, *aligned)
         if is_dask(self.source):
             fold_chunk = partial(_fold_array, axis, summarise, merge)
             return fold_chunks(
@@ -112,15 +121,18 @@ class Matrix:
             finite = self.map(1, _finite_columns)
         if not finite.all():
             column = self.take(columns=np.flatnonzero(~finite)[:1])
-            raise non_finite_error(
-                column.read()[:, 0], f"column {listing(column.names)}", self.index
-            )
+            stored, position = self.source, np.asarray(column.columns)[0]
+            dtype = stored.dtypes.iloc[position] if hasattr(stored, "dtypes") else stored.dtype
+            what = f"column {listing(column.names)}"
+            raise non_finite_error(column.read()[:, 0], what, self.index, dtype)
 
     def _select(self, rows: slice, columns: slice) -> Any:
         i = rows if self.rows is None else self.rows[rows]
         j = columns if self.columns is None else self.columns[columns]
         if isinstance(self.source, pd.DataFrame):
-            return self.source.iloc[i, j].to_numpy(np.float64, na_value=np.nan)
+            return frame_floats(self.source.iloc[i, j])
+        if isinstance(self.source, Store):
+            return self.source.fetch(i, j)
         if hasattr(self.source, "oindex"):
             return self.source.oindex[i, j]
         if isinstance(i, slice) or isinstance(j, slice):
@@ -130,7 +142,7 @@ class Matrix:
     def _blocks(self, axis: Axis) -> Iterator[tuple[slice, FloatArray]]:
         length, breadth = self.shape[axis], max(self.shape[1 - axis], 1)
         if length * breadth <= BLOCK_CELLS:
-            yield slice(None), np.asarray(self._select(slice(None), slice(None)), np.float64)
+            yield slice(None), as_floats(self._select(slice(None), slice(None)))
             return
         # Larger blocks keep BLAS's threads busy, up to where they leave the cache.
         cells = min(max(length * breadth // 32, BLOCK_CELLS // 2), 3 * BLOCK_CELLS)
@@ -140,29 +152,38 @@ class Matrix:
         for start in progress(range(0, length, slab), "reading blocks"):
             span, whole = slice(start, start + slab), slice(None)
             values = self._select(whole, span) if axis else self._select(span, whole)
+            if is_sparse(values):  # cutting across its format costs a scan of all its values
+                values = values.tocsc() if axis else values.tocsr()
             for offset in range(0, values.shape[axis], block):
                 part = slice(offset, min(offset + block, values.shape[axis]))
                 piece = values[:, part] if axis else values[part]
-                yield slice(start + part.start, start + part.stop), np.asarray(piece, np.float64)
+                yield slice(start + part.start, start + part.stop), as_floats(piece)
 
     def _slab_length(self, axis: Axis, block: int) -> int:
         """How much to fetch at once: frames and stores charge for every request."""
         if isinstance(self.source, np.ndarray):
             return block
+        if isinstance(self.source, Store) and self.source.sparse:  # only a block becomes dense
+            return max(self.shape[axis] // 16, block)
         most = max(_MAX_SLAB_CELLS // self.shape[1 - axis], block)
         slab = min(max(self.shape[axis] // 16, block), most)
-        if isinstance(self.source, pd.DataFrame):
+        if isinstance(self.source, pd.DataFrame | Store):
             return slab
         chunk = self.source.chunks[axis]
         return most if chunk > most else max(slab // chunk, 1) * chunk
 
 
-def non_finite_error(values: FloatArray, what: str, index: pd.Index | None) -> InputError:
+def non_finite_error(
+    values: FloatArray, what: str, index: pd.Index | None, dtype: Any = None
+) -> InputError:
+    """`dtype` is that in which the values were stored."""
+    coded = dtype is not None and is_int8(dtype)
+    code = f"{INT8_GAP} in int8; if that is a number, use a wider type" if coded else "NaN"
     bad = np.flatnonzero(~np.isfinite(values))
     missing = np.isnan(values[bad[0]])
     rows = bad[np.isnan(values[bad]) == missing]
     return InputError(
-        f"{what} has {'a missing value (NaN)' if missing else 'an infinite value'} in "
+        f"{what} has {f'a missing value ({code})' if missing else 'an infinite value'} in "
         f"row{'s' * (len(rows) > 1)} {listing(rows if index is None else index[rows], most=5)}",
         reason="missing_value" if missing else None,
     )
@@ -178,6 +199,16 @@ def _fold_array(
     axis: Axis, summarise: Callable[..., T], merge: Callable[[T, T], T], chunk: Any, *aligned: Any
 ) -> T:
     return Matrix(np.asarray(chunk)).fold(axis, summarise, merge, *aligned)
+
+
+def _summarise_filled(
+    summarise: Callable[..., T],
+    all_means: FloatArray | None,
+    block: FloatArray,
+    own_means: FloatArray,
+    *aligned: Any,
+) -> T:
+    return summarise(with_means(block, own_means if all_means is None else all_means), *aligned)
 
 
 def _listed(function: Callable[..., T], *arguments: Any) -> list[T]:

@@ -28,7 +28,8 @@ class _ScoreModel(Model):
         covariates: Data = None,
     ) -> None:
         options = {"weights": weights, "missing": missing, "covariates": covariates}
-        super().__init__(design_from_data(endog, exog, response=self._response, **options))
+        design = design_from_data(endog, exog, response=self._response, fills=True, **options)
+        super().__init__(design)
 
     @classmethod
     def from_formula(
@@ -57,7 +58,8 @@ class _ScoreModel(Model):
         The model, ready to fit.
         """
         options = {"weights": weights, "missing": missing, "covariates": covariates}
-        return cls._of(design_from_formula(formula, data, response=cls._response, **options))
+        design = design_from_formula(formula, data, response=cls._response, fills=True, **options)
+        return cls._of(design)
 
 
 class CAR(_ScoreModel):
@@ -68,12 +70,14 @@ class CAR(_ScoreModel):
     endog
         The response.
     exog
-        The predictors: an array, a pandas or polars frame, a memory map, or a zarr or Dask array.
+        The predictors: an array, a pandas or polars frame, a memory map, a zarr or Dask array, a
+        scipy sparse matrix, an AnnData, an ``open_bed``, or the path of a .bed or .h5ad file.
         A column of ones is taken for the intercept; a categorical column becomes dummies.
     weights
         A non-negative weight for each row.
     missing
-        ``"drop"`` leaves out incomplete rows.
+        ``"drop"`` leaves out incomplete rows. ``"mean"`` gives a gap in a numeric predictor its
+        column's mean, and leaves out the rows with any other gap. In int8, -127 is a gap.
     covariates
         Columns to adjust for, such as age, sex and batch: a table, which may hold factors, or
         names of columns of `exog`. The response and the predictors are replaced by their residuals.

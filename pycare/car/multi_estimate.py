@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.means import filled
 from pycare.car.diagnostics import column_doubts, warn_once_each
 from pycare.car.estimates import CAREstimate, check_unexplained
 from pycare.car.many import ManyScores, many_scores
@@ -55,6 +56,8 @@ def fit_many(design: Design, settings: Settings) -> MultiEstimate:
             part = part.rows(rows)
             if len(rows) < 3 + (0 if data.covariates is None else data.covariates.shape[1]):
                 raise InputError(f"too few rows: {listing(responses[members])} has {len(rows)}")
+            if design.n_filled is not None:  # with the means of its own rows, as alone
+                part = replace(part, x=filled(part.x, part.weights)[0])
         check_unexplained(part, responses[members])
         fit = many_scores(part, settings)
         places |= {k: (fit, place) for place, k in enumerate(members.tolist())}

@@ -11,6 +11,6 @@ BoolArray: TypeAlias = NDArray[np.bool_]
 
 # What users pass as data: sequences, numpy, pandas, polars, zarr or Dask. These share no type.
 Data: TypeAlias = Any
-Missing: TypeAlias = Literal["raise", "drop"]
+Missing: TypeAlias = Literal["raise", "drop", "mean"]
 
 EPS = float(np.finfo(np.float64).eps)

@@ -8,8 +8,10 @@ import pandas as pd
 
 from pycare.blocks.distributed import is_dask
 from pycare.blocks.matrix import BLOCK_CELLS, Matrix
+from pycare.blocks.values import is_int8
 from pycare.core.errors import InputError
 from pycare.core.types import Data, FloatArray
+from pycare.design.containers import container_matrix, is_container
 from pycare.design.frames import as_frame, as_numbers, non_numeric_columns, with_columns
 
 
@@ -24,7 +26,9 @@ def frame_matrix(frame: pd.DataFrame) -> Matrix:
 
 
 def array_matrix(data: Data, what: str) -> Matrix:
-    """Data without named columns."""
+    """Data that are not a frame."""
+    if is_container(data):
+        return container_matrix(data)
     array = _as_array(data, what)
     if array.ndim not in (1, 2):
         raise InputError(f"{what} must have one or two dimensions, not {array.ndim}")
@@ -61,8 +65,6 @@ def _as_array(data: Data, what: str) -> Any:
         if isinstance(meta_from_array(data), np.ma.MaskedArray):
             data = data.map_blocks(_as_array, what, meta=np.empty((0,) * data.ndim))
         return data[...].compute_chunk_sizes() if np.isnan(data.shape).any() else data
-    if hasattr(data, "toarray"):
-        raise InputError(f"{what} is sparse, and centring would fill it: pass {what}.toarray()")
     if isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data)):
         data = [_as_array(row, what) for row in data]  # numpy would drop the masks
     try:
@@ -75,6 +77,9 @@ def _numeric_source(frame: pd.DataFrame) -> Any:
     """The frame's values as one array where that costs little or nothing, else the frame."""
     converted = {name: as_numbers(frame[name]) for name in non_numeric_columns(frame)}
     frame = with_columns(frame, converted)
+    kinds = set(frame.dtypes.tolist())
+    if any(map(is_int8, kinds)) and kinds != {np.dtype(np.int8)}:
+        return frame  # one array would forget in which columns -127 is a gap
     if frame.size <= BLOCK_CELLS:
         values = frame.to_numpy()
         return values if values.dtype != object else frame.to_numpy(np.float64, na_value=np.nan)

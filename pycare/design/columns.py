@@ -9,9 +9,9 @@ import pandas as pd
 
 from pycare.blocks.matrix import non_finite_error
 from pycare.core.errors import listing
-from pycare.core.options import check_choice
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
 from pycare.design.arrays import as_vector
+from pycare.design.gaps import check_missing
 from pycare.design.rows import GivenRows, check_aligned, row_labels
 
 
@@ -37,7 +37,7 @@ class Column:
 
 def read_columns(arguments: Mapping[str, Data], missing: Missing) -> tuple[FloatArray, pd.Index]:
     """Finite values side by side, and their names."""
-    check_choice("missing", missing, ("raise", "drop"))
+    check_missing(missing)
     columns = [Column.read(data, argument) for argument, data in arguments.items()]
     check_aligned(*(column.given for column in columns))
     labelled = (column.given.labels for column in columns if column.given.labels is not None)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.matrix import BLOCK_CELLS, Matrix, non_finite_error
+from pycare.blocks.means import filled
 from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray, Missing
 from pycare.design.covariates import check_covariates
@@ -59,6 +60,7 @@ class Design:
     given: Given | None = None
     endog_labels: pd.Index | None = None  # of several responses, or of the classes
     covariates: "Design | None" = None  # whose `exog` they are
+    n_filled: int | None = None  # the gaps in `exog` that are read as means; None if not asked for
 
     @property
     def nobs(self) -> int:
@@ -85,7 +87,7 @@ class Design:
         def part(values: FloatArray | None) -> FloatArray | None:
             return None if values is None else values[rows]
 
-        return replace(
+        taken = replace(
             self,
             endog=self.endog[rows],
             exog=self.exog.take(rows=rows),
@@ -94,6 +96,10 @@ class Design:
             covariates=self.covariates and self.covariates.take(rows),
             n_dropped=self.n_dropped + self.nobs - len(rows),
         )
+        if self.n_filled is None:
+            return taken
+        exog, n_filled = filled(taken.exog, taken.weights)
+        return replace(taken, exog=exog, n_filled=n_filled)
 
     def less(self, offset: FloatArray) -> "Design":
         """The design whose response is what the offset leaves for the terms to explain."""
@@ -106,12 +112,13 @@ def assembled(
     """The design of the rows that were kept, once their values have been found fit for a model."""
     w = extras.weights.values if extras.weights else None
     _check_exog(exog, w)
-    y = y.checked(exog.index, w, gaps=given.missing == "drop")
+    y = y.checked(exog.index, w, gaps=given.missing != "raise")
     covariates = None
     if extras.covariates is not None:
         z, z_coding = extras.covariates.without_intercept().coded()
         check_covariates(z, w)
         covariates = Design(y.values, z, coding=z_coding) if z.shape[1] else None
+    exog, n_filled = filled(exog, w) if given.missing == "mean" else (exog, None)
     _check_small_exog(exog)
     return Design(
         endog=y.values,
@@ -123,6 +130,7 @@ def assembled(
         given=given,
         endog_labels=y.labels,
         covariates=covariates,
+        n_filled=n_filled,
     )
 
 

@@ -11,7 +11,6 @@ from pandas.api.types import infer_dtype
 from pycare.blocks.matrix import Matrix, non_finite_error
 from pycare.core.errors import AssumptionWarning, InputError, listing, warn
 from pycare.core.labels import locate
-from pycare.core.options import check_choice
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
 from pycare.design.arrays import frame_matrix
 from pycare.design.covariates import named_covariates
@@ -27,6 +26,7 @@ from pycare.design.formula_gaps import (
     warn_about_undefined,
 )
 from pycare.design.frames import is_factor, non_numeric_columns, require_frame
+from pycare.design.gaps import check_missing, warn_about_unfilled
 from pycare.design.response import Response, ResponseKind
 from pycare.design.rows import GivenRows, check_aligned, complete_rows, row_labels
 from pycare.design.table import columns_of_ones
@@ -53,12 +53,13 @@ def design_from_formula(
     covariates: Data = None,
     missing: Missing = "raise",
     response: ResponseKind = "one",
+    fills: bool = False,
 ) -> Design:
     """`weights` and `covariates` may also name columns, which ``.`` then leaves out.
 
     As in R, the variables are evaluated on all rows, and only then are incomplete rows dropped.
     """
-    check_choice("missing", missing, ("raise", "drop"))
+    check_missing(missing, fills=fills)
     frame = _with_text_labels(require_frame(data, "a formula"))
     not_in_dot = named_covariates(covariates, frame)
     covariates = frame[not_in_dot] if not_in_dot else covariates
@@ -88,7 +89,10 @@ def design_from_formula(
         warn_about_undefined(values, columns, frame.index)
         gaps = [is_missing(value) for v, value in values.items() if v != formula.response]
         gaps += [y.gaps(), *extras.gaps()]
-        if plain:
+        if missing == "mean":
+            _warn_about_unfilled(values, formula, [y.gaps(), *extras.gaps()])
+            removed = {}
+        elif plain:
             gaps.append(frame_matrix(frame[list(plain.values())]).incomplete_rows())
         complete = complete_rows([add_gaps_of_removed(removed, np.logical_or.reduce(gaps))])
         if not complete.all():
@@ -151,6 +155,17 @@ def _removed(formula: Formula, missing: Missing) -> list[Variable]:
     numbers = set(range(len(formula.variables))).difference(*formula.terms)
     unused = [formula.variables[number] for number in sorted(numbers)]
     return [v for v in unused if missing == "drop" or isinstance(v, Expression)]
+
+
+def _warn_about_unfilled(
+    values: Mapping[Variable, Value], formula: Formula, other_gaps: list[BoolArray]
+) -> None:
+    gaps: dict[object, BoolArray] = {
+        str(variable): is_missing(value)
+        for variable, value in values.items()
+        if variable != formula.response
+    }
+    warn_about_unfilled(gaps, np.logical_or.reduce(other_gaps))
 
 
 def _warn_about_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pycare.core.errors import InputError, listing
 from pycare.design.factors import with_levels
-from pycare.design.frames import as_numbers, is_factor
+from pycare.design.frames import as_numbers, is_factor, without_gap_codes
 from pycare.formula.vectors import kind_of, vector
 
 
@@ -22,7 +22,7 @@ class Columns(Mapping[str, pd.Series]):
 
     def __getitem__(self, name: str) -> pd.Series:
         if name not in self.read:
-            column = self._frame[name]
+            column = without_gap_codes(self._frame[name])
             like = None if self._fitted is None else self._fitted.get(name)
             values = _as_vector(column) if like is None else _like(column, like)
             self.read[name] = values.reset_index(drop=True)

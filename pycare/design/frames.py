@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types as dtypes
 
+from pycare.blocks.values import frame_floats, is_int8
 from pycare.core.errors import InputError, listing
 from pycare.core.types import Data, FloatArray
+from pycare.design.containers import is_container
 from pycare.design.rows import row_labels
 
 _NUMBERS_IN_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
@@ -19,6 +21,8 @@ def as_frame(data: Data) -> pd.DataFrame | None:
     if isinstance(data, np.ndarray):
         fields = data.dtype.names
         return _from_mapping({name: data[name] for name in fields}) if fields else None
+    if is_container(data):
+        return None
     if type(data).__module__.startswith("rpy2"):  # numpy would read its integer NA as a number
         raise InputError("the data are an R object: convert it with pycare.rbridge.from_r")
     if isinstance(data, pd.Series):
@@ -116,6 +120,8 @@ def non_numeric_columns(frame: pd.DataFrame) -> pd.Index:
 
 def as_numbers(column: pd.Series) -> FloatArray:
     """A column as floats, with NaN for every kind of missing value and times as seconds."""
+    if is_int8(column.dtype):
+        return frame_floats(column.to_frame())[:, 0]
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     kind = dtypes.infer_dtype(column)
@@ -137,6 +143,14 @@ def as_numbers(column: pd.Series) -> FloatArray:
         f"in row {listing(example.index)}",
         reason="not_numeric",
     )
+
+
+def without_gap_codes(column: pd.Series) -> pd.Series:
+    """A column in which int8's code for a gap is a gap to pandas too."""
+    if not is_int8(column.dtype):
+        return column
+    gaps = np.isnan(as_numbers(column))
+    return column.astype("Int8").mask(gaps) if gaps.any() else column
 
 
 def with_columns(frame: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.matrix import Matrix
+from pycare.blocks.stores import is_sparse
 from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, Data
 
@@ -23,7 +25,7 @@ class GivenRows(NamedTuple):
 
 def row_labels(data: Data) -> pd.Index | None:
     """The index of pandas data, or the one that a dict's columns share; None if there is none."""
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not is_sparse(data):
         return shared_labels(
             {f"column {listing([name])}": _column_labels(column) for name, column in data.items()}
         )
@@ -61,6 +63,25 @@ def check_aligned(first: GivenRows, *others: GivenRows) -> None:
                 argument=argument,
             )
     shared_labels({rows.argument: rows.labels for rows in (first, *others)})
+
+
+def check_not_transposed(y: GivenRows, x: GivenRows, columns: Matrix) -> None:
+    """Expression tables often come with the samples in their columns."""
+    remedy = "transpose X, so that each row is a sample"
+    if y.nobs == columns.shape[1] != x.nobs:
+        raise InputError(
+            f"{y.argument} has {y.nobs} rows but X has {x.nobs}, and {y.nobs} columns: {remedy}",
+            argument=y.argument,
+        )
+    if y.labels is None or x.labels is None or isinstance(y.labels, pd.RangeIndex):
+        return
+    if y.labels.equals(x.labels) or y.labels.isin(x.labels).any():
+        return
+    if y.labels.isin(columns.names).all():
+        raise InputError(
+            f"the index of {y.argument} matches the columns of X, and not its rows: {remedy}",
+            argument=y.argument,
+        )
 
 
 def complete_rows(gaps: Iterable[BoolArray]) -> BoolArray:

@@ -12,6 +12,7 @@ from pycare.blocks.matrix import Matrix
 from pycare.core.errors import AssumptionWarning, DataUnavailableError, InputError, listing, warn
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.arrays import as_matrix, frame_matrix
+from pycare.design.containers import container_matrix, is_container
 from pycare.design.covariates import named_frame
 from pycare.design.design import Coding, Design
 from pycare.design.factors import Term
@@ -32,12 +33,15 @@ class Sample:
     _design: Design | None
     notes: tuple[str, ...] = ()
     covariates: "Sample | None" = None
+    n_filled: int | None = None
 
     @classmethod
     def of(cls, design: Design) -> "Sample":
         exog = design.exog
         no_rows = np.empty((0, exog.source.shape[1]))
-        layout = Matrix(no_rows, None, exog.column_labels, None, exog.columns, exog.first_number)
+        layout = Matrix(
+            no_rows, None, exog.column_labels, None, exog.columns, exog.first_number, exog.means
+        )
         weighted = design.weights is not None
         return cls(
             design.endog_name,
@@ -49,6 +53,7 @@ class Sample:
             design,
             design.notes,
             cls.of(design.covariates).without_data() if design.covariates else None,
+            design.n_filled,
         )
 
     @classmethod
@@ -75,6 +80,7 @@ class Sample:
         facts = {"Dep. variable": self.endog_name, "No. observations": self.nobs}
         facts |= {
             "Rows dropped": self.n_dropped or None,
+            "Gaps filled with means": self.n_filled,
             "Covariates": self.covariates and len(self.covariates.terms),
             "Weighted": "yes" if self.weighted else None,
         }
@@ -95,10 +101,23 @@ class Sample:
         return self._layout.take(columns=columns).names
 
     def read(self, data: Data, columns: IntArray) -> Matrix:
-        """The given model columns in new data: by name where both have names, else by position."""
+        """The given model columns in new data: by name where both have names, else by position.
+
+        If the fit filled its gaps, those of the new data take the same means.
+        """
         if isinstance(data, Matrix):  # the design's own columns
             return data.take(columns=columns)
+        means = self._layout.take(columns=columns).means
+        return replace(self._find(data, columns), means=means)
+
+    def _find(self, data: Data, columns: IntArray) -> Matrix:
         wanted = self.take(columns)
+        if is_container(data):
+            matrix = container_matrix(data)
+            if matrix.column_labels is None or self._layout.column_labels is None:
+                return self._by_position(matrix, columns)
+            _require_columns(wanted, matrix.names)
+            return matrix.take(columns=matrix.names.get_indexer(wanted))
         if isinstance(data, pd.Series) and self._is_row(data, wanted):
             data = data.to_frame().T.infer_objects()
         frame = as_frame(data)
@@ -110,9 +129,7 @@ class Sample:
             frame = frame.rename(columns=str)  # as a formula did
         if self.coding is not None:
             frame = self.coding.encode(frame, wanted)
-        absent = wanted[~wanted.isin(frame.columns)]
-        if len(absent):
-            raise InputError(f"the new data lack the column {listing(absent)}")
+        _require_columns(wanted, frame.columns)
         return frame_matrix(frame if wanted.equals(frame.columns) else frame[wanted])
 
     def offset(self, data: Data) -> FloatArray | float:
@@ -148,7 +165,7 @@ class Sample:
     def _by_position(self, data: Data, columns: IntArray) -> Matrix:
         layout = self._layout
         p = layout.shape[1]
-        if np.ndim(data) == 1 and p > 1:
+        if not isinstance(data, Matrix) and np.ndim(data) == 1 and p > 1:
             data = [data]
         matrix = as_matrix(data)
         if matrix.shape[1] == layout.source.shape[1]:  # as fitted, with any column of ones
@@ -179,6 +196,12 @@ class SampleEstimate:
 
     def without_data(self) -> Self:
         return replace(self, sample=self.sample.without_data())
+
+
+def _require_columns(wanted: pd.Index, present: pd.Index) -> None:
+    absent = wanted[~wanted.isin(present)]
+    if len(absent):
+        raise InputError(f"the new data lack the column {listing(absent)}")
 
 
 def _is_derived(term: Term) -> bool:

@@ -30,7 +30,8 @@ class Table:
         frame = as_frame(data)
         if frame is None:
             numbers = array_matrix(data, argument)
-            return cls(GivenRows(argument, numbers.shape[0], None), numbers)
+            labels = None if numbers.row_labels is None else numbers.index
+            return cls(GivenRows(argument, numbers.shape[0], labels), numbers)
         given = GivenRows(argument, len(frame), row_labels(data))
         names = _factor_names(frame, factors)
         if not names:
@@ -40,10 +41,12 @@ class Table:
 
     def gaps(self) -> BoolArray:
         """The rows that lack a value."""
-        gaps = self.numbers.incomplete_rows()
+        return np.logical_or.reduce([self.numbers.incomplete_rows(), *self.factor_gaps().values()])
+
+    def factor_gaps(self) -> dict[object, BoolArray]:
         if self.frame is None:
-            return gaps
-        return gaps | self.frame[list(self.factors)].isna().any(axis=1).to_numpy()
+            return {}
+        return {name: self.frame[name].isna().to_numpy() for name in self.factors}
 
     def keep(self, rows: BoolArray) -> "Table":
         if rows.all():

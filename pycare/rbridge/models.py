@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.matrix import Matrix
+from pycare.blocks.values import is_int8
 from pycare.core.errors import InputError
 from pycare.design.design import Design, Given
 from pycare.design.extras import Extras
 from pycare.design.formula_coding import FormulaCoding
+from pycare.design.frames import with_columns, without_gap_codes
 from pycare.design.sample import Sample
 from pycare.formula.functions import FUNCTIONS
 from pycare.formula.terms import Formula
@@ -34,7 +36,17 @@ words$`::` <- function(package, name) words[[as.character(substitute(name))]]
 formula <- eval(str2lang(paste0("(", text, ")")), words)
 model <- terms(formula, data = data[setdiff(names(data), not.in.dot)])
 row <- ifelse(complete.cases(seq_len(nrow(data)), Z), seq_len(nrow(data)), NA)
-gaps <- list(na.action = if (drop) na.omit else na.pass, drop.unused.levels = TRUE)
+omit.unfillable <- function(frame) {
+  uses <- attr(model, "factors") > 0
+  bare <- vapply(as.list(attr(model, "variables"))[-1], is.name, NA)
+  levelled <- vapply(frame[seq_along(bare)], function(x) is.factor(x) || is.character(x), NA)
+  in.interaction <- rowSums(uses[, attr(model, "order") > 1, drop = FALSE]) > 0
+  spared <- which(rowSums(uses) == 0 | (bare & !levelled & !in.interaction))
+  spared <- setdiff(spared, c(attr(model, "response"), attr(model, "offset")))
+  frame[complete.cases(frame[setdiff(seq_along(frame), spared)]), , drop = FALSE]
+}
+action <- switch(missing, raise = na.pass, drop = na.omit, mean = omit.unfillable)
+gaps <- list(na.action = action, drop.unused.levels = TRUE)
 frame <- do.call(model.frame, c(list(model, data, weights = w, row = row), gaps))
 Z <- Z[frame$`(row)`, , drop = FALSE]
 offset <- if (is.null(model.offset(frame))) 0 else as.numeric(model.offset(frame))
@@ -43,12 +55,12 @@ w <- model.weights(frame)
 X <- model.matrix(model, frame)
 term <- attr(X, "assign")
 bare <- c(TRUE, vapply(labels(model), function(label) is.name(str2lang(label)), NA))
-intercept <- bare[term + 1] & colSums(X != 1) == 0
+intercept <- bare[term + 1] & colSums(is.na(X) | X != 1) == 0
 X <- unname(X[, !intercept, drop = FALSE])
 term <- term[!intercept]
 built <- list(y = y, X = X)"""
 
-_COMPLETE_ROWS = """kept <- complete.cases(y, X, w, Z)
+_COMPLETE_ROWS = """kept <- complete.cases(y, {needed}, w, Z)
 y <- drop(as.matrix(y)[kept, ])
 X <- X[kept, , drop = FALSE]
 w <- w[kept]
@@ -58,7 +70,10 @@ coded <- function(x) if (is.factor(x) || is.character(x)) dummies(x) else as.num
 columns <- function(frame) unname(do.call(cbind, lapply(unname(frame), coded)))"""
 _COVARIATES = """Z <- columns(Z)
 Z <- Z[, colSums(Z != 1) > 0, drop = FALSE]"""
-_NO_INTERCEPT = "X <- X[, colSums(X != 1) > 0, drop = FALSE]"
+_NO_INTERCEPT = "X <- X[, colSums(is.na(X) | X != 1) > 0, drop = FALSE]"
+_FILL = """column.mean <- function(x) if (is.null(w)) mean(x, na.rm = TRUE) else
+  weighted.mean(x, w, na.rm = TRUE)
+X[] <- apply(X, 2, function(x) replace(x, is.na(x), column.mean(x)))"""
 
 
 class Rerun(NamedTuple):
@@ -96,6 +111,8 @@ def model_in_r(sample: Sample) -> Rerun:
         return _arithmetic_only(design, "the formula has too many variables for R's model.frame")
     else:
         model = Rerun(_FROM_FORMULA, _formula_inputs(given, formula), (), _model_outputs(sample))
+    if given.missing == "mean":
+        model = model.then(_FILL if formula is None else f"{_FILL}\nbuilt$X <- X", {})
     if design.covariates is not None:
         model = model.then(f"{_CODING}\n{_COVARIATES}", {})
     if given.estimable is None:
@@ -112,7 +129,7 @@ def _formula_inputs(given: Given, formula: Formula) -> dict[str, Any]:
         "text": formula.text,
         "data": _frame(given.table, formula.text),
         "not.in.dot": formula.not_in_dot or None,
-        "drop": given.missing == "drop",
+        "missing": given.missing,
         **_extras(given.extras),
     }
 
@@ -132,27 +149,36 @@ def _frame(table: Any, formula: str) -> Any:
     for name in table:
         if "." in formula or "\\" in formula or name in formula:
             with suppress(InputError):  # if the formula needs such a column, R will say so
-                columns[name] = as_r(table[name].reset_index(drop=True))
+                columns[name] = as_r(without_gap_codes(table[name]).reset_index(drop=True))
     return as_r_frame(columns, len(table))
 
 
 def _from_columns(given: Given, n_columns: int) -> Rerun:
     table = given.table
     is_frame = isinstance(table, pd.DataFrame)
-    steps = [_COMPLETE_ROWS] if given.missing == "drop" else []
+    unfillable = "Filter(is.factor, X)" if is_frame else "NULL"
+    needed = "X" if given.missing == "drop" else unfillable
+    steps = [] if given.missing == "raise" else [_COMPLETE_ROWS.format(needed=needed)]
     if is_frame:
         steps += [_CODING, "X <- columns(X)"]
     if given.drops_intercept and (is_frame or table.shape[1] > n_columns):
         steps.append(_NO_INTERCEPT)
-    x = table.read() if isinstance(table, Matrix) else table.reset_index(drop=True)
+    x = table.read() if isinstance(table, Matrix) else _with_gaps(table)
     return Rerun("\n".join(steps), {"y": given.endog, "X": x, "offset": 0, **_extras(given.extras)})
+
+
+def _with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
+    """R has no int8, and so cannot tell its code for a gap."""
+    coded = [name for name, dtype in frame.dtypes.items() if is_int8(dtype)]
+    columns = {name: without_gap_codes(frame[name]) for name in coded}
+    return with_columns(frame, columns).reset_index(drop=True)
 
 
 def _extras(extras: Extras) -> dict[str, Any]:
     z, frame = extras.covariates, None
     if z is not None:
         frame = pd.DataFrame(z.numbers.read()) if z.frame is None else z.frame
-        frame = frame.reset_index(drop=True)
+        frame = _with_gaps(frame)
     return {"w": extras.weights and extras.weights.values, "Z": frame}
 
 

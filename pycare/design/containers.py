@@ -1,0 +1,107 @@
+"""Sparse matrices, AnnData and PLINK files as a Matrix, with their names and no dense copy."""
+
+import sys
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycare.blocks.matrix import Matrix
+from pycare.blocks.stores import Bed, H5ad, Sparse, is_sparse, open_h5ad
+from pycare.core.errors import InputError, listing
+from pycare.core.extras import import_extra
+from pycare.core.types import Data
+
+
+def is_container(data: Data) -> bool:
+    if isinstance(data, str | PathLike):
+        return Path(data).suffix.lower() in (".bed", ".h5ad")
+    return isinstance(data, Matrix) or is_sparse(data) or _is_anndata(data) or _is_bed(data)
+
+
+def container_matrix(data: Data) -> Matrix:
+    matrix = _unchecked_matrix(data)
+    if matrix.source.dtype.kind not in "biuf":
+        raise InputError(f"the matrix must hold real numbers, not {matrix.source.dtype}")
+    if matrix.column_labels is not None and not matrix.names.is_unique:
+        repeated = matrix.names[matrix.names.duplicated()].unique()
+        remedy = "" if isinstance(matrix.source, Bed) else "; see AnnData's var_names_make_unique"
+        raise InputError(f"duplicate column names: {listing(repeated)}{remedy}")
+    return matrix
+
+
+def _unchecked_matrix(data: Data) -> Matrix:
+    if isinstance(data, Matrix):
+        return data
+    if is_sparse(data):
+        return Matrix(Sparse.of(data if data.ndim == 2 else data.reshape(-1, 1)))
+    if _is_anndata(data):
+        return _anndata_matrix(data)
+    if _is_bed(data):
+        return bed_matrix(data)
+    path = Path(data)
+    return bed_matrix(open_plink(path)) if path.suffix.lower() == ".bed" else read_h5ad(path)[0]
+
+
+def _is_anndata(data: Data) -> bool:
+    return "anndata" in sys.modules and isinstance(data, sys.modules["anndata"].AnnData)
+
+
+def _is_bed(data: Data) -> bool:
+    return "bed_reader" in sys.modules and isinstance(data, sys.modules["bed_reader"].open_bed)
+
+
+def _anndata_matrix(data: Any) -> Matrix:
+    if data.is_view:  # its X would be a copy, and anndata has no public way to its positions
+        whole = _anndata_matrix(data._adata_ref)  # noqa: SLF001
+        rows = np.arange(whole.shape[0])[data._oidx].ravel()  # noqa: SLF001
+        columns = np.arange(whole.shape[1])[data._vidx].ravel()  # noqa: SLF001
+        return whole.take(rows=rows, columns=columns)
+    x = H5ad.of(Path(data.filename)) if data.isbacked else data.X
+    if x is None:
+        raise InputError("the AnnData has no X: set it to the layer that you mean")
+    if isinstance(x, np.ma.MaskedArray):
+        x = np.ma.filled(x.astype(np.float64), np.nan)
+    return Matrix(Sparse.of(x) if is_sparse(x) else x, data.obs_names, data.var_names)
+
+
+def read_h5ad(path: Path) -> tuple[Matrix, pd.DataFrame]:
+    """The file's X, which stays on disk, and its obs. Its layers are not read."""
+    _require_file(path)
+    reading = import_extra("anndata.io", "anndata")
+    try:
+        with open_h5ad(path) as file:
+            obs, var = reading.read_elem(file["obs"]), reading.read_elem(file["var"])
+        return Matrix(H5ad.of(path), obs.index, var.index), obs
+    except (OSError, KeyError) as error:
+        raise InputError(f"{path.name!r} is no AnnData file with an X: {error}") from error
+
+
+def open_plink(path: Path) -> Any:
+    for part in (path, path.with_suffix(".bim"), path.with_suffix(".fam")):
+        _require_file(part)
+    try:
+        reader = import_extra("bed_reader", "plink").open_bed(path.resolve())
+        reader.read(np.s_[:1, :1])  # which compares the sizes of the three files
+    except ValueError as error:
+        raise InputError(f"{path.name!r} cannot be read as a PLINK file: {error}") from error
+    return reader
+
+
+def bed_matrix(reader: Any) -> Matrix:
+    """Rows are named by IID. Variants that share an id, such as ".", are named by their place."""
+    names = pd.Index(reader.sid)
+    matrix = Matrix(Bed.of(reader), pd.Index(reader.iid), names)
+    if names.is_unique:
+        return matrix
+    parts = reader.chromosome, reader.bp_position, reader.allele_1, reader.allele_2
+    places = [":".join(map(str, variant)) for variant in zip(*parts, strict=True)]
+    return replace(matrix, column_labels=names.where(~names.duplicated(keep=False), places))
+
+
+def _require_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"there is no file {str(path)!r}")
