@@ -15,11 +15,10 @@ from pycare.car.estimates import fit_regressions
 from pycare.car.nulls import NullName
 from pycare.car.recipe import CARRecipe
 from pycare.car.scores import Scores, Settings
-from pycare.causal.diagnostics import STANDARDISED
 from pycare.causal.forward import Start, select_forward
-from pycare.causal.model import PairSearch, checked_settings
+from pycare.causal.model import PairSearch, checked_settings, warn_about_variances
 from pycare.causal.relevance import Candidates
-from pycare.core.errors import AssumptionWarning, FdrWarning, warn
+from pycare.core.errors import FdrWarning, warn
 from pycare.core.extras import import_extra
 from pycare.core.options import check_count, check_intensity
 from pycare.core.types import BoolArray, Data, FloatArray
@@ -295,7 +294,7 @@ class RCSelector(_Selector):
         k = min(check_count("k", self.k), p, n - 2)
         settings = checked_settings((n, p), k, self.causal_weight, self.start, self.pair_search)
         data = Candidates.of(design.exog.to_numpy(), design.endog)
-        if settings.causal_weight > 0 and data.look_standardised():
-            warn(STANDARDISED, AssumptionWarning)
-        self._keep(select_forward(data, settings).columns)
+        path = select_forward(data, settings)
+        warn_about_variances(data, settings, path)
+        self._keep(path.columns)
         return self

@@ -23,18 +23,18 @@ class RCEstimate(SampleEstimate):
     criteria: FloatArray  # C(row, column, response) among the selected
     sd_ratio: FloatArray  # sd(y) / sd(x), for every candidate
     y_scale: float
-    standardised: bool
+    doubt: str | None  # how the variances break what C assumes
     fingerprint: Fingerprint | None
 
     @classmethod
     def of(
-        cls, sample: Sample, data: Candidates, settings: Settings, path: Path, standardised: bool
+        cls, sample: Sample, data: Candidates, settings: Settings, path: Path, doubt: str | None
     ) -> Self:
         units, rho = data.units[path.columns], data.correlations[path.columns]
         criteria = criterion(units @ units.T, rho[:, None], rho, data.sd_ratio[path.columns])
         scale = data.y_scale / np.where(data.sd_ratio > 0, data.sd_ratio, np.inf)
         fingerprint = Fingerprint.of(sample.design.exog, data.offsets * scale, scale)
-        variances = data.sd_ratio, data.y_scale, standardised
+        variances = data.sd_ratio, data.y_scale, doubt
         return cls(sample, settings, path, criteria, *variances, fingerprint)
 
     def without_data(self) -> Self:

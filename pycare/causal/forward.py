@@ -51,7 +51,8 @@ class Path:
 
 def select_forward(data: Candidates, settings: Settings) -> Path:
     rho, regression = data.correlations, Regression(data.units, data.y)
-    path, remaining = Path(), np.ones(len(rho), dtype=bool)
+    remaining = data.sd_ratio > 0
+    path = Path(skipped=dict.fromkeys(np.flatnonzero(~remaining).tolist(), "constant"))
     sum_of_c, added = np.zeros(len(rho)), 0
     while len(path.steps) < settings.k:
         for column in path.columns[added:]:

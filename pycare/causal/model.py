@@ -3,23 +3,31 @@
 from typing import Literal, Self, get_args
 
 from pycare.causal.criterion import COLLINEAR
-from pycare.causal.diagnostics import STANDARDISED
+from pycare.causal.diagnostics import BY_VARIANCE, STANDARDISED, explained_by_variance
 from pycare.causal.estimate import RCEstimate
-from pycare.causal.forward import N_SCREENED, Settings, Start, select_forward
+from pycare.causal.forward import N_SCREENED, Path, Settings, Start, select_forward
 from pycare.causal.relevance import Candidates
 from pycare.causal.results import RCResults
-from pycare.core.errors import AssumptionWarning, InputError, RankWarning, listing, warn
+from pycare.core.errors import (
+    AssumptionWarning,
+    ConstantColumnWarning,
+    InputError,
+    RankWarning,
+    listing,
+    warn,
+)
 from pycare.core.limits import check_memory
 from pycare.core.options import check_choice, check_count, check_fraction
 from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
-from pycare.design.design import Design, check_varying
+from pycare.design.design import Design
 from pycare.design.formula import design_from_formula
 from pycare.design.model import Model
 from pycare.design.sample import Sample
 
 PairSearch = Literal["auto", "exhaustive", "screened"]
 MAX_EXHAUSTIVE = 1000
+_UNUSABLE = "collinear with the selected columns, or giving a row leverage 1"
 
 
 class RC(Model):
@@ -108,23 +116,42 @@ class RC(Model):
         settings = checked_settings(design.exog.shape, k, causal_weight, start, pair_search)
         data = Candidates.of(design.exog.to_numpy(), design.endog)
         _check_candidates(design, data)
-        standardised = settings.causal_weight > 0 and data.look_standardised()
-        if standardised:
-            warn(STANDARDISED, AssumptionWarning)
-
         path = select_forward(data, settings)
-        if path.skipped:
-            skipped = listing(design.names[list(path.skipped)])
-            why = "collinear with the selected columns, or giving a row leverage 1"
-            if len(path.steps) < settings.k and k is not None:
-                raise InputError(
-                    f"k is {k}, but only {len(path.steps)} columns can be selected: {skipped} "
-                    f"had to be skipped ({why})"
-                )
-            warn(f"skipped {skipped} ({why})", RankWarning)
+        if k is not None and len(path.steps) < k:
+            raise InputError(
+                f"k is {k}, but only {len(path.steps)} columns can be selected: "
+                f"{listing(design.names[list(path.skipped)])} had to be skipped "
+                f"(constant, {_UNUSABLE})"
+            )
+        _warn_about_skipped(design, path)
         if not path.steps:
             raise InputError("no column can be selected: each gives a row leverage 1")
-        return RCResults(RCEstimate.of(Sample.of(design), data, settings, path, standardised))
+        doubt = warn_about_variances(data, settings, path)
+        return RCResults(RCEstimate.of(Sample.of(design), data, settings, path, doubt))
+
+
+def warn_about_variances(data: Candidates, settings: Settings, path: Path) -> str | None:
+    """Warn if the variances break what C assumes, and return the reason."""
+    if settings.causal_weight == 0 or not path.steps:
+        return None
+    if data.look_standardised():
+        doubt = STANDARDISED
+    elif explained_by_variance(path.columns, data.sd_ratio, data.correlations, len(data.y)):
+        doubt = BY_VARIANCE
+    else:
+        return None
+    warn(doubt, AssumptionWarning)
+    return doubt
+
+
+def _warn_about_skipped(design: Design, path: Path) -> None:
+    constant = [j for j, why in path.skipped.items() if why == "constant"]
+    others = [j for j, why in path.skipped.items() if why != "constant"]
+    if constant:
+        names = listing(design.names[constant])
+        warn(f"constant columns are skipped: {names}", ConstantColumnWarning)
+    if others:
+        warn(f"skipped {listing(design.names[others])} ({_UNUSABLE})", RankWarning)
 
 
 def checked_settings(
@@ -154,7 +181,8 @@ def checked_settings(
 
 
 def _check_candidates(design: Design, data: Candidates) -> None:
-    check_varying(design, data.sd_ratio > 0)
+    if not data.sd_ratio.any():
+        raise InputError("every column is constant", reason="constant_column")
     copies = 1 - data.correlations**2 <= COLLINEAR
     if copies.any():
         raise InputError(

@@ -1,6 +1,6 @@
 """The summaries of a selection and of one triplet."""
 
-from pycare.causal.diagnostics import EQUAL_NOISE, STANDARDISED
+from pycare.causal.diagnostics import EQUAL_NOISE
 from pycare.causal.estimate import RCEstimate
 from pycare.causal.forward import N_SCREENED
 from pycare.causal.triplet_estimate import TripletEstimate
@@ -43,7 +43,7 @@ def selection_summary(estimate: RCEstimate, top: int | None) -> Summary:
 
 def _selection_notes(estimate: RCEstimate) -> list[str]:
     path = estimate.path
-    notes = [f"Warning: {STANDARDISED}.", EQUAL_NOISE] if estimate.standardised else [EQUAL_NOISE]
+    notes = [f"Warning: {estimate.doubt}.", EQUAL_NOISE] if estimate.doubt else [EQUAL_NOISE]
     if path.paired:
         notes.append("The first two columns were chosen as a pair, and share its score.")
     if len(estimate.flagged):

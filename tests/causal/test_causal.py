@@ -186,7 +186,7 @@ def test_unusable_candidates_are_skipped_by_name(network):
         ({}, {"k": 0}, "k must be"),
         ({}, {"causal_weight": 1.1}, "causal_weight"),
         ({}, {"start": "best"}, "start"),
-        ({"flat": 2.0}, {}, "'flat' is constant"),
+        ({"flat": 2.0}, {"k": 8}, "'flat' had to be skipped .constant"),
         (
             {"leak": lambda _: 3 * read_input("causal")["y"]},
             {},
