@@ -7,7 +7,7 @@ import pandas as pd
 
 from pycare import CAR, RC, RelativeImportance, RSeed, booteval_relimp, datasets
 from pycare.cli.matrices import covariance_in, variables_of
-from pycare.cli.reading import read_table
+from pycare.cli.study import Study, read_study
 from pycare.core.errors import InputError, listing
 from pycare.core.labels import locate
 from pycare.core.options import check_fraction
@@ -28,7 +28,7 @@ def analyse(args: Namespace) -> Analysis:
 
 def _car(args: Namespace) -> Analysis:
     _require(args, "select", before=["alpha", "k"])
-    results = _model(CAR, args).fit(lambda_=args.lambda_, diagonal=args.diagonal)
+    results = _model(CAR, args).fit(lambda_=args.lambda_, diagonal=args.diagonal, null=args.null)
     shown = results.select(args.select, alpha=args.alpha, k=args.k) if args.select else results
     return Analysis(shown, results, {})
 
@@ -69,23 +69,33 @@ def _require(args: Namespace, needed: str, before: list[str]) -> None:
 
 
 def _model(kind: Any, args: Namespace, **options: Any) -> Any:
-    data, target = _data(args)
-    dropped = _columns(data, args.drop, "--drop")
-    matrix = covariance_in(data, dropped)
+    (data, stored), target = _data(args)
+    dropped = _columns(data, args.drop if stored is None else [], "--drop")
+    is_whole_file = stored is None and args.samples is None
+    matrix = covariance_in(data, dropped) if is_whole_file else None
     if matrix is not None:
         return _model_of_matrix(matrix, args, **options)
     data = data.drop(columns=dropped)
     data = _with_factors(data, _columns(data, args.factor, "--factor"))
     if getattr(args, "weights", None) is not None:
         options["weights"] = data.pop(*_columns(data, [args.weights], "--weights"))
+    covariates = _columns(data, getattr(args, "covariates", None) or [], "--covariates")
+    if covariates:
+        options["covariates"] = covariates
     if args.formula is not None:
         return kind.from_formula(args.formula, data, missing=args.missing, **options)
-    if kind is RelativeImportance and len(data) == data.shape[1]:
+    if kind is RelativeImportance and is_whole_file and len(data) == data.shape[1]:
         raise InputError(
             "the table is square but not symmetric, so it is no covariance matrix, and as data it "
             "has too few rows: any response would be fitted exactly"
         )
     y = data.pop(*_columns(data, [target], "--target"))
+    if y.name in covariates:
+        raise InputError(f"{listing([y.name])} cannot be both --target and one of --covariates")
+    if covariates:
+        options["covariates"], data = data[covariates], data.drop(columns=covariates)
+    if stored is not None:
+        return kind(y, stored, missing=args.missing, **options)
     texts = [name for name in non_numeric_columns(data) if is_factor(data[name])]
     for name in texts:
         check_text_is_factor(data[name])
@@ -117,23 +127,17 @@ def _columns(data: pd.DataFrame, names: list[str], flag: str) -> list[str]:
     return data.columns[locate(data.columns, names, flag, positions=False)].tolist()
 
 
-def _data(args: Namespace) -> tuple[pd.DataFrame, str]:
+def _data(args: Namespace) -> tuple[Study, str]:
     if args.file is None:
+        if args.samples or args.transpose:
+            raise InputError("--samples and --transpose need a FILE")
         data = _example(args.command)
-        return data, args.target or data.columns[0]
-    if args.sep == args.decimal:
-        raise InputError("--sep and --decimal are the same; R's write.csv2 needs --sep ';'")
-    data = read_table(
-        args.file,
-        sep=args.sep,
-        decimal=args.decimal,
-        skip_rows=args.skip_rows,
-        encoding=args.encoding,
-        text=args.factor,
-    ).rename(columns=str)
+        return Study(data), args.target or data.columns[0]
+    study = read_study(args)
     if args.target is None and args.formula is None:
-        raise InputError(f"--target or --formula must name one of {listing(data)} as the response")
-    return data, args.target
+        names = listing(study.table)
+        raise InputError(f"--target or --formula must name one of {names} as the response")
+    return study, args.target
 
 
 def _example(command: str) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn, get_args
 
 from pycare import __version__
+from pycare.car.nulls import NullName
 from pycare.causal.forward import Start
 from pycare.causal.model import PairSearch
 from pycare.core.errors import InputError
@@ -35,6 +36,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     car = command("car", "CAR scores and their p-values", "the diabetes data")
     _add_model(car, weights=True)
+    _add_study(car)
     add = car.add_argument_group("scores").add_argument
     add(
         "--lambda",
@@ -52,6 +54,12 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--alpha", type=float, help="the rule's level")
     add("--k", type=int, help="how many the rule 'top' keeps")
+    add(
+        "--null",
+        choices=get_args(NullName),
+        default="beta",
+        help="saddlepoint for a skewed response and rare variants (default: beta)",
+    )
 
     relimp = command("relimp", "Each term's share in R-squared", "the swiss data")
     _add_model(relimp, weights=True)
@@ -86,7 +94,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
-    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="CSV or Parquet")
+    kinds = "CSV, Parquet, PLINK's .bed or AnnData's .h5ad"
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help=kinds)
     group = parser.add_argument_group("model")
     either = group.add_mutually_exclusive_group()
     either.add_argument("--target", metavar="NAME", help="the response; the rest are predictors")
@@ -98,10 +107,21 @@ def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
         "--missing",
         choices=get_args(Missing),
         default="raise",
-        help="drop incomplete rows (default: raise)",
+        help="drop incomplete rows, or for scores fill gaps with means (default: raise)",
     )
     if weights:
         add("--weights", metavar="NAME", help="the column of row weights")
+
+
+def _add_study(parser: argparse.ArgumentParser) -> None:
+    """For the commands that score many columns."""
+    add = parser.add_argument_group("study").add_argument
+    add("--covariates", **_LIST_OF_NAMES, help="columns to adjust for")
+    add(
+        "--plot-kind",
+        choices=["importance", "qq", "manhattan"],
+        help="what --plot draws; manhattan needs a .bed file (default: importance)",
+    )
 
 
 def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
@@ -110,6 +130,8 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
     add("--decimal", type=_character, default=".", help="the decimal mark (default: .)")
     add("--skip-rows", type=_count, default=0, metavar="N", help="lines above the header")
     add("--encoding", default="utf-8", help="(default: utf-8)")
+    add("--transpose", action="store_true", help="FILE has a column for each sample")
+    add("--samples", type=Path, metavar="FILE", help="the response and covariates, by sample id")
     add = parser.add_argument_group("writing").add_argument
     add(
         "--format",

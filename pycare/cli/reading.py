@@ -16,6 +16,7 @@ from pycare.design.frames import non_numeric_columns, require_frame, with_column
 
 # pandas would also take the factor levels "None" and "null" for missing.
 _MISSING = ["", "NA", "NaN", "nan"]
+WHITE_SPACE = r"\s+"
 _LAYOUT = "check --sep, --decimal and --skip-rows"
 
 
@@ -26,20 +27,24 @@ def read_table(
     decimal: str = ".",
     skip_rows: int = 0,
     encoding: str = "utf-8",
-    text: Iterable[str] = (),
+    text: Iterable[str | int] = (),
 ) -> pd.DataFrame:
-    """Row names become the index; without them, rows count from 1. `text` columns stay text."""
+    """Row names become the index; without them, rows count from 1.
+
+    The `text` columns, given by name or position, stay text.
+    """
     if not path.is_file():
         raise InputError(f"there is no file {str(path)!r}")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _read_parquet(path)
+    spaced = sep in (" ", WHITE_SPACE)
     read: Callable[..., Any] = partial(
         pd.read_csv,
         path,
         sep=sep,
         skiprows=skip_rows,
         encoding=encoding,
-        skipinitialspace=sep != " ",
+        skipinitialspace=not spaced,
         keep_default_na=False,
     )
     try:
@@ -82,7 +87,7 @@ def read_table(
     if isinstance(first.index, pd.RangeIndex):
         frame.index += 1
     else:  # pandas takes a field without a heading for row names, as R's write.table means it
-        could_be_data = frame.index.dtype.kind == "f" and sep != " "
+        could_be_data = frame.index.dtype.kind == "f" and not spaced
         ends_in_separator = first.iloc[0, -1] == "" and frame.iloc[:, -1].isna().all()
         if could_be_data or ends_in_separator or frame.index.nlevels > 1:
             raise InputError(f"the rows have more fields than the header has names: {_LAYOUT}")

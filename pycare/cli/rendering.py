@@ -2,15 +2,19 @@
 
 import io
 import json
-from pathlib import Path
+from argparse import Namespace
 from typing import Any
 
 import pandas as pd
 
 from pycare.car.selection import Selection
 from pycare.cli.analyses import Analysis
+from pycare.cli.study import is_plink
 from pycare.core.errors import InputError
 from pycare.core.extras import import_extra
+from pycare.design.containers import bed_matrix, open_plink
+from pycare.fdr.manhattan import plot_manhattan
+from pycare.fdr.qq import plot_qq
 from pycare.report.tables import csv_text
 
 
@@ -26,12 +30,19 @@ def render(analysis: Analysis, kind: str, top: int | None) -> str:
     return csv_text(["" if cell is None else str(cell) for cell in row] for row in rows)
 
 
-def draw(analysis: Analysis, path: Path, top: int | None) -> bytes:
+def check_plot_kind(args: Namespace) -> None:
+    kind = getattr(args, "plot_kind", None)
+    if kind and not args.plot:
+        raise InputError("--plot-kind needs --plot")
+    if kind == "manhattan" and not is_plink(args.file):
+        raise InputError("--plot-kind manhattan needs a .bed file, whose .bim gives the positions")
+
+
+def draw(analysis: Analysis, args: Namespace, top: int | None) -> bytes:
     import_extra("matplotlib", "plot").use("Agg")
     from matplotlib import pyplot
 
-    limit = {} if isinstance(analysis.results, Selection) else {"top": top}
-    figure: Any = analysis.results.plot(**limit, **analysis.options).figure
+    path, figure = args.plot, _plot(analysis, args, top).figure
     kind, picture = path.suffix[1:].lower(), io.BytesIO()
     try:
         if kind not in figure.canvas.get_supported_filetypes():
@@ -44,6 +55,22 @@ def draw(analysis: Analysis, path: Path, top: int | None) -> bytes:
     finally:
         pyplot.close(figure)
     return picture.getvalue()
+
+
+def _plot(analysis: Analysis, args: Namespace, top: int | None) -> Any:
+    kind = getattr(args, "plot_kind", None)
+    if kind not in ("qq", "manhattan"):
+        limit = {} if isinstance(analysis.results, Selection) else {"top": top}
+        return analysis.results.plot(**limit, **analysis.options)
+    pvalues = analysis.for_r.pvalues  # of all columns, even with --select
+    if kind == "qq":
+        return plot_qq(pvalues.to_numpy(), None)
+    reader, cutoff = open_plink(args.file), None
+    names = bed_matrix(reader).names
+    if args.select in ("bh", "by", "pvalue", "hc") and analysis.results.names:
+        cutoff = pvalues[analysis.results.names].max()
+    places = pd.Series(reader.chromosome, names), pd.Series(reader.bp_position, names)
+    return plot_manhattan(pvalues, *places, None, cutoff)
 
 
 def _labels_first(frame: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from pycare.cli.analyses import analyse
 from pycare.cli.arguments import build_parser
-from pycare.cli.rendering import draw, render
+from pycare.cli.rendering import check_plot_kind, draw, render
+from pycare.cli.study import is_plink
 from pycare.cli.writing import show, write_files
 from pycare.core.errors import BridgeError, InputError, PycareWarning, Reason
 from pycare.rbridge import compare
@@ -27,16 +28,18 @@ _SUCCESS, _DIFFERS_FROM_R, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status 0; 1 if ``--check-r`` finds a difference; 2 for bad input."""
+    args = None
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", PycareWarning)
-            status = _run(build_parser().parse_args(argv))
+            args = build_parser().parse_args(argv)
+            status = _run(args)
     except BrokenPipeError:  # the reader has seen enough
         return _SUCCESS
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (InputError, BridgeError, ImportError, OSError, UnicodeError, MemoryError) as error:
-        message, hint = str(error) or type(error).__name__, _hint(error)
+        message, hint = str(error) or type(error).__name__, _hint(error, args)
         _tell("error", f"{message} ({hint})" if hint else message)
         return _BAD_INPUT
     for message in dict.fromkeys(str(warning.message) for warning in caught):
@@ -44,21 +47,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _hint(error: Exception) -> str | None:
+def _hint(error: Exception, args: Namespace | None) -> str | None:
     if not isinstance(error, InputError):
         return None
     if error.reason == "unknown_column" and error.argument == "--target":
         return "for a misread header, see --sep and --skip-rows"
+    if error.reason == "missing_value" and hasattr(args, "covariates"):  # the commands that fill
+        return (
+            "--missing mean fills the predictors' gaps and leaves out rows with any other; "
+            "--missing drop leaves out all incomplete rows"
+        )
     return _HINTS.get(error.reason)
 
 
 def _run(args: Namespace) -> int:
     _check_destinations(args)
+    check_plot_kind(args)
     analysis = analyse(args)
     top = args.top or None  # --top 0 shows all rows
     # Everything that can fail comes before anything is written.
     text = render(analysis, args.format, top)
-    files = {args.plot: draw(analysis, args.plot, top)} if args.plot else {}
+    files = {args.plot: draw(analysis, args, top)} if args.plot else {}
     report = compare(analysis.for_r) if args.check_r else None
     if args.output:
         files[args.output] = text.encode("utf-8", "backslashreplace")
@@ -75,7 +84,10 @@ def _run(args: Namespace) -> int:
 
 
 def _check_destinations(args: Namespace) -> None:
-    taken = {os.path.realpath(args.file)} if args.file else set()
+    read = [args.file, args.samples]
+    if is_plink(args.file):
+        read += [args.file.with_suffix(".bim"), args.file.with_suffix(".fam")]
+    taken = {os.path.realpath(path) for path in read if path}
     for flag, path in {"--output": args.output, "--plot": args.plot}.items():
         if path is None:
             continue
