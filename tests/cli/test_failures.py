@@ -108,7 +108,7 @@ def test_output_follows_a_link_and_keeps_permissions(output, tmp_path):
         (list("abcdef"), "y", "(see --drop and --factor)"),
         (list("ababab"), "x", "(see --decimal and --drop)"),
         (list("aaaaaa"), "y", "(see --drop)"),
-        ([1, 2, None, 4, 5, 7], "y", "(--missing drop leaves out incomplete rows)"),
+        ([1, 2, None, 4, 5, 7], "y", "--missing drop leaves out all incomplete rows)"),
         (range(6), "weight", "see --sep and --skip-rows)"),
         (range(6), "yy", "did you mean 'y'?"),
         (range(6), "a missing value", "see --sep and --skip-rows)"),  # a name is not a reason
