@@ -56,7 +56,7 @@ class Design:
     clusters: np.ndarray | None = None  # a label for each row, or two if clustered two ways
     bootstrap_obstacle: str | None = None  # why the rows may not be resampled
     notes: tuple[str, ...] = ()  # for the summary
-    offset: FloatArray | None = None  # already subtracted from `endog`
+    offset: FloatArray | None = None  # already subtracted from `endog`, except in a GLM
     given: Given | None = None
     endog_labels: pd.Index | None = None  # of several responses, or of the classes
     covariates: "Design | None" = None  # whose `exog` they are

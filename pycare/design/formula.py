@@ -108,6 +108,8 @@ def design_from_formula(
     design = assembled(y, exog, coding, extras, given)
     if not formula.offsets:
         return design
+    if response == "generalised":
+        return replace(design, offset=_offset(formula, values, kept.index))
     if response == "classes":
         raise InputError(f"{formula.offsets[0]} cannot be subtracted from class labels")
     notes = tuple(f"{term} is subtracted from the response." for term in formula.offsets)
@@ -202,7 +204,7 @@ def _response(
             names = [column_name(x, frame) or str(Expression.of(x)) for x in variable.tree.args]
             return Response.of(value.set_axis(names, axis=1), kind)
         return replace(Response.of(value.to_numpy(), kind), name=label)
-    if kind != "classes" and kind_of(value) in ("text", "factor"):
+    if kind not in ("classes", "generalised") and kind_of(value) in ("text", "factor"):
         raise InputError(
             f"the response {label} is not numeric: it holds categories", reason="not_numeric"
         )

@@ -1,13 +1,13 @@
 """Models other than least squares: a design, and what else it takes to fit it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from pycare.core.errors import InputError, listing
 from pycare.core.types import FloatArray
-from pycare.design.design import Design
+from pycare.design.design import Design, checked
 
 Distribution = Literal[
     "binomial", "Poisson", "negative binomial", "gamma", "inverse Gaussian", "Gaussian", "Tweedie"
@@ -72,6 +72,30 @@ class RandomIntercept(NamedTuple):
 
 
 AnyModel = Design | Generalised | RandomIntercept
+
+
+def generalised(design: Design, family: Family) -> Generalised:
+    """From a response of numbers; or, if binomial, of two classes or successes and failures."""
+    y, labels, name = design.endog, design.endog_labels, listing([design.endog_name])
+    if labels is None:
+        return Generalised(design, family)
+    if family.distribution != "binomial":
+        raise InputError(f"a {family.distribution} response is one column of numbers, unlike {name}")
+    if len(labels) != 2:
+        raise InputError(
+            f"a binomial response has two classes, or the two columns of successes and failures, "
+            f"but {name} has {listing(labels)}"
+        )
+    if y.ndim == 1:
+        note = f"The model is of the chance that {name} is {listing(labels[1:])}."
+        return Generalised(replace(design, endog_labels=None, notes=(*design.notes, note)), family)
+    if (negative := (y < 0).any(axis=1)).any():
+        raise InputError(f"{name} has a negative count in row {listing(design.exog.index[negative])}")
+    trials = y.sum(axis=1)
+    shares = np.divide(y[:, 0], trials, out=np.zeros(len(y)), where=trials > 0)
+    weights = trials if design.weights is None else trials * design.weights
+    design = replace(design, endog=shares, endog_name=labels[0], endog_labels=None, weights=weights)
+    return Generalised(checked(design), family)
 
 
 def check_range(design: Design, family: Family) -> None:

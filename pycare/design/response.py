@@ -12,12 +12,13 @@ from pycare.core.types import BoolArray, Data, FloatArray
 from pycare.design.arrays import as_matrix
 from pycare.design.columns import Column
 from pycare.design.factors import as_categories
-from pycare.design.frames import as_frame
+from pycare.design.frames import as_frame, is_factor
 from pycare.design.rows import GivenRows, row_labels
 
 # "joint" responses share their rows, and one column of them is "one". "separate" responses each
 # keep their own rows, and so may hold NaN. The values of "classes" are codes, counted from 0.
-ResponseKind = Literal["one", "joint", "separate", "classes"]
+# A "generalised" response is read as classes or as joint, and keeps its offset apart.
+ResponseKind = Literal["one", "joint", "separate", "classes", "generalised"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Response(Column):
 
     @classmethod
     def of(cls, data: Data, kind: ResponseKind) -> "Response":
+        if kind == "generalised":
+            kind = "classes" if isinstance(data, pd.Series) and is_factor(data) else "joint"
         if kind == "classes":
             return cls._of_classes(data)
         if kind == "one" or (kind == "joint" and np.shape(data)[1:] in ((), (1,))):

@@ -3,7 +3,9 @@
 from pycare.games.sampled import SampledShapley, error_bound
 from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.estimate import ImportanceEstimate
+from pycare.importance.least_squares import LeastSquares
 from pycare.importance.results import RelativeImportanceResults
+from pycare.rbridge.measures import share_outputs
 from pycare.rbridge.outputs import TOLERANCE, Output, outputs_of
 from pycare.rbridge.relaimpo.slots import column_order, interval_slots, share_slots
 from pycare.report.results import estimate_of
@@ -16,6 +18,8 @@ BOOTSTRAP_TOLERANCE = 1e-9
 @outputs_of.register(RelativeImportanceResults)
 def _(results: RelativeImportanceResults[ImportanceEstimate]) -> list[Output]:
     estimate = estimate_of(results)
+    if not isinstance(estimate.measure, LeastSquares):
+        return share_outputs(estimate)
     outputs, lmg = _estimates(estimate), estimate.decomposition.lmg
     if lmg is not None and not isinstance(lmg, SampledShapley):
         averages = results.average_coefficients.iloc[column_order(estimate)]

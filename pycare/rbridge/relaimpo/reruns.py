@@ -6,7 +6,9 @@ import numpy as np
 
 from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.estimate import ImportanceEstimate
+from pycare.importance.least_squares import LeastSquares
 from pycare.importance.results import RelativeImportanceResults
+from pycare.rbridge.measures import shares_in_r
 from pycare.rbridge.models import Rerun, model_in_r
 from pycare.rbridge.relaimpo.slots import player_order
 from pycare.rbridge.reruns import NoTwinError, arguments, rerun_of, seeding
@@ -27,12 +29,17 @@ variables <- data.frame(y, lapply(mains, variable))"""
 
 @rerun_of.register(RelativeImportanceResults)
 def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Rerun:
-    model, given = _model(estimate_of(results))
+    estimate = estimate_of(results)
+    if not isinstance(estimate.measure, LeastSquares):
+        return shares_in_r(estimate)
+    model, given = _model(estimate)
     return model.then(f"fit <- relaimpo::calc.relimp({given})", {}, "relaimpo")
 
 
 @rerun_of.register
 def _(results: BootstrapResults) -> Rerun:
+    if not isinstance(estimate_of(results).measure, LeastSquares):
+        raise NoTwinError("relaimpo bootstraps only the plain R² of one response")
     return rerun_of(booteval_relimp(results))
 
 
