@@ -20,7 +20,10 @@ from pycare.rbridge.session import RFailedError, versions
 from r_reference.formulas import awkward_frame
 
 HERE = Path(__file__).parent
-PACKAGES = ("care", "corpcor", "crossval", "fdrtool", "relaimpo")
+PACKAGES = (
+    *("care", "corpcor", "crossval", "fdrtool", "relaimpo"),
+    *("domir", "dominanceanalysis", "glmm.hp", "lme4", "MuMIn", "rdacca.hp", "vegan"),
+)
 _PRELUDE = "y <- d[[1]]; X <- data.matrix(d[-1]); w <- seq_along(y) %% 5 + 0.5"
 
 Answers = dict[str, FloatArray] | str  # text is R's error message

@@ -1,6 +1,6 @@
 """The definitions, computed literally and slowly, with none of pycare's code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import permutations
 from typing import Any
@@ -103,3 +103,18 @@ def two_structures(cov: Floats) -> float:
 
     difference = implied({1: [0], 2: [0, 1]}) - implied({2: [0], 1: [0, 2]})
     return float(difference[2, 2] + difference[1, 1])
+
+
+def shapley(
+    value: Callable[[list[str]], float],
+    terms: Sequence[str],
+    after: Mapping[str, Sequence[str]] | None = None,
+) -> dict[str, float]:
+    """Each term's mean gain in any value, over the orderings that put it `after` its parents."""
+    of = cache(lambda subset: value([term for term in terms if term in subset]))
+    gains = []
+    for order in permutations(terms):
+        before = {term: frozenset(order[:i]) for i, term in enumerate(order)}
+        if all(before[term] >= set(parents) for term, parents in (after or {}).items()):
+            gains.append([of(before[term] | {term}) - of(before[term]) for term in terms])
+    return dict(zip(terms, np.mean(gains, axis=0), strict=True))

@@ -15,6 +15,7 @@ _SUBJECTS = {
     "crossval": "cross_validate",
     "formula": "from_formula",
     "higher": "hc_score, hc_thresh",
+    "measure": "from_results, measure=, several responses",
     "random": "RSeed",
     "rc": "RC, causal_criterion",
     "relimp": "calc_relimp",

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pycare import CAR, RC, RelativeImportance, RSeed, booteval_relimp, datasets
+from pycare.cli.families import FAMILIES
 from pycare.cli.matrices import covariance_in, variables_of
 from pycare.cli.study import Study, read_study
 from pycare.core.errors import InputError, listing
@@ -13,6 +14,8 @@ from pycare.core.labels import locate
 from pycare.core.options import check_fraction
 from pycare.design.factors import as_categories, check_single_values, check_text_is_factor
 from pycare.design.frames import is_factor, non_numeric_columns, with_columns
+from pycare.importance.least_squares import LeastSquares
+from pycare.report.results import estimate_of
 from pycare.rstyle.relaimpo import BTY_OF
 
 
@@ -38,9 +41,11 @@ def _relimp(args: Namespace) -> Analysis:
     groups = dict(args.group or [])
     if len(groups) < len(args.group or []):
         raise InputError("--group gives the same name twice")
-    model = _model(RelativeImportance, args, always=args.always, groups=groups)
+    model = _model(FAMILIES[args.family], args, always=args.always, groups=groups)
     seed = RSeed(args.seed)
-    results = model.fit(args.metrics, normalize=args.normalize, method=args.method, rng=seed)
+    results = model.fit(
+        args.metrics, normalize=args.normalize, method=args.method, rng=seed, measure=args.measure
+    )
     if args.bootstrap is None:
         return Analysis(results, results, {})
     boot = results.bootstrap(args.bootstrap, rng=seed)
@@ -48,7 +53,7 @@ def _relimp(args: Namespace) -> Analysis:
     method = args.interval or "percentile"
     check_fraction("--alpha", alpha, closed=False)
     for_r = boot
-    if args.check_r:
+    if args.check_r and isinstance(estimate_of(boot).measure, LeastSquares):
         for_r = booteval_relimp(boot, bty=BTY_OF[method], level=1 - alpha)
     return Analysis(boot, for_r, {"alpha": alpha, "method": method})
 
@@ -112,6 +117,8 @@ def _model_of_matrix(matrix: pd.DataFrame, args: Namespace, **options: Any) -> R
     found = "the file is a correlation or covariance matrix"
     if args.command != "relimp":
         raise InputError(f"{found}, but {args.command} needs rows of data; relimp takes a matrix")
+    if args.family != "gaussian":
+        raise InputError(f"{found}, but --family {args.family} needs rows of data")
     for flag in ("bootstrap", "weights"):
         if getattr(args, flag) is not None:
             raise InputError(f"{found}, but --{flag} needs rows of data")

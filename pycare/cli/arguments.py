@@ -9,8 +9,10 @@ from pycare import __version__
 from pycare.car.nulls import NullName
 from pycare.causal.forward import Start
 from pycare.causal.model import PairSearch
+from pycare.cli.families import FAMILIES
 from pycare.core.errors import InputError
 from pycare.core.types import Missing
+from pycare.importance.measure import MeasureName
 from pycare.importance.metrics import METRICS
 from pycare.resampling.intervals import IntervalMethod
 from pycare.selection.cutoffs import RULES
@@ -70,6 +72,17 @@ def build_parser() -> argparse.ArgumentParser:
         default="lmg",
         metavar="A,B",
         help=f"of {', '.join(METRICS)} (default: lmg)",
+    )
+    add(
+        "--family",
+        choices=FAMILIES,
+        default="gaussian",
+        help="binomial has the logit link, poisson and gamma the log (default: gaussian)",
+    )
+    add(
+        "--measure",
+        choices=get_args(MeasureName)[:-1],  # the command fits no mixed model
+        help="what is shared out (default: r2, mcfadden, or for gamma deviance)",
     )
     add("--normalize", action="store_true", help="scale each metric to sum to 1")
     add("--always", **_LIST_OF_NAMES, help="terms in every submodel")

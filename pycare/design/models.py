@@ -80,7 +80,9 @@ def generalised(design: Design, family: Family) -> Generalised:
     if labels is None:
         return Generalised(design, family)
     if family.distribution != "binomial":
-        raise InputError(f"a {family.distribution} response is one column of numbers, unlike {name}")
+        raise InputError(
+            f"a {family.distribution} response is one column of numbers, unlike {name}"
+        )
     if len(labels) != 2:
         raise InputError(
             f"a binomial response has two classes, or the two columns of successes and failures, "
@@ -90,7 +92,9 @@ def generalised(design: Design, family: Family) -> Generalised:
         note = f"The model is of the chance that {name} is {listing(labels[1:])}."
         return Generalised(replace(design, endog_labels=None, notes=(*design.notes, note)), family)
     if (negative := (y < 0).any(axis=1)).any():
-        raise InputError(f"{name} has a negative count in row {listing(design.exog.index[negative])}")
+        raise InputError(
+            f"{name} has a negative count in row {listing(design.exog.index[negative])}"
+        )
     trials = y.sum(axis=1)
     shares = np.divide(y[:, 0], trials, out=np.zeros(len(y)), where=trials > 0)
     weights = trials if design.weights is None else trials * design.weights

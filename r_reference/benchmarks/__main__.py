@@ -12,6 +12,7 @@ from pathlib import Path
 from pycare.rbridge.session import evaluate, versions
 from r_reference.benchmarks import races
 from r_reference.benchmarks.memory import memory
+from r_reference.benchmarks.models import models
 from r_reference.harness import HERE, PACKAGES
 from r_reference.tables import markdown, with_table
 
@@ -25,6 +26,7 @@ BENCHMARKS = [
     races.crossval,
     races.importance,
     races.sampled,
+    models,
     races.rc,
     races.importing,
     memory,

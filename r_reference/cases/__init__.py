@@ -1,8 +1,9 @@
 """The one list of parity cases, and the list of deliberate differences from R."""
 
-from r_reference.cases import care, corpcor, fdrtool, formulas, rc, relaimpo
-from r_reference.cases.differences import DIFFERENCES
+from r_reference.cases import care, corpcor, differences, fdrtool, formulas, measures, rc, relaimpo
 
 CASES = [*care.CASES, *corpcor.CASES, *fdrtool.CASES, *relaimpo.CASES, *rc.CASES, *formulas.CASES]
+CASES += measures.CASES
+DIFFERENCES = [*differences.DIFFERENCES, *measures.DIFFERENCES]
 
 __all__ = ["CASES", "DIFFERENCES"]

@@ -1,0 +1,102 @@
+"""Random intercepts, against the likelihood written out with its full covariance matrix."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy.optimize import minimize_scalar
+from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
+
+from pycare import InputError, RelativeImportance
+from pycare.report.results import estimate_of
+from r_reference.independent import shapley
+from tests.helpers import assert_close
+
+pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
+F = "y ~ a + c + f"
+
+
+def results(d, formula=F, **options):
+    fit = smf.mixedlm(formula, d, groups="site").fit(method="powell", **options)
+    return RelativeImportance.from_results(fit).fit()
+
+
+def literal_marginal(d, terms, reml):
+    x, y = smf.ols(f"y ~ {' + '.join(['1', *terms])}", d).exog, d.y.to_numpy()
+    together, dof = np.equal.outer(*[d.site.to_numpy()] * 2), len(y) - reml * x.shape[1]
+
+    def fit(root):
+        precision = np.linalg.inv(np.eye(len(y)) + root**2 * together)
+        fixed = x @ np.linalg.solve(x.T @ precision @ x, x.T @ precision @ y)
+        rss = (y - fixed) @ precision @ (y - fixed)
+        criterion = dof * np.log(rss) - np.linalg.slogdet(precision)[1]
+        criterion += reml * np.linalg.slogdet(x.T @ precision @ x)[1]
+        return criterion, fixed.var(ddof=1) / (fixed.var(ddof=1) + (1 + root**2) * rss / dof)
+
+    best = minimize_scalar(lambda root: fit(root)[0], bounds=(0, 20), options={"xatol": 1e-9})
+    return fit(best.x)[1]
+
+
+@pytest.mark.parametrize("reml", [True, False])
+@pytest.mark.parametrize("groups_differ", [True, False])
+def test_shares_are_those_of_the_literal_likelihood(d, reml, groups_differ):
+    d = d[:60].copy()
+    if not groups_differ:  # which puts their variance at 0
+        d["y"] -= d.groupby("site").y.transform("mean")
+    terms, after = ["a", "c", "f", "a:c"], {"a:c": ["a", "c"]}
+    expected = shapley(lambda subset: literal_marginal(d, subset, reml), terms, after)
+    ours = results(d, "y ~ a * c + f", reml=reml).importance["lmg"]
+    assert_close(ours[terms], list(expected.values()), 1e-6)
+
+
+def test_a_group_drawn_twice_is_two_groups(d):
+    estimate, times = estimate_of(results(d)), np.arange(15) % 3
+    refitter = estimate.measure.refitter(estimate.sample, estimate.players, fixed=False)
+    value = refitter.refit(times[d.site - 1][None]).value
+    copies = [d[times[d.site - 1] > k].assign(site=d.site + 100 * k) for k in range(2)]
+    expected = results(pd.concat(copies).dropna(subset="y").reset_index(drop=True))
+    assert_close(estimate.decomposition.shares(value)[0].T, expected.importance, 1e-8)
+    with pytest.raises(InputError, match="whole groups"):
+        refitter.refit(np.arange(len(d))[None] % 3)
+
+
+def test_dropped_rows_and_named_groups(d):
+    expected = results(d.drop(index=7))
+    d["site"], d.loc[7, "a"] = "site " + d.site.astype(str), np.nan
+    fit = smf.mixedlm(F, d, groups="site", missing="drop").fit()
+    ours = RelativeImportance.from_results(fit).fit()
+    assert_close(ours.importance, expected.importance)
+    assert "REML" in str(ours.summary())
+
+
+def held_fixed(d):
+    free = MixedLMParams.from_components(fe_params=np.ones(5), cov_re=np.zeros((1, 1)))
+    return smf.mixedlm(F, d, groups="site").fit(free=free)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("fit", "message"),
+    [
+        (lambda d: smf.mixedlm(F, d, groups="site", re_formula="~ a").fit(), "random slopes"),
+        (lambda d: smf.mixedlm(F, d, groups="site", re_formula="~ 0 + a").fit(), "random slopes"),
+        (lambda d: smf.mixedlm(F, d, groups="site", vc_formula={"f": "0 + f"}).fit(), "components"),
+        (
+            lambda d: smf.mixedlm(F, d, groups="site").fit(do_cg=True, maxiter=0, method="nm"),
+            "converge",
+        ),
+        (lambda d: smf.mixedlm("y ~ a + C(site)", d, groups="site").fit(), "mean of every group"),
+        (lambda d: smf.mixedlm("y ~ a + b - 1", d, groups="site").fit(), "intercept"),
+        (
+            lambda d: MixedLM(
+                d.y.to_numpy(), np.c_[np.ones(120), d.a, d.b], d.site.to_numpy()
+            ).fit_regularized(alpha=5),
+            "regularized",
+        ),
+        (held_fixed, "free"),
+    ],
+)
+def test_other_mixed_models_are_refused_by_name(d, fit, message):
+    fitted = fit(d)
+    with pytest.raises(InputError, match=message):
+        RelativeImportance.from_results(fitted)

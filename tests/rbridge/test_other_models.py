@@ -1,0 +1,141 @@
+"""R's glm fits, classic data sets, and `compare` for every measure."""
+
+import pytest
+import statsmodels.formula.api as smf
+
+from pycare import AssumptionWarning, InputError, RelativeImportance
+from pycare.importance import glm
+from pycare.rbridge import compare, from_r
+from pycare.rbridge.session import evaluate
+from r_reference.harness import read_input
+from tests.helpers import assert_close
+
+BIRTHS = "glm(low ~ lwt + factor(race) + smoke, binomial, MASS::birthwt)"
+CLAIMS = "glm(Claims ~ District + Group + Age + offset(log(Holders)), poisson, MASS::Insurance)"
+
+
+@pytest.fixture
+def d():
+    return read_input("models")
+
+
+def model_of(code, d=None, **options):
+    return RelativeImportance.from_results(from_r(evaluate(code, {"d": d})), **options)
+
+
+@pytest.mark.parametrize(
+    ("code", "measure", "expected"),
+    [
+        (BIRTHS, None, {"lwt": 0.02396909267, "factor(race)": 0.03120254853, "smoke": 0.02859352497}),
+        (BIRTHS, "cox_snell", {"lwt": 0.02840677386}),
+        (BIRTHS, "nagelkerke", {"lwt": 0.03994803778}),
+        (BIRTHS, "estrella", {"lwt": 0.02948266677}),
+        (CLAIMS, None, {"District": 0.02412486777, "Group": 0.15998060218, "Age": 0.14979164666}),
+        (CLAIMS, "deviance", {"District": 0.0565271935, "Group": 0.3748519802, "Age": 0.3509781473}),
+        ("glm(Volume ~ Girth + Height, Gamma('log'), trees)", None, {"Girth": 0.7406491270, "Height": 0.2277928177}),
+    ],
+)  # fmt: skip
+def test_classic_glms(needs_r, code, measure, expected):
+    needs_r("MASS")
+    ours = model_of(code).fit(measure=measure).importance["lmg"]
+    assert_close(ours[list(expected)], list(expected.values()), 1e-8)
+
+
+def test_classic_separation_and_counts(needs_r):
+    needs_r("base")
+    iris = model_of(
+        "glm(Species == 'setosa' ~ Sepal.Length + Sepal.Width + Petal.Length, binomial, iris)"
+    )
+    with pytest.warns(AssumptionWarning, match="separation"):
+        assert_close(iris.fit().importance["lmg"], [0.31601263, 0.17987628, 0.50411109], 2e-8)
+    esoph = model_of("glm(cbind(ncases, ncontrols) ~ agegp + alcgp + tobgp, binomial, esoph)")
+    assert [round(esoph.fit(measure=m).rsquared, 3) for m in ("mcfadden", "cox_snell")] == [
+        0.289,
+        0.254,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reml", "expected"), [(True, [0.68952943, 0.04876327]), (False, [0.69422768, 0.05129634])]
+)
+def test_classic_mixed_model(needs_r, reml, expected):
+    needs_r("base")
+    chicks = from_r(evaluate("data.frame(as.list(ChickWeight))"))
+    fit = smf.mixedlm("weight ~ Time + Diet", chicks, groups="Chick").fit(reml=reml)
+    ours = RelativeImportance.from_results(fit).fit().importance["lmg"]
+    assert_close(ours[["Time", "Diet"]], expected, 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("left", "measure", "expected"),
+    [
+        ("Fertility", "adjusted", [0.05787706704, 0.38989173396, 0.16952626405]),
+        ("cbind(Fertility, Infant.Mortality)", "r2", [0.06896684408, 0.37326732824, 0.17190842170]),
+    ],
+)
+def test_swiss(swiss, left, measure, expected):
+    model = RelativeImportance.from_formula(f"{left} ~ Agriculture + Education + Catholic", swiss)
+    assert_close(model.fit(measure=measure).importance["lmg"], expected)
+
+
+@pytest.mark.parametrize(
+    ("code", "measure"),
+    [
+        ("glm(cbind(hits, n - hits) ~ a + f + c, binomial('cloglog'), d, weights = time)", "estrella"),
+        ("glm(factor(event) ~ a + f + c, binomial('cauchit'), rbind(NA, d), na.action = na.exclude)", "cox_snell"),
+        ("glm(hits / n ~ a + f + c, quasibinomial, d, weights = n - 1, subset = b < 3)", None),
+        ("glm(visits ~ a + f + c + offset(b / 9), poisson, d, offset = log(time))", "nagelkerke"),
+        ("glm(visits ~ a + f + c, MASS::negative.binomial(7 / 3), d)", "mcfadden"),
+        ("glm(cost ~ a + f + c, Gamma(power(1 / 3)), d)", None),
+        ("glm(cost ~ a + f + c, gaussian('log'), d)", None),
+    ],
+)  # fmt: skip
+def test_glm_fits_come_from_r_and_agree_with_it(needs_r, d, code, measure):
+    needs_r("domir", "MASS")
+    model = model_of(code, d, always="c")
+    explained = evaluate(f"with({code}, 1 - deviance / null.deviance)", {"d": d})[0]
+    assert model.fit(measure="deviance").rsquared == pytest.approx(explained, abs=1e-7)
+    report = compare(model.fit(["lmg", "first", "last"], measure=measure))
+    assert report.passed, report.summary()
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("glm(event ~ a + b, binomial, d, control = list(maxit = 1))", "converge"),
+        ("glm(event ~ a + b - 1, binomial, d)", "intercept"),
+        ("MASS::glm.nb(visits ~ a + b, d)", "negbin"),
+    ],
+)
+def test_other_r_fits_are_refused(needs_r, d, code, message):
+    needs_r("MASS")
+    with pytest.raises(InputError, match=message):
+        model_of(code, d)
+
+
+@pytest.mark.parametrize("weights", [None, "time"])
+@pytest.mark.parametrize("left", ["y", "cbind(y, z)"])
+def test_compare_adjusted_and_several_responses(needs_r, d, left, weights):
+    needs_r("domir", "vegan")
+    d.loc[3, "y"] = None
+    model = RelativeImportance.from_formula(
+        f"{left} ~ a + f + b", d, weights=weights, missing="drop"
+    )
+    assert compare(model.fit(measure="adjusted", normalize=True)).passed
+    several = RelativeImportance(d[["y", "z"]], d[["a", "f"]], missing="drop")
+    assert compare(several.fit()).passed
+
+
+def test_compare_a_mixed_model(needs_r, d):
+    needs_r("domir", "lme4", "MuMIn")
+    fit = smf.mixedlm("y ~ a + f", d, groups="site").fit(reml=False)
+    assert compare(RelativeImportance.from_results(fit).fit()).passed
+
+
+def test_compare_notices_a_wrong_measure_and_says_what_r_cannot_do(needs_r, d, monkeypatch):
+    needs_r("domir")
+    results = model_of("glm(event ~ a * b, binomial, d)", d).fit()
+    assert "interaction" in compare(results).message
+    assert "R cannot" in compare(results.bootstrap(2, rng=1)).message
+    monkeypatch.setattr(glm, "likelihood_constant", lambda family, y: 0 * y - 1)
+    assert "R differs" in compare(model_of("glm(visits ~ a + b, poisson, d)", d).fit()).message
