@@ -71,6 +71,8 @@ def check_random_intercept(results: Any) -> None:
         raise InputError("a mixed model may have one random intercept, but no variance components")
     if model.k_re != 1 or np.ptp(model.exog_re) > 0:
         raise InputError("a mixed model may have one random intercept, but no random slopes")
+    if not hasattr(results, "freepat"):  # the only mark that it leaves
+        raise InputError("the result of fit_regularized has no R² to share out: pass that of fit()")
     options = {"fe_pen": model.fe_pen, "cov_pen": results.cov_pen, "free": results.freepat}
     for name, option in options.items():
         if option is not None:
