@@ -9,6 +9,7 @@ import pytest
 
 import pycare
 from pycare.cli import main
+from vignettes.experiments import error_tables
 
 ROOT = Path(__file__).parents[1]
 
@@ -51,3 +52,7 @@ def test_a_vignette_keeps_its_outputs(path):
     }
     assert kinds
     assert not kinds & {"error", "stderr"}
+
+
+def test_the_error_rates_are_those_of_the_experiments():
+    assert error_tables.PAGE.read_text("utf-8") == error_tables.generated_page()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 R = TypeVar("R", bound=Ranking)
+_FEW_SCORES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +85,11 @@ class SelectionResults(Results[Selected[R]]):
         }
         table, notes = leading_rows(self.to_frame(), top, "kept predictors")
         notes += [f"Warning: {doubt}." for doubt in selected.cut.doubts]
+        if self.statistic in ("qvalue", "lfdr") and selected.scores.varies.sum() < _FEW_SCORES:
+            notes.append(
+                f"A null fitted to fewer than {_FEW_SCORES:,} scores is uncertain, and this rule "
+                "then finds something in pure noise more often than its level says; 'bh' does not."
+            )
         formats = dict.fromkeys(["importance", self.statistic], ".3g")
         title = f"{selected.scores.method} Selection"
         return Summary(title, facts, [Table.of_frame(table, formats)], notes)

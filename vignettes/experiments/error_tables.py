@@ -31,13 +31,22 @@ def _table(rates: pd.DataFrame, cells: pd.Series) -> str:
     return markdown(rows)
 
 
+def _rules_table() -> str:
+    rates = pd.read_csv(HERE / "cutoff_rules.csv")
+    under_noise = rates["fdr"].map("{:.0%}".format)
+    rates["cell"] = rates.apply(_signal, axis=1).where(rates["power"].notna(), under_noise)
+    table = rates.pivot(index="rule", columns="setting", values="cell").fillna("")
+    order = rates.loc[rates["setting"] == "n > p", "rule"]
+    return markdown(table.loc[order].reset_index().to_dict("records"))
+
+
 def generated_page() -> str:
     text = PAGE.read_text("utf-8")
     rates = pd.concat(map(pd.read_csv, sorted(HERE.glob("*error_rates.csv"))), ignore_index=True)
     for method, own in rates.groupby("method"):
         text = with_table(text, f"{method} noise", _table(own, own.apply(_false_alarms, axis=1)))
         text = with_table(text, f"{method} signal", _table(own, own.apply(_signal, axis=1)))
-    return text
+    return with_table(text, "rules", _rules_table())
 
 
 if __name__ == "__main__":
