@@ -12,7 +12,8 @@ from pycare.causal.stability import selection_frequency
 from pycare.causal.summary import selection_summary, triplet_summary
 from pycare.causal.triplet_estimate import TripletEstimate
 from pycare.core.errors import listing
-from pycare.core.options import check_count, check_fraction
+from pycare.core.limits import check_resamples
+from pycare.core.options import check_fraction
 from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.resampling.streams import Rng, as_stream
@@ -73,7 +74,7 @@ class RCResults(Results[RCEstimate]):
         Series
             The share of subsamples that select each column, the most frequent first.
         """
-        n_resamples = check_count("n_resamples", n_resamples)
+        n_resamples = check_resamples("n_resamples", n_resamples)
         fraction = check_fraction("fraction", fraction, closed=False)
         shares = selection_frequency(self._estimate, n_resamples, fraction, as_stream(rng))
         frequency = pd.Series(shares, self._estimate.sample.names, name="frequency")

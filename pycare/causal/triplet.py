@@ -10,6 +10,7 @@ from pycare.causal.diagnostics import STANDARDISED, look_standardised
 from pycare.causal.results import CriterionResults
 from pycare.causal.triplet_estimate import TripletEstimate
 from pycare.core.errors import AssumptionWarning, InputError, listing, warn
+from pycare.core.limits import check_resamples
 from pycare.core.options import check_count
 from pycare.core.types import Data, FloatArray, Missing
 from pycare.design.columns import read_columns
@@ -86,7 +87,7 @@ def causal_criterion(
         raise InputError(f"{listing(names)} are collinear, but C needs noise in each")
     if look_standardised(deviations[1:]):
         warn(STANDARDISED, AssumptionWarning)
-    n_resamples = check_count("n_resamples", n_resamples, 2)
+    n_resamples = check_resamples("n_resamples", n_resamples, 2, floats_each=30)
     ratio = float(deviations[2] / deviations[1])
     r12, r13, r23 = correlations[np.triu_indices(3, 1)]
     statistic = float(criterion(r12, r13, r23, ratio))

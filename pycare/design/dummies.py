@@ -8,6 +8,7 @@ import pandas as pd
 
 from pycare.blocks.matrix import non_finite_error
 from pycare.core.errors import listing
+from pycare.core.limits import check_memory
 from pycare.design.factors import (
     Term,
     as_categories,
@@ -38,6 +39,8 @@ class DummyCoding:
             coders[name] = treatment_coder(name, levels_of(as_categories(column)))
         coding = cls(frame.columns[frame.columns.isin([*numbers, *factors])], coders)
         dummies = [label for coder in coders.values() for label in coder.labels]
+        size = f"coding {len(dummies):,} dummies for {len(frame):,} rows"
+        check_memory(len(frame) * len(dummies) / 4, size, "merge levels, or leave a factor out")
         check_distinct_labels(pd.Index([*numbers, *dummies]))
         return coding
 

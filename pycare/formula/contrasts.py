@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import InputError, listing
+from pycare.core.errors import InputError, LimitError, listing
 from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 from pycare.formula.factors import known_codes, levels_of
 from pycare.formula.python import Contrasted
 from pycare.formula.variables import Expression, Variable
 from pycare.formula.vectors import Value, kind_of, numbers
+
+MAX_LEVELS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def coder_of(variable: Variable, value: Value, *, contrasted: bool) -> Coder:
     if kind == "number" or (kind == "logical" and contrasted):
         return Coder([label])
     levels = pd.Index([False, True]) if kind == "logical" else levels_of(value)
-    _check_varies(label, levels)
+    _check_levels(label, levels)
     names = levels.astype(int) if _is_factor_of_flags(variable, levels) else levels
     if not contrasted:
         return Coder([f"{label}[{name}]" for name in names], levels)
@@ -68,15 +70,21 @@ def coder_of(variable: Variable, value: Value, *, contrasted: bool) -> Coder:
 
 def treatment_coder(label: Hashable, levels: pd.Index) -> Coder:
     """A dummy for each level but the first."""
-    _check_varies(label, levels)
+    _check_levels(label, levels)
     return Coder([f"{label}[T.{level}]" for level in levels[1:]], levels)
 
 
-def _check_varies(label: Hashable, levels: pd.Index) -> None:
+def _check_levels(label: Hashable, levels: pd.Index) -> None:
     if len(levels) < 2:
         raise InputError(
             f"factor {listing([label])} is constant: its only level is {listing(levels)}",
             reason="constant_column",
+        )
+    if len(levels) > MAX_LEVELS:
+        raise LimitError(
+            f"factor {listing([label])} has {len(levels):,} levels, and the limit is "
+            f"{MAX_LEVELS:,}: merge levels, or leave it out",
+            reason="identifier",
         )
 
 

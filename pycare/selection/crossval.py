@@ -10,6 +10,7 @@ import numpy as np
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import InputError
 from pycare.core.labels import as_list
+from pycare.core.limits import check_resamples
 from pycare.core.options import check_count
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
@@ -71,7 +72,8 @@ def cross_validate(
 ) -> Validation:
     data, stream = Observations.of(sample.design), as_stream(rng)
     n = len(data.y)
-    folds, repeats = check_count("folds", folds, 2, n), check_count("repeats", repeats)
+    folds = check_count("folds", folds, 2, n)
+    repeats = check_resamples("repeats", repeats, floats_each=3 * folds * len(sizes))
     if n - np.ceil(n / folds) < 3:
         raise InputError(f"too few rows: {folds} folds of {n} leave fewer than 3 to train on")
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError
+from pycare.core.limits import check_resamples
 from pycare.core.options import check_count, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray
@@ -62,7 +63,7 @@ def stability(
 
     `strengths` ranks the columns of a subsample for each of them, as responses x columns.
     """
-    p, n_resamples = data.x.shape[1], check_count("n_resamples", n_resamples)
+    p, n_resamples = data.x.shape[1], check_resamples("n_resamples", n_resamples)
     k = min(20, ceil(p / 2)) if k is None else check_count("k", k, 1, p)
     counts = np.zeros((data.y.shape[1], p))
     responses = np.arange(len(counts))[:, None]
