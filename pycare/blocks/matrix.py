@@ -1,6 +1,6 @@
 """The predictors, read block by block from wherever the user keeps them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal, Self, TypeVar
@@ -9,18 +9,17 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.distributed import fold_chunks, is_dask
+from pycare.blocks.sizes import BLOCK_CELLS, MAX_SLAB_CELLS, block_length, threads_for
 from pycare.blocks.stores import Store, is_sparse
 from pycare.blocks.values import INT8_GAP, as_floats, frame_floats, is_int8, with_means
 from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.progress import progress
+from pycare.core.threads import in_order
 from pycare.core.types import BoolArray, FloatArray, IntArray
 
 T = TypeVar("T")
 Axis = Literal[0, 1]
-
-BLOCK_CELLS = 100_000  # data of this size are one block
-_MAX_SLAB_CELLS = 32_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,19 +89,11 @@ class Matrix:
             summarise = partial(_summarise_filled, summarise, None if axis else self.means)
             aligned = (self.means if axis else None, *aligned)
         if is_dask(self.source):
-            fold_chunk = partial(_fold_array, axis, summarise, merge)
+            fold_chunk = partial(Matrix._fold_chunk, axis, summarise, merge)
             return fold_chunks(
                 self._select(slice(None), slice(None)), axis, fold_chunk, merge, aligned
             )
-        parts = (
-            summarise(block, *(None if a is None else a[where] for a in aligned))
-            for where, block in self._blocks(axis)
-        )
-        total = next(parts)
-        for part in parts:
-            total = merge(total, part)
-            del part  # so that it is not held while the next is computed
-        return total
+        return self._fold_blocks(axis, summarise, merge, aligned, threads_for(self.shape, axis))
 
     def map(self, axis: Axis, function: Callable[..., Any], *aligned: Any) -> Any:
         """Join the arrays that `function` gives for the blocks, along their first axis."""
@@ -139,15 +130,35 @@ class Matrix:
             return self.source[i, j]
         return self.source[:, j][i] if is_dask(self.source) else self.source[np.ix_(i, j)]
 
-    def _blocks(self, axis: Axis) -> Iterator[tuple[slice, FloatArray]]:
-        length, breadth = self.shape[axis], max(self.shape[1 - axis], 1)
-        if length * breadth <= BLOCK_CELLS:
-            yield slice(None), as_floats(self._select(slice(None), slice(None)))
-            return
-        # Larger blocks keep BLAS's threads busy, up to where they leave the cache.
-        cells = min(max(length * breadth // 32, BLOCK_CELLS // 2), 3 * BLOCK_CELLS)
-        # A thin block would spend its time writing the Gram matrix, not computing it.
-        block = max(cells // breadth, min(breadth, 1024, _MAX_SLAB_CELLS // breadth), 1)
+    @classmethod
+    def _fold_chunk(
+        cls, axis: Axis, summarise: Callable[..., T], merge: Any, chunk: Any, *aligned: Any
+    ) -> T:
+        """On a Dask worker, whose cores Dask has already shared out."""
+        return cls._fold_blocks(cls(np.asarray(chunk)), axis, summarise, merge, aligned, threads=1)
+
+    def _fold_blocks(
+        self,
+        axis: Axis,
+        summarise: Callable[..., T],
+        merge: Callable[..., Any],
+        aligned: Sequence[Any],
+        threads: int,
+    ) -> T:
+        def task(where: slice, stored: Any) -> T:
+            return summarise(as_floats(stored), *(None if a is None else a[where] for a in aligned))
+
+        if self.shape[0] * self.shape[1] <= BLOCK_CELLS:
+            return task(slice(None), self._select(slice(None), slice(None)))
+        with in_order((partial(task, *block) for block in self._blocks(axis)), threads) as parts:
+            total = next(parts)
+            for part in parts:
+                total = merge(total, part)
+                del part  # so that it is not held while the next is computed
+        return total
+
+    def _blocks(self, axis: Axis) -> Iterator[tuple[slice, Any]]:
+        length, block = self.shape[axis], block_length(self.shape, axis)
         slab = self._slab_length(axis, block)
         for start in progress(range(0, length, slab), "reading blocks"):
             span, whole = slice(start, start + slab), slice(None)
@@ -157,7 +168,7 @@ class Matrix:
             for offset in range(0, values.shape[axis], block):
                 part = slice(offset, min(offset + block, values.shape[axis]))
                 piece = values[:, part] if axis else values[part]
-                yield slice(start + part.start, start + part.stop), as_floats(piece)
+                yield slice(start + part.start, start + part.stop), piece
 
     def _slab_length(self, axis: Axis, block: int) -> int:
         """How much to fetch at once: frames and stores charge for every request."""
@@ -165,7 +176,7 @@ class Matrix:
             return block
         if isinstance(self.source, Store) and self.source.sparse:  # only a block becomes dense
             return max(self.shape[axis] // 16, block)
-        most = max(_MAX_SLAB_CELLS // self.shape[1 - axis], block)
+        most = max(MAX_SLAB_CELLS // self.shape[1 - axis], block)
         slab = min(max(self.shape[axis] // 16, block), most)
         if isinstance(self.source, pd.DataFrame | Store):
             return slab
@@ -193,12 +204,6 @@ def _within(outer: IntArray | None, inner: IntArray | None) -> IntArray | None:
     if outer is None or inner is None:
         return inner if outer is None else outer
     return outer[inner]
-
-
-def _fold_array(
-    axis: Axis, summarise: Callable[..., T], merge: Callable[[T, T], T], chunk: Any, *aligned: Any
-) -> T:
-    return Matrix(np.asarray(chunk)).fold(axis, summarise, merge, *aligned)
 
 
 def _summarise_filled(

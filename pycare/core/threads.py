@@ -1,17 +1,78 @@
-"""Control of BLAS's threads."""
+"""Using every core: our own threads over whole blocks, with BLAS held to one thread in each."""
 
-from contextlib import AbstractContextManager
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import cache
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
+class _BlasLimit:
+    """The limit is the whole process's, so the last thread to leave it is the one to lift it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._restore = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._restore.enter_context(_blas().limit(limits=1))
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._restore.close()
+
+
+_ONE_THREAD = _BlasLimit()
+
+
+def one_blas_thread() -> _BlasLimit:
     """For many small products, which a threaded BLAS slows down greatly on a busy machine."""
-    return _controller().limit(limits=1, user_api="blas")
+    return _ONE_THREAD
+
+
+def n_threads() -> int:
+    """As many as the user allows BLAS and the process; 1 if the caller is a thread of others."""
+    if threading.current_thread() is not threading.main_thread():
+        return 1
+    allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed, cores or 1)
+
+
+@contextmanager
+def in_order(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[Iterator[T]]:
+    """The tasks' results in their own order, so that no sum depends on which thread was first."""
+    if threads < 2:
+        yield (task() for task in tasks)
+        return
+    with one_blas_thread(), ThreadPoolExecutor(threads, "pycare") as pool:
+        yield _results(pool, iter(tasks), threads)
+
+
+def _results(pool: ThreadPoolExecutor, tasks: Iterator[Callable[[], T]], ahead: int) -> Iterator[T]:
+    # Only a task for each thread is under way. That bounds the memory, and the wait after Ctrl-C.
+    running = deque(pool.submit(copy_context().run, task) for task in islice(tasks, ahead))
+    for task in tasks:
+        running.append(pool.submit(copy_context().run, task))
+        yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
 
 
 @cache
-def _controller() -> Any:
+def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()  # it searches the loaded libraries, which takes milliseconds
+    # It searches the loaded libraries, which takes milliseconds.
+    return ThreadpoolController().select(user_api="blas")

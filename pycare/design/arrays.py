@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.distributed import is_dask
-from pycare.blocks.matrix import BLOCK_CELLS, Matrix
+from pycare.blocks.matrix import Matrix
+from pycare.blocks.sizes import BLOCK_CELLS
 from pycare.blocks.values import is_int8
 from pycare.core.errors import InputError
 from pycare.core.types import Data, FloatArray

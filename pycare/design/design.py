@@ -7,8 +7,9 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from pycare.blocks.matrix import BLOCK_CELLS, Matrix, non_finite_error
+from pycare.blocks.matrix import Matrix, non_finite_error
 from pycare.blocks.means import filled
+from pycare.blocks.sizes import BLOCK_CELLS
 from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray, Missing
 from pycare.design.covariates import check_covariates

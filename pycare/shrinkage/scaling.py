@@ -56,19 +56,20 @@ class Scaling:
         return Scaling(self.mean[columns], self.remainder[columns], self.scale[columns])
 
     def standardise(self, block: FloatArray) -> FloatArray:
-        z = block - self.mean
-        if not self.near_zero:
-            z -= self.remainder
-        z *= self.inverse
+        with unbuffered(_run_of(block)):
+            z = block - self.mean
+            if not self.near_zero:
+                z -= self.remainder
+            z *= self.inverse
         return z
 
 
 def standardise_columns(block: FloatArray, w: FloatArray) -> tuple[FloatArray, Scaling]:
     """Whole columns with weighted mean 0 and mean square 1, and the scaling that makes them so."""
-    with unbuffered(block.shape[int(block.strides[0] > block.strides[1])]):
+    with unbuffered(_run_of(block)):
         mean = w @ block
         z = block - mean
-        scale = np.sqrt(w @ np.square(z))
+        scale = np.sqrt(mean_squares(z, w))
         z *= 1 / scale
     remainder = np.zeros(len(mean))
     plain = (np.abs(mean) <= NEAR * scale) & (scale > SMALLEST) & (scale < LARGEST)
@@ -76,6 +77,18 @@ def standardise_columns(block: FloatArray, w: FloatArray) -> tuple[FloatArray, S
         j = np.flatnonzero(~plain)
         z[:, j], mean[j], remainder[j], scale[j] = _standardise_with_care(block[:, j], w)
     return z, Scaling(mean, remainder, scale)
+
+
+def _run_of(block: FloatArray) -> int:
+    """How many of a block's values lie side by side in memory."""
+    return block.shape[-1] if block.strides[0] >= block.strides[-1] else block.shape[0]
+
+
+def mean_squares(z: FloatArray, w: FloatArray) -> FloatArray:
+    """Of each column. A second array of a block's size would cost more than the arithmetic."""
+    if (w == w[0]).all():
+        return w[0] * np.einsum("ij,ij->j", z, z)
+    return np.einsum("i,ij,ij->j", w, z, z)
 
 
 def _standardise_with_care(block: FloatArray, w: FloatArray) -> tuple[FloatArray, ...]:

@@ -1,5 +1,6 @@
 """Moments of data with at least as many columns as rows, from blocks of whole columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -18,7 +19,9 @@ from pycare.shrinkage.moments import (
     stack_triangles,
     triangle_of,
 )
-from pycare.shrinkage.scaling import Scaling, standardise_columns
+from pycare.shrinkage.scaling import Scaling, mean_squares, standardise_columns
+
+_PANEL = 48  # rows of a triangular matrix that are multiplied at once
 
 
 class _Summary(NamedTuple):
@@ -84,7 +87,11 @@ class WideMoments(Moments):
 
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
         basis, probe = spectrum.vectors.T * np.sqrt(self.rows.w), self.fingerprint.probe
-        found = self.matrix.map(1, partial(_norms, basis, f, probe), self.scaling)
+        if f.ndim > 1:
+            norms = partial(_weighted_norms, basis, f)
+        else:  # the same lengths under a triangular matrix, whose products take half the time
+            norms = partial(_triangular_norms, triangle_of(basis * np.sqrt(f)[:, None]))
+        found = self.matrix.map(1, partial(_probed, norms, probe), self.scaling)
         self.fingerprint.compare(found[:, 0] + _uncentred(probe, self.scaling))
         return found[:, 1:] if f.ndim > 1 else found[:, 1]
 
@@ -122,8 +129,9 @@ def _summarise(w: FloatArray, probes: FloatArray, pairs: bool, block: FloatArray
     cross = z @ z.T if pairs else np.empty((0, 0))
     probed = probes @ z
     z *= z
-    z *= z
-    by_column = np.vstack([scaling.mean, scaling.remainder, scaling.scale, w @ z, probed])
+    by_column = np.vstack(
+        [scaling.mean, scaling.remainder, scaling.scale, mean_squares(z, w), probed]
+    )
     return _Summary(cross, [by_column])
 
 
@@ -142,14 +150,29 @@ def _project(u: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
     return np.multiply(product.T, scaling.inverse, out=product.T).T
 
 
-def _norms(
-    basis: FloatArray, f: FloatArray, probe: FloatArray, block: FloatArray, scaling: Scaling
+def _probed(
+    norms: Callable[[FloatArray], FloatArray],
+    probe: FloatArray,
+    block: FloatArray,
+    scaling: Scaling,
 ) -> FloatArray:
-    """For each column: its fingerprint's sum, then its squared coordinates weighted by f."""
+    """For each column: its fingerprint's sum, then its norms."""
     z = scaling.standardise(block)
+    return np.column_stack([probe @ z, norms(z)])
+
+
+def _weighted_norms(basis: FloatArray, f: FloatArray, z: FloatArray) -> FloatArray:
     coordinates = basis @ z
     coordinates *= coordinates
-    return np.column_stack([probe @ z, coordinates.T @ f])
+    return coordinates.T @ f
+
+
+def _triangular_norms(triangle: FloatArray, z: FloatArray) -> FloatArray:
+    total, height = np.zeros(z.shape[1]), max(_PANEL, len(triangle) // 8)
+    for top in range(0, len(triangle), height):
+        coordinates = triangle[top : top + height, top:] @ z[top:]
+        total += np.einsum("kj,kj->j", coordinates, coordinates)
+    return total
 
 
 def _combine(block: FloatArray, scaling: Scaling, b: FloatArray) -> FloatArray:

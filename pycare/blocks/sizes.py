@@ -1,0 +1,28 @@
+"""How large a block is, and how many threads work on the blocks of a pass."""
+
+from pycare.core.threads import n_threads
+
+BLOCK_CELLS = 100_000  # data of this size are one block
+MAX_SLAB_CELLS = 32_000_000
+
+_CACHED_CELLS = 200_000
+_LEAST_THREADED_CELLS = 1_000_000
+# Beyond this side, the Gram product is nearly all of the work, which BLAS's threads share well.
+_MOST_THREADED_BREADTH = 2000
+
+
+def block_length(shape: tuple[int, int], axis: int) -> int:
+    """It does not depend on the number of threads, so that neither does any sum's rounding."""
+    length, breadth = shape[axis], max(shape[1 - axis], 1)
+    cells = min(max(length * breadth // 48, BLOCK_CELLS // 2), _CACHED_CELLS)
+    # A thin block would spend its time writing the Gram matrix, not computing it.
+    least = min(3 * breadth // 4, 1024, MAX_SLAB_CELLS // breadth)
+    return max(cells // breadth, least, 1)
+
+
+def threads_for(shape: tuple[int, int], axis: int) -> int:
+    length, breadth = shape[axis], shape[1 - axis]
+    if length * breadth < _LEAST_THREADED_CELLS or breadth > _MOST_THREADED_BREADTH:
+        return 1
+    # Each thread holds about two blocks, and together they should stay small beside X.
+    return min(n_threads(), max(length // (12 * block_length(shape, axis)), 2))

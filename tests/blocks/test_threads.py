@@ -1,0 +1,108 @@
+"""Threads over blocks: the same bits every time, within the user's settings."""
+
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.array as da
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from pycare import CAR, InputError
+from pycare.blocks.matrix import Matrix
+from pycare.core.threads import one_blas_thread
+from tests.helpers import assert_close, problem
+
+WIDE = np.zeros((50, 40_000))
+
+
+@pytest.fixture(autouse=True)
+def _two_threads():
+    if not hasattr(os, "sched_getaffinity") or len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("this needs two cores, on Linux")
+    with threadpool_limits(2, "blas"):
+        yield
+
+
+def blas_threads():
+    return min(lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas")
+
+
+def workers(source):
+    """The names of the threads that a pass runs on."""
+    return set(Matrix(source).map(1, lambda _: [threading.current_thread().name]))
+
+
+def test_a_large_pass_uses_the_pool_and_puts_blas_back():
+    assert workers(WIDE) <= {"pycare_0", "pycare_1"}
+    assert set(Matrix(WIDE).map(1, lambda _: [blas_threads()])) == {1}
+    assert blas_threads() == 2
+
+
+def test_no_pool_is_started_where_it_is_unwanted():
+    assert workers(WIDE[:, :3000]) == {"MainThread"}
+    with threadpool_limits(1):
+        assert workers(WIDE) == {"MainThread"}
+    with ThreadPoolExecutor(1, "user") as pool:
+        assert pool.submit(workers, WIDE).result() == {"user_0"}
+    assert not any("pycare" in name for name in workers(da.from_array(WIDE)))
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        assert workers(WIDE) == {"MainThread"}
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def test_sums_are_merged_in_order_whichever_block_is_first():
+    def late_if_even(block, positions):
+        time.sleep(0.003 * (positions[0] // len(positions) % 2 == 0))
+        return positions
+
+    assert Matrix(WIDE).map(1, late_if_even, np.arange(40_000)).tolist() == list(range(40_000))
+
+
+@pytest.mark.parametrize("shape", [(60, 20_000), (60_000, 20)])
+def test_results_repeat_to_the_last_bit(shape):
+    y, X = problem(1, *shape)
+    first, second = (CAR(y, X).fit().to_frame() for _ in range(2))
+    assert first.equals(second)
+    with threadpool_limits(1):
+        assert_close(
+            CAR(y, X).fit().scores, first["score"].sort_index(key=lambda i: i.str[1:].astype(int))
+        )
+
+
+def test_an_error_in_a_thread_reaches_the_user_and_blas_is_put_back():
+    y, X = problem(1, 60, 20_000)
+    X[5, 12_345] = np.nan
+    with pytest.raises(InputError, match="'X12346' has a missing value"):
+        CAR(y, X).fit()
+    assert blas_threads() == 2
+
+
+def test_ctrl_c_stops_after_the_blocks_that_are_under_way():
+    started = []
+
+    def interrupt(block):
+        started.append(1)
+        if len(started) == 3:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.01)
+        return [0]
+
+    with pytest.raises(KeyboardInterrupt):
+        Matrix(WIDE).map(1, interrupt)
+    assert len(started) < 10 < len(Matrix(WIDE).map(1, lambda _: [0]))
+    assert blas_threads() == 2
+
+
+def test_overlapping_limits_leave_blas_as_it_was():
+    first, second = one_blas_thread(), one_blas_thread()
+    first.__enter__(), second.__enter__(), first.__exit__()
+    assert blas_threads() == 1
+    second.__exit__()
+    assert blas_threads() == 2
