@@ -5,6 +5,11 @@ import pandas as pd
 import pytest
 
 
+def extra(module):
+    """Skip the test if the module is absent, but not if it is broken."""
+    return pytest.importorskip(module, exc_type=ModuleNotFoundError)
+
+
 def genotypes(n, p, gaps=0.0, frequency=0.3):
     rng = np.random.default_rng(0)
     values = rng.binomial(2, frequency, (n, p)).astype(float)
@@ -13,7 +18,7 @@ def genotypes(n, p, gaps=0.0, frequency=0.3):
 
 
 def annotated(frame, store, obs=None):
-    anndata = pytest.importorskip("anndata")
+    anndata = extra("anndata")
     # Older releases of anndata cannot write pandas 3's own type of text.
     obs = pd.DataFrame(obs, frame.index).set_axis(frame.index.astype(object))
     var = pd.DataFrame(index=frame.columns.astype(object))
@@ -30,5 +35,5 @@ def write_bed(frame, folder, families=None):
         "bp_position": 100 * np.arange(1, p + 1),
     }
     properties = {name: list(values) for name, values in properties.items()}
-    pytest.importorskip("bed_reader").to_bed(path, frame.to_numpy(copy=True), properties)
+    extra("bed_reader").to_bed(path, frame.to_numpy(copy=True), properties)
     return path

@@ -78,10 +78,10 @@ def _numeric_source(frame: pd.DataFrame) -> Any:
     """The frame's values as one array where that costs little or nothing, else the frame."""
     converted = {name: as_numbers(frame[name]) for name in non_numeric_columns(frame)}
     frame = with_columns(frame, converted)
-    kinds = set(frame.dtypes.tolist())
-    if any(map(is_int8, kinds)) and kinds != {np.dtype(np.int8)}:
-        return frame  # one array would forget in which columns -127 is a gap
     if frame.size <= BLOCK_CELLS:
+        kinds = set(frame.dtypes.tolist())
+        if any(map(is_int8, kinds)) and kinds != {np.dtype(np.int8)}:
+            return frame  # one array would forget in which columns -127 is a gap
         values = frame.to_numpy()
         return values if values.dtype != object else frame.to_numpy(np.float64, na_value=np.nan)
     # Its first row and first column can share memory only if the frame is one array.

@@ -10,14 +10,14 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from pycare import CAR, DataUnavailableError, InputError, MultiCAR
-from tests.genomics import annotated, genotypes, write_bed
+from tests.genomics import annotated, extra, genotypes, write_bed
 
 pytestmark = pytest.mark.filterwarnings("ignore::pycare.FdrWarning")
 
 
 def backed(frame, folder, store):
     annotated(frame, store).write_h5ad(folder / "x.h5ad")
-    return pytest.importorskip("anndata").read_h5ad(folder / "x.h5ad", backed="r")
+    return extra("anndata").read_h5ad(folder / "x.h5ad", backed="r")
 
 
 def view(frame, make):
@@ -37,7 +37,7 @@ CONTAINERS = {
     "backed csc": lambda x, folder: backed(x, folder, sparse.csc_matrix),
     "backed view": lambda x, folder: view(x, lambda x: backed(x, folder, sparse.csr_matrix)),
     "bed path": lambda x, folder: str(write_bed(x, folder)),
-    "open_bed": lambda x, folder: pytest.importorskip("bed_reader").open_bed(write_bed(x, folder)),
+    "open_bed": lambda x, folder: extra("bed_reader").open_bed(write_bed(x, folder)),
 }
 
 
@@ -130,6 +130,6 @@ def test_damaged_files_are_named(tmp_path):
     path.with_suffix(".fam").unlink()
     with pytest.raises(InputError, match="no file .*fam"):
         CAR(np.arange(30), path)
-    pytest.importorskip("anndata")
+    extra("anndata")
     with pytest.raises(InputError, match="no AnnData file"):
         CAR(np.arange(30), path.rename(tmp_path / "x.h5ad"))

@@ -43,7 +43,7 @@ def test_gaps_take_the_weighted_means_of_the_rows_that_are_kept(data):
     assert_allclose(fit.predict(new), fit.predict(new.fillna(means)))
 
 
-@pytest.mark.parametrize("shape", [(40, 3000), (3000, 40)])
+@pytest.mark.parametrize("shape", [(110, 1000), (3000, 40)])
 @pytest.mark.parametrize(
     "store",
     [
@@ -104,9 +104,9 @@ def test_other_models_refuse_it(model, data):
         model.from_formula("y ~ a + b", data, missing="mean")
 
 
-@pytest.mark.usefixtures("needs_r")
 @pytest.mark.filterwarnings("ignore::pycare.MissingDataWarning")
-def test_r_fills_the_gaps_itself(data):
+def test_r_fills_the_gaps_itself(data, needs_r):
+    needs_r("care", "corpcor", "crossval")
     options = {"missing": "mean", "covariates": data[["z"]]}
     models = [
         CAR(data["y"], data[["a", "b", "snp"]], weights=data["w"], **options),
