@@ -91,7 +91,8 @@ def generalised(design: Design, family: Family) -> Generalised:
     if y.ndim == 1:
         note = f"The model is of the chance that {name} is {listing(labels[1:])}."
         return Generalised(replace(design, endog_labels=None, notes=(*design.notes, note)), family)
-    if (negative := (y < 0).any(axis=1)).any():
+    negative = np.flatnonzero((y < 0).any(axis=1))
+    if len(negative):
         raise InputError(
             f"{name} has a negative count in row {listing(design.exog.index[negative])}"
         )

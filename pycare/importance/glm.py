@@ -122,9 +122,9 @@ class PseudoRSquared(Refitted):
             return kept
         smallest = value.find.name(min(separated, key=np.count_nonzero))
         message = (
-            f"there is separation in {len(separated):,} of the {len(value.rows):,} submodels, such "
-            f"as {smallest}: some responses are predicted perfectly. The coefficients are then "
-            "infinite, but the measure exists, as a limit, and was used"
+            f"there is separation in at least {len(separated):,} of the {len(value.rows):,} "
+            f"submodels, such as {smallest}: some responses are predicted perfectly. The "
+            "coefficients are then infinite, but the measure exists, as a limit, and was used"
         )
         warn(message, AssumptionWarning)
         return replace(kept, separation=message)
