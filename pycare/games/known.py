@@ -34,8 +34,10 @@ def keys_of(members: BoolArray) -> list[bytes]:
 class Known(SubsetValue):
     """The values of some subsets: subsets x weightings."""
 
-    def __init__(self, game: Game, rows: dict[bytes, int], values: FloatArray) -> None:
-        self.game, self.rows, self.values = game, rows, values
+    def __init__(
+        self, game: Game, rows: dict[bytes, int], values: FloatArray, accuracy: float
+    ) -> None:
+        self.game, self.rows, self.values, self.accuracy = game, rows, values, accuracy
         self.n_weightings = values.shape[1]
 
     @property
@@ -50,13 +52,15 @@ class Known(SubsetValue):
 class Learning(Known):
     """For one weighting: it finds the values that it does not know yet."""
 
-    def __init__(self, game: Game, find: Finder, start: Known | None = None) -> None:
+    def __init__(
+        self, game: Game, find: Finder, accuracy: float, start: Known | None = None
+    ) -> None:
         rows, values = (dict(start.rows), start.values) if start else ({}, np.empty((0, 1)))
-        super().__init__(game, rows, values)
+        super().__init__(game, rows, values, accuracy)
         self.find = find
 
     def known(self) -> Known:
-        return Known(self.game, self.rows, self.values)
+        return Known(self.game, self.rows, self.values, self.accuracy)
 
     def of(self, members: BoolArray) -> FloatArray:
         self._learn(members)

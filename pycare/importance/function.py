@@ -44,7 +44,7 @@ class UserValue(Measure):
         check_costly_size(players)
 
     def value(self, players: Players) -> SubsetValue:
-        return Learning(players, partial(self._call, players), self.known)
+        return Learning(players, partial(self._call, players), 1e-12, self.known)
 
     def keeping(self, value: SubsetValue) -> Self:
         assert isinstance(value, Learning)

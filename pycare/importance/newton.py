@@ -17,7 +17,7 @@ from pycare.importance.families import at_edge, is_convex, link, row_terms, satu
 MAX_STEPS = 100
 _TOLERANCE = 1e-9  # of the predicted gain, as a part of half the null deviance
 _RIDGE = 1e-13  # keeps the Hessian regular under separation
-_BATCH_CELLS = 30_000  # small enough to stay in the cache
+_BATCH_CELLS = 100_000  # enough for an efficient matrix product, and few enough for the cache
 _MAX_PRODUCTS = 20_000_000
 
 

@@ -22,6 +22,7 @@ from pycare.resampling.schemes import Scheme
 from pycare.resampling.streams import Stream
 
 _SUBSETS_AT_ONCE = 2048
+_ACCURACY = 1e-8  # of an iterated fit
 
 
 class NoFitError(InputError):
@@ -83,8 +84,10 @@ class Refitted(Measure):
 
     def value(self, players: Players) -> SubsetValue:
         if self.known is None:
-            return Learning(players, self.submodels(players))
-        return Learning(players, lambda members: self.submodels(players)(members), self.known)
+            return Learning(players, self.submodels(players), _ACCURACY)
+        return Learning(
+            players, lambda members: self.submodels(players)(members), _ACCURACY, self.known
+        )
 
     def keeping(self, value: SubsetValue) -> Self:
         assert isinstance(value, Learning)
@@ -127,7 +130,8 @@ class _OneByOne(Refitter):
                 self._fit(counts[b], values[:, b])
             except NoFitError:
                 usable[b] = False
-        return Refits(counts[usable], Known(self._players, self._rows, values[:, usable]))
+        known = Known(self._players, self._rows, values[:, usable], _ACCURACY)
+        return Refits(counts[usable], known)
 
     def _fit(self, counts: IntArray, values: FloatArray) -> None:
         submodels = self._measure.submodels(self._players, counts)
