@@ -148,7 +148,7 @@ class StabilityResults(Results[Stability]):
         ax = ranked_bars(self.to_frame()["frequency"], ax, top, label)
         ax.axvline(self.threshold, color=COLOURS[1], label="what noise reaches (95%)")
         ax.set_xlim(0, 1.01)
-        ax.legend(frameon=False, loc="lower right")
+        ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1))
         return ax
 
     def _headline(self) -> str:
