@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pycare.rbridge.session import evaluate, versions
-from r_reference.benchmarks import races
+from r_reference.benchmarks import floors, races
 from r_reference.benchmarks.memory import memory
 from r_reference.benchmarks.models import models
 from r_reference.harness import HERE, PACKAGES
@@ -19,6 +19,8 @@ from r_reference.tables import markdown, with_table
 PAGE = HERE.parent / "vignettes" / "benchmark.md"
 BENCHMARKS = [
     races.car,
+    floors.floors,
+    floors.on_disk,
     races.scaling,
     races.many,
     races.formula,
@@ -54,11 +56,9 @@ def main(names: list[str]) -> None:
     for name in names or known:
         for row in known[name]():
             target = row.target + ("" if row.met else " **missed**")
-            cells = row.task, row.ours, row.other, row.ratio, target
-            rows.append(
-                dict(zip(["task", "pycare", "beside", "result", "target"], cells, strict=True))
-            )
-            print(*cells, sep=" | ", flush=True)
+            cells = row.task, row.ours, row.other, row.ratio
+            rows.append(dict(zip(["task", "pycare", "beside", "result"], cells, strict=True)))
+            print(*cells, f"target {target}", sep=" | ", flush=True)
     if not names:
         table = f"{markdown(rows)}\n\n{machine()}"
         PAGE.write_text(with_table(PAGE.read_text("utf-8"), "benchmark", table), "utf-8")

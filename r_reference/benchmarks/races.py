@@ -39,20 +39,9 @@ def _diabetes() -> tuple[FloatArray, FloatArray]:
 
 
 def car() -> Iterator[Row]:
-    for (n, p), of_r, of_floor in [((200, 50_000), 50, 2.5), ((1000, 20_000), 20, 1.4)]:
-        (X, y), task = simulate(n, p), f"`carscore`, {n:,} x {p:,}"
-        layouts = {
-            "C order": X,
-            "Fortran order": np.asfortranarray(X),
-            "DataFrame": pd.DataFrame(X),
-        }
-        timers = {name: in_python(partial(pycare.carscore, x, y)) for name, x in layouts.items()}
-        floor = in_python(lambda X=X: np.linalg.eigh(X @ X.T))
-        times = medians(timers | {"floor": floor, "R": in_r(_CARSCORE, X=X, y=y)})
-        yield faster(task, times["C order"], "care", times["R"], of_r)
-        for name in layouts:
-            yield within(f"{task}, {name}", times[name], "floor", times["floor"], of_floor)
     for name, (X, y), target in [
+        ("200 x 50,000", simulate(200, 50_000), 50),
+        ("1,000 x 20,000", simulate(1000, 20_000), 20),
         ("200,000 x 50", simulate(200_000, 50), 60),
         ("diabetes", _diabetes(), 4),
     ]:
@@ -111,12 +100,12 @@ def importance() -> Iterator[Row]:
     X, y = simulate(500, 18)
     theirs = in_r("relaimpo::calc.relimp(y, X)", X=X, y=y)
     times = medians({"ours": in_python(partial(pycare.calc_relimp, y, X)), "R": theirs}, rounds=3)
-    yield faster("`calc_relimp`, exact lmg, 18 terms", times["ours"], "relaimpo", times["R"], 1000)
+    yield faster("`calc_relimp`, exact lmg, 18 terms", times["ours"], "relaimpo", times["R"], 3000)
     X, y = _diabetes()
     ours = in_python(partial(pycare.boot_relimp, y, X, rng=pycare.RSeed(1)))
     times = medians({"ours": ours, "R": in_r("relaimpo::boot.relimp(y, X)", X=X, y=y)}, rounds=3)
     task = "`boot_relimp`, diabetes, 10 terms, b = 1,000"
-    yield faster(task, times["ours"], "relaimpo", times["R"], 1000)
+    yield faster(task, times["ours"], "relaimpo", times["R"], 3000)
 
 
 def sampled() -> Iterator[Row]:

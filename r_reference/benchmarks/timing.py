@@ -11,6 +11,7 @@ from pycare.rbridge.values import as_r
 Timer = Callable[[], float]
 
 _SHORTEST_RUN = 0.3
+_LONGEST_TOTAL = 12  # seconds, after which a slow call is not timed again
 _R_LOOP = """start <- Sys.time(); runs <- 0
 repeat {{
   {code}
@@ -51,6 +52,8 @@ def medians(timers: Mapping[str, Timer], rounds: int = 5) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in timers}
     for _ in range(rounds):
         for name, timer in timers.items():
+            if sum(times[name]) > _LONGEST_TOTAL:
+                continue
             time.sleep(0.2)  # the other BLAS's threads spin for a while after their work
             times[name].append(timer())
     return {name: median(values) for name, values in times.items()}
