@@ -29,7 +29,10 @@ from pycare.core.errors import (
 )
 from pycare.fdr.results import FdrResults
 from pycare.importance.bootstrap_results import BootstrapResults
+from pycare.importance.commonality_results import CommonalityResults
+from pycare.importance.dominance_results import DominanceResults
 from pycare.importance.model import RelativeImportance
+from pycare.importance.pooled_results import PooledResults
 from pycare.importance.results import RelativeImportanceResults
 from pycare.report.summary import Summary
 from pycare.resampling.streams import RSeed
@@ -48,6 +51,7 @@ from pycare.rstyle.corpcor import (
 )
 from pycare.rstyle.fdrtool import dcor0, fdrtool, hc_score, hc_thresh, pcor0, qcor0
 from pycare.rstyle.relaimpo import boot_relimp, booteval_relimp, calc_relimp
+from pycare.rstyle.relaimpo_imputations import mianalyze_relimp
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
 from pycare.selection.stability import StabilityResults
 from pycare.selection.validation import CrossValidationResults
@@ -61,10 +65,12 @@ __all__ = [
     "BootstrapResults",
     "BridgeError",
     "CARResults",
+    "CommonalityResults",
     "ConstantColumnWarning",
     "CriterionResults",
     "CrossValidationResults",
     "DataUnavailableError",
+    "DominanceResults",
     "FdrResults",
     "FdrWarning",
     "InputError",
@@ -72,6 +78,7 @@ __all__ = [
     "MissingDataWarning",
     "MultiCAR",
     "MultiCARResults",
+    "PooledResults",
     "PycareWarning",
     "RCResults",
     "RSeed",
@@ -105,6 +112,7 @@ __all__ = [
     "invcor_shrink",
     "invcov_shrink",
     "make_predlist",
+    "mianalyze_relimp",
     "pcor0",
     "pcor_shrink",
     "powcor_shrink",

@@ -1,7 +1,8 @@
 # Installs the R packages that pycare is checked against: Rscript r_reference/install.R
 wanted <- c(
   "care", "corpcor", "crossval", "fdrtool", "relaimpo",
-  "domir", "dominanceanalysis", "glmm.hp", "lme4", "MuMIn", "rdacca.hp", "vegan"
+  "domir", "dominanceanalysis", "glmm.hp", "lme4", "MuMIn", "rdacca.hp", "vegan",
+  "mitools", "survey", "yhat"
 )
 absent <- function() wanted[!vapply(wanted, requireNamespace, NA, quietly = TRUE)]
 

@@ -16,6 +16,8 @@ _SUBJECTS = {
     "formula": "from_formula",
     "higher": "hc_score, hc_thresh",
     "measure": "from_results, measure=, several responses",
+    "imputations": "mianalyze_relimp",
+    "survey": "boot_relimp(clusters=, strata=)",
     "random": "RSeed",
     "rc": "RC, causal_criterion",
     "relimp": "calc_relimp",

@@ -1,6 +1,8 @@
 """From the flags to a fitted result."""
 
+import re
 from argparse import Namespace
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -37,18 +39,25 @@ def _car(args: Namespace) -> Analysis:
 
 
 def _relimp(args: Namespace) -> Analysis:
-    _require(args, "bootstrap", before=["alpha", "interval"])
+    _require(args, "bootstrap", before=["alpha", "interval", "clusters", "strata"])
+    _check_one_report(args)
     groups = dict(args.group or [])
     if len(groups) < len(args.group or []):
         raise InputError("--group gives the same name twice")
-    model = _model(FAMILIES[args.family], args, always=args.always, groups=groups)
+    read = _data(args)
+    design, aside = _sampling_design(read[0].table, args)
+    model = _model(FAMILIES[args.family], args, read, aside, always=args.always, groups=groups)
     seed = RSeed(args.seed)
     results = model.fit(
         args.metrics, normalize=args.normalize, method=args.method, rng=seed, measure=args.measure
     )
-    if args.bootstrap is None:
+    boot = None if args.bootstrap is None else results.bootstrap(args.bootstrap, rng=seed, **design)
+    if args.dominance:
+        results = (boot or results).dominance()
+    elif args.commonality:
+        results = results.commonality()
+    if boot is None or args.dominance:
         return Analysis(results, results, {})
-    boot = results.bootstrap(args.bootstrap, rng=seed)
     alpha = 0.05 if args.alpha is None else args.alpha
     method = args.interval or "percentile"
     check_fraction("--alpha", alpha, closed=False)
@@ -56,6 +65,25 @@ def _relimp(args: Namespace) -> Analysis:
     if args.check_r and isinstance(estimate_of(boot).measure, LeastSquares):
         for_r = booteval_relimp(boot, bty=BTY_OF[method], level=1 - alpha)
     return Analysis(boot, for_r, {"alpha": alpha, "method": method})
+
+
+def _check_one_report(args: Namespace) -> None:
+    if args.commonality and (args.dominance or args.bootstrap is not None):
+        raise InputError("--commonality goes with neither --dominance nor --bootstrap")
+    if args.dominance and (args.alpha is not None or args.interval):
+        raise InputError("--dominance gives no intervals, so it takes no --alpha or --interval")
+
+
+def _sampling_design(data: pd.DataFrame, args: Namespace) -> tuple[dict[str, pd.Series], set[str]]:
+    """The clusters and strata, and those of their columns that are no variables of the model."""
+    flags = {flag: name for flag in ("clusters", "strata") if (name := getattr(args, flag))}
+    design = {flag: data[_columns(data, [name], f"--{flag}")[0]] for flag, name in flags.items()}
+
+    def is_named(name: str) -> bool:
+        in_formula = re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", args.formula or "")
+        return bool(in_formula) or name == args.target
+
+    return design, {name for name in flags.values() if not is_named(name)}
 
 
 def _rc(args: Namespace) -> Analysis:
@@ -73,8 +101,14 @@ def _require(args: Namespace, needed: str, before: list[str]) -> None:
             raise InputError(f"--{flag} needs --{needed}")
 
 
-def _model(kind: Any, args: Namespace, **options: Any) -> Any:
-    (data, stored), target = _data(args)
+def _model(
+    kind: Any,
+    args: Namespace,
+    read: tuple[Study, str] | None = None,
+    aside: Collection[str] = (),
+    **options: Any,
+) -> Any:
+    (data, stored), target = read or _data(args)
     dropped = _columns(data, args.drop if stored is None else [], "--drop")
     is_whole_file = stored is None and args.samples is None
     matrix = covariance_in(data, dropped) if is_whole_file else None
@@ -82,6 +116,7 @@ def _model(kind: Any, args: Namespace, **options: Any) -> Any:
         return _model_of_matrix(matrix, args, **options)
     data = data.drop(columns=dropped)
     data = _with_factors(data, _columns(data, args.factor, "--factor"))
+    data = data.drop(columns=list(aside), errors="ignore")
     if getattr(args, "weights", None) is not None:
         options["weights"] = data.pop(*_columns(data, [args.weights], "--weights"))
     covariates = _columns(data, getattr(args, "covariates", None) or [], "--covariates")

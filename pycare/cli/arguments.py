@@ -91,6 +91,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("--bootstrap", type=int, metavar="N", help="give intervals from N resamples")
     add("--interval", choices=get_args(IntervalMethod), help="their kind (default: percentile)")
     add("--alpha", type=float, help="1 less their level (default: 0.05)")
+    add("--clusters", metavar="NAME", help="the column whose groups of rows are resampled whole")
+    add("--strata", metavar="NAME", help="the column whose groups are each resampled apart")
+    add("--dominance", action="store_true", help="report the dominance of each pair of terms")
+    add("--commonality", action="store_true", help="report the unique and the common parts")
     add("--seed", type=int, default=1, help="as in R's set.seed (default: 1)")
 
     rc = command("rc", "Relevance-Causal selection", "a simulated network")

@@ -74,4 +74,8 @@ def _plot(analysis: Analysis, args: Namespace, top: int | None) -> Any:
 
 
 def _labels_first(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.index.name == "terms":  # tuples
+        return frame.rename(index=" + ".join).reset_index()
+    if frame.index.nlevels > 1:
+        return frame.reset_index()
     return (frame.set_index("term") if "term" in frame else frame).rename_axis("term").reset_index()

@@ -1,5 +1,7 @@
 """Designs from a response and predictors that are passed as they are."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pycare.core.errors import InputError
@@ -10,6 +12,7 @@ from pycare.design.design import Design, Given, assembled
 from pycare.design.extras import Extras
 from pycare.design.frames import require_frame
 from pycare.design.gaps import check_missing, warn_about_unfilled
+from pycare.design.origin import Origin
 from pycare.design.response import Response, ResponseKind
 from pycare.design.rows import check_aligned, check_not_transposed, complete_rows
 from pycare.design.table import Factors, Table
@@ -38,6 +41,7 @@ def design_from_data(
     extras = Extras.read(weights, covariates)
     check_not_transposed(y.given, x.given, x.numbers)
     check_aligned(x.given, y.given, *extras.given)
+    origin = Origin.of(x.given, y.given, *extras.given)
     table = x.numbers if x.frame is None else x.frame
     given = Given(table, y.values, extras, missing, drops_intercept=drop_intercept)
 
@@ -48,9 +52,10 @@ def design_from_data(
         gaps += [x.gaps()] if missing == "drop" else x.factor_gaps().values()
         complete = complete_rows(gaps)
         x, y, extras = x.keep(complete), y.keep(complete), extras.keep(complete)
+        origin = origin.take(np.flatnonzero(complete))
     if drop_intercept:
         x = x.without_intercept()
-    return assembled(y, *x.coded(), extras, given)
+    return replace(assembled(y, *x.coded(), extras, given), origin=origin)
 
 
 def _check_not_swapped(endog: Data, exog: Data) -> None:

@@ -15,6 +15,7 @@ from pycare.core.types import BoolArray, FloatArray, IntArray, Missing
 from pycare.design.covariates import check_covariates
 from pycare.design.extras import Extras
 from pycare.design.factors import Term
+from pycare.design.origin import Origin
 from pycare.design.response import Response
 from pycare.design.rows import GivenRows
 from pycare.formula.terms import Formula
@@ -54,14 +55,15 @@ class Design:
     weights: FloatArray | None = None  # as given, not normalised
     coding: Coding | None = None
     n_dropped: int = 0
-    clusters: np.ndarray | None = None  # a label for each row, or two if clustered two ways
-    bootstrap_obstacle: str | None = None  # why the rows may not be resampled
+    clusters: np.ndarray | None = None  # a label for each row
+    bootstrap_obstacle: str | None = None  # why it has no bootstrap, unless clusters are given
     notes: tuple[str, ...] = ()  # for the summary
     offset: FloatArray | None = None  # already subtracted from `endog`, except in a GLM
     given: Given | None = None
     endog_labels: pd.Index | None = None  # of several responses, or of the classes
     covariates: "Design | None" = None  # whose `exog` they are
     n_filled: int | None = None  # the gaps in `exog` that are read as means; None if not asked for
+    origin: Origin | None = None
 
     @property
     def nobs(self) -> int:
@@ -95,6 +97,8 @@ class Design:
             weights=part(self.weights),
             offset=part(self.offset),
             covariates=self.covariates and self.covariates.take(rows),
+            clusters=None if self.clusters is None else self.clusters[rows],
+            origin=self.origin and self.origin.take(rows),
             n_dropped=self.n_dropped + self.nobs - len(rows),
         )
         if self.n_filled is None:

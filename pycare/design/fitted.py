@@ -15,6 +15,7 @@ from pycare.design.fitted_models import check_random_intercept, family_of, margi
 from pycare.design.fitted_terms import KnownTerms, formula_terms
 from pycare.design.least_squares import check_least_squares
 from pycare.design.models import AnyModel, Generalised, RandomIntercept
+from pycare.design.origin import Origin
 
 MAX_REPEATED_CELLS = 20_000_000
 _INDEPENDENT_ROWS = ("nonrobust", "fixed scale", "fixed_scale", "hc0", "hc1", "hc2", "hc3")
@@ -165,6 +166,7 @@ def _design_of(model: Any, weights: Any) -> Design:
         _unless_ones(weights),
         None if terms is None else KnownTerms.among(terms, kept),
         len(getattr(model.data, "missing_row_idx", ())),
+        origin=Origin.of_model(model),
     )
 
 
@@ -204,12 +206,14 @@ def _with_dependence(design: Design, results: Any) -> Design:
     if cov_type.lower() in _INDEPENDENT_ROWS:
         return design
     groups = results.cov_kwds.get("groups")
+    is_one_way = groups is not None and np.shape(groups) in ((design.nobs,), (design.nobs, 1))
+    if is_one_way and cov_type.lower() in ("cluster", "hac-panel"):
+        return replace(design, clusters=np.array(groups).ravel())
     obstacle = (
         f"the fit has cov_type={cov_type!r}, so its rows are not independent, and resampling them "
-        "would give intervals that are too narrow"
+        "would give intervals that are too narrow: pass clusters= if blocks of rows are independent"
     )
-    clusters = None if groups is None else np.array(groups)
-    return replace(design, clusters=clusters, bootstrap_obstacle=obstacle)
+    return replace(design, bootstrap_obstacle=obstacle)
 
 
 def _repeated(design: Design, model: Any) -> Design:
@@ -236,4 +240,5 @@ def _repeated(design: Design, model: Any) -> Design:
         weights=_unless_ones((model.var_weights * model.n_trials)[rows]),
         offset=None if design.offset is None else design.offset[rows],
         clusters=None if design.clusters is None else design.clusters[rows],
+        origin=design.origin and design.origin.take(rows),
     )

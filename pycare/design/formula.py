@@ -27,6 +27,7 @@ from pycare.design.formula_gaps import (
 )
 from pycare.design.frames import is_factor, non_numeric_columns, require_frame
 from pycare.design.gaps import check_missing, warn_about_unfilled
+from pycare.design.origin import Origin
 from pycare.design.response import Response, ResponseKind
 from pycare.design.rows import GivenRows, check_aligned, complete_rows, row_labels
 from pycare.design.table import columns_of_ones
@@ -82,7 +83,7 @@ def design_from_formula(
     given = Given(frame, None, extras, missing, as_read)
     y = _response(formula.response, values[formula.response], frame, response)
 
-    kept = frame
+    kept, origin = frame, Origin(len(frame), None, row_labels(data), frame)
     if missing == "raise":
         check_no_gaps(values, columns, frame.index)
     else:
@@ -98,6 +99,7 @@ def design_from_formula(
         if not complete.all():
             values = {variable: _rows(value, complete) for variable, value in values.items()}
             kept, y, extras = frame[complete], y.keep(complete), extras.keep(complete)
+            origin = origin.take(np.flatnonzero(complete))
     for variable in values:
         if isinstance(variable, str) and variable != formula.response and is_factor(kept[variable]):
             check_text_is_factor(kept[variable])
@@ -105,7 +107,7 @@ def design_from_formula(
     recipes = recipes_of(formula, coded, values, len(kept))
     fitted = {name: column.iloc[:0].copy() for name, column in columns.read.items()}
     exog, coding = _coded(FormulaCoding(formula, plain, recipes, states, fitted), kept, values)
-    design = assembled(y, exog, coding, extras, given)
+    design = replace(assembled(y, exog, coding, extras, given), origin=origin)
     if not formula.offsets:
         return design
     if response == "generalised":

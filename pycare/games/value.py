@@ -34,6 +34,7 @@ class SubsetValue(ABC):
     game: Game
     n_weightings: int
     monotone = False  # True if no player can lower the value
+    accuracy = 1e-12  # as a part of the largest gain; values that are closer count as tied
 
     @abstractmethod
     def of(self, members: BoolArray) -> FloatArray:
@@ -58,6 +59,14 @@ class SubsetValue(ABC):
         """Masks x weightings: the value of every subset, in a game without parents."""
         masks = np.arange(2 ** len(self.game))
         return np.vstack([self.of(self.game.members(part)) for part in _parts(masks)])
+
+    def gains(self) -> FloatArray:
+        """The table less the value of the empty set, and with bit j for player j."""
+        table, g = self.table(), len(self.game)
+        table = table - table[0]
+        # With an axis for each bit, the highest comes first.
+        axes = (g - 1 - np.argsort(self.game.order))[::-1]
+        return table.reshape(*[2] * g, -1).transpose(*axes, g).reshape(table.shape)
 
     def losses(self) -> FloatArray:
         """Masks x weightings: the fall in value when each subset leaves the full set."""

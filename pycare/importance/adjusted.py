@@ -52,6 +52,9 @@ class Adjusted(Measure):
     def value(self, players: Players) -> SubsetValue:
         return _AdjustedValue(self.rsquared.value(players), players, self.n)
 
+    def full_slopes(self) -> FloatArray | None:
+        return self.rsquared.full_slopes()
+
     def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
         self.check_resampling(sample, fixed=fixed)
         return _Adjusting(self.rsquared.refitter(sample, players, fixed=False), players, self.n)

@@ -1,6 +1,8 @@
 """The shares on bootstrap resamples, a batch at a time, and their confidence limits."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
@@ -12,22 +14,28 @@ from pycare.core.errors import InputError, ResamplingWarning, warn
 from pycare.core.options import check_choice, check_count, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
+from pycare.design.design import Design
+from pycare.games.dominance import Dominance
+from pycare.games.shapley import ExactShapley
 from pycare.importance.estimate import ImportanceEstimate, Shown
-from pycare.importance.measure import Refitter
+from pycare.importance.influence import jackknife_influence, regression_influence, warn_if_noisy
+from pycare.importance.measure import Refits, Refitter
 from pycare.importance.metrics import Decomposition, differences_of, ranks_of
-from pycare.resampling.intervals import IntervalMethod, interval
+from pycare.resampling.clusters import Clusters, Strata
+from pycare.resampling.intervals import IntervalMethod, interval, t_interval
 from pycare.resampling.schemes import Rows, Scheme
 from pycare.resampling.streams import Rng, RSeed, Stream, as_stream
 
 Quantity = Literal["shares", "ranks", "differences"]
-DERIVED: dict[str, Callable[[FloatArray], FloatArray]] = {
+Statistic = Callable[[FloatArray], FloatArray]
+DERIVED: dict[str, Statistic] = {
     "shares": np.asarray,
     "ranks": ranks_of,
     "differences": differences_of,
 }
-MAX_JACKKNIFE_GROUPS = 2000
+MAX_TERMS_KEEPING_VERDICTS = 12
 _MAX_COUNTS_KEPT = 20_000_000
-_RESAMPLES_PER_ROW = 2
+_TABLE_CELLS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +49,29 @@ class Replicates:
 
 
 @dataclass(frozen=True, eq=False)
+class Draws:
+    """What it takes to draw the same resamples again."""
+
+    scheme: Scheme
+    stream: Stream  # as it was before the first
+    size: int
+
+    def refits(self, data: Refitter, batch: int, stream: Stream | None = None) -> Iterable[Refits]:
+        batch = min(data.batch, batch)
+        batches = data.resample(self.scheme, stream or deepcopy(self.stream), self.size, batch)
+        return progress(batches, "bootstrapping", ceil(self.size / batch))
+
+
+@dataclass(frozen=True, eq=False)
 class BootstrapEstimate(ImportanceEstimate):
     replicates: Replicates
     n_resamples: int
     fixed: bool
     seed: RSeed | None
+    strata: Strata | None = None  # None if single rows were drawn from the whole sample
+    draws: Draws | None = None
     known_influence: FloatArray | None = None
+    known_verdicts: IntArray | None = None
 
     @property
     def n_singular(self) -> int:
@@ -55,12 +80,36 @@ class BootstrapEstimate(ImportanceEstimate):
     @cached_property
     def influence(self) -> FloatArray:
         """Rows x metrics x players, for the acceleration of BCa."""
+        if self.strata is not None:
+            raise InputError(
+                "BCa needs independent rows, and is not offered with clusters, strata or "
+                'imputations: use "percentile" or "t"'
+            )
         if self.known_influence is not None:
             return self.known_influence
         if self.replicates.counts is None:
-            data = self.measure.refitter(self.sample, self.players, fixed=self.fixed)
-            return _jackknife_influence(data, self.decomposition)
-        return _regression_influence(self.replicates.counts, self.replicates.shares)
+            return jackknife_influence(self._refitter(), self.decomposition)
+        return regression_influence(self.replicates.counts, self.replicates.shares)
+
+    @cached_property
+    def verdicts(self) -> IntArray:
+        """Replicates x pairs x levels of dominance. Few ask for them, so they are drawn again."""
+        if self.known_verdicts is not None:
+            return self.known_verdicts
+        data, batch = self._refitter(), max(_TABLE_CELLS >> len(self.players), 1)
+        assert self.draws is not None
+        with warnings.catch_warnings(action="ignore", category=ResamplingWarning):  # given before
+            values = (refits.value for refits in self.draws.refits(data, batch))
+            return np.concatenate(
+                [Dominance.of(v.gains(), v.accuracy).verdicts() for v in values if v.n_weightings]
+            )
+
+    def errors(self, statistic: Statistic) -> tuple[FloatArray, FloatArray]:
+        """The standard errors of a function of the shares, and their degrees of freedom."""
+        errors = statistic(self.replicates.shares).std(axis=0, ddof=1)
+        if self.strata is None:
+            return errors, np.full(errors.shape, (self.nobs or 0) - 1)
+        return errors * np.sqrt(self.strata.inflation), np.full(errors.shape, self.strata.df)
 
     def limits(
         self, alpha: float, method: IntervalMethod, of: str, order: IntArray | slice = slice(None)
@@ -76,78 +125,70 @@ class BootstrapEstimate(ImportanceEstimate):
         estimate, replicates = flat(self.shares[None])[0], flat(self.replicates.shares)
         influence = flat(self.influence) if method == "bca" else None
         if method == "bca" and self.replicates.counts is not None and np.ptp(replicates) > 0:
-            _warn_if_noisy(self.replicates.counts)
-        limits = interval(method, estimate, replicates, alpha, influence)
+            warn_if_noisy(self.replicates.counts)
+        if method == "t":
+            limits = t_interval(estimate, *self.errors(flat), alpha)
+        else:
+            limits = interval(method, estimate, replicates, alpha, influence)
         return limits.reshape(2, len(self.shares), -1)
 
     def without_data(self) -> Self:
-        return replace(super().without_data(), known_influence=self.influence)
+        is_cheap = isinstance(self.decomposition.lmg, ExactShapley) and not self.players.bound
+        is_cheap &= len(self.players) <= MAX_TERMS_KEEPING_VERDICTS
+        return replace(
+            super().without_data(),
+            draws=None,
+            known_influence=self.influence if self.strata is None else None,
+            known_verdicts=self.verdicts.astype(np.int8) if is_cheap else None,
+        )
+
+    def _refitter(self) -> Refitter:
+        return self.measure.refitter(self.sample, self.players, fixed=self.fixed)
 
 
 def run_bootstrap(
-    point: ImportanceEstimate, n_resamples: int, fixed: bool, rng: Rng
+    point: ImportanceEstimate,
+    n_resamples: int,
+    fixed: bool,
+    rng: Rng,
+    choose_clusters: Callable[[Design], Clusters | None],
 ) -> BootstrapEstimate:
     n_resamples = check_count("the number of resamples", n_resamples, 2)
     data = point.measure.refitter(point.sample, point.players, fixed=fixed)
-    scheme = Rows(data.n_rows)
-    replicates = _replicate(data, point.decomposition, scheme, as_stream(rng), n_resamples)
+    clusters, stream = choose_clusters(point.sample.design), as_stream(rng)
+    if fixed and clusters is not None:
+        raise InputError(
+            "fixed=True draws single residuals: it is not for clusters, strata or imputations"
+        )
+    draws = Draws(clusters or Rows(data.n_rows), deepcopy(stream), n_resamples)
+    replicates = _replicate(data, point.decomposition, draws, stream)
     singular = n_resamples - len(replicates.shares)
     cause = f"{singular} of {n_resamples} resamples were singular (few rows, or a rare level)"
     if len(replicates.shares) < 2:
-        raise InputError(f"{cause}: use fewer terms, or fixed=True")
+        raise InputError(f"{cause}: use fewer terms{'' if clusters else ', or fixed=True'}")
     if singular:
         warn(f"{cause}, and were dropped", ResamplingWarning)
-    seed = rng if isinstance(rng, RSeed) else None
-    start = point.point_fields(Shown(ranks=True, differences=True))
     return BootstrapEstimate(
-        **start, replicates=replicates, n_resamples=n_resamples, fixed=fixed, seed=seed
+        **point.point_fields(Shown(ranks=True, differences=True)),
+        replicates=replicates,
+        n_resamples=n_resamples,
+        fixed=fixed,
+        seed=rng if isinstance(rng, RSeed) else None,
+        strata=clusters.strata if clusters else None,
+        draws=draws,
     )
 
 
 def _replicate(
-    data: Refitter, decomposition: Decomposition, scheme: Scheme, stream: Stream, n_resamples: int
+    data: Refitter, decomposition: Decomposition, draws: Draws, stream: Stream
 ) -> Replicates:
-    n, batch = data.n_rows, min(data.batch, decomposition.batch)
-    keep_counts = n <= n_resamples and n * n_resamples <= _MAX_COUNTS_KEPT
+    n, size = data.n_rows, draws.size
+    keep_counts = isinstance(draws.scheme, Rows) and n <= size and n * size <= _MAX_COUNTS_KEPT
     parts, kept_counts = [], []
-    batches = data.resample(scheme, stream, n_resamples, batch)
-    for counts, value, variance in progress(batches, "bootstrapping", ceil(n_resamples / batch)):
+    for counts, value, variance in draws.refits(data, decomposition.batch, stream):
         parts.append((decomposition.shares(value), value.totals(), variance))
         if keep_counts:
             kept_counts.append(counts.astype(np.min_scalar_type(n)))
     shares, rsquared, variance = map(np.concatenate, zip(*parts, strict=True))
     regressable = keep_counts and len(shares) >= n
     return Replicates(shares, rsquared, variance, np.vstack(kept_counts) if regressable else None)
-
-
-def _regression_influence(counts: IntArray, shares: FloatArray) -> FloatArray:
-    """Each row's influence on the shares, from how they vary with its count, as in R's boot."""
-    table = counts.astype(np.float64)
-    table[:, 0] = 1  # the counts sum to n, so the first row's gives way to an intercept
-    influence = np.linalg.lstsq(table, shares.reshape(len(shares), -1))[0]
-    influence[0] = 0
-    return (influence - influence.mean(axis=0)).reshape(-1, *shares.shape[1:])
-
-
-def _warn_if_noisy(counts: IntArray) -> None:
-    """That regression has an unknown for each row, and so needs more resamples than rows."""
-    resamples, n = counts.shape
-    if resamples < _RESAMPLES_PER_ROW * n:
-        warn(
-            f"the BCa limits are noisy: their acceleration comes from a regression of {resamples} "
-            f"resamples on {n} rows. Draw at least {_RESAMPLES_PER_ROW * n}, or use percentiles",
-            ResamplingWarning,
-        )
-
-
-def _jackknife_influence(data: Refitter, decomposition: Decomposition) -> FloatArray:
-    """The influence of each row, or of interleaved groups of rows if there are very many."""
-    n_groups = min(data.n_rows, MAX_JACKKNIFE_GROUPS)
-    group = np.arange(data.n_rows) % n_groups
-    n_batches = ceil(n_groups / min(data.batch, decomposition.batch))
-    parts = []
-    for left_out in progress(np.array_split(np.arange(n_groups), n_batches), "jackknifing"):
-        counts = (group != left_out[:, None]).view(np.int8)
-        parts.append(decomposition.shares(data.refit(counts).value))
-    shares = np.concatenate(parts)
-    return shares.mean(axis=0) - shares

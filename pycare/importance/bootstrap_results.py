@@ -7,10 +7,12 @@ import pandas as pd
 
 from pycare.core.options import check_choice
 from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, Quantity
+from pycare.importance.dominance_results import DominanceResults
 from pycare.importance.metrics import Metric
 from pycare.importance.plots import plot_shares
 from pycare.importance.shares import Shares
 from pycare.importance.summary import bootstrap_summary, rank_ranges
+from pycare.importance.transforms import DominanceEstimate
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.intervals import IntervalMethod
@@ -43,8 +45,12 @@ class BootstrapResults(Shares[BootstrapEstimate]):
 
     @property
     def bse(self) -> pd.DataFrame:
-        """The bootstrap standard errors, terms x metrics."""
-        return self._by_term(self._estimate.replicates.shares.std(axis=0, ddof=1))
+        """The standard errors, terms x metrics; with clusters, corrected for their number."""
+        return self._by_term(self._estimate.errors(DERIVED["shares"])[0])
+
+    def dominance(self) -> DominanceResults:
+        """The sample's dominance analysis, with its `reproducibility` in these resamples."""
+        return DominanceResults(DominanceEstimate.of(self._estimate))
 
     def conf_int(
         self, alpha: float = 0.05, *, method: IntervalMethod = "percentile", of: Quantity = "shares"
@@ -56,7 +62,8 @@ class BootstrapResults(Shares[BootstrapEstimate]):
         alpha
             1 less the confidence level.
         method
-            ``"percentile"``, ``"basic"``, ``"normal"`` or ``"bca"``.
+            ``"percentile"``, ``"basic"``, ``"normal"``, ``"bca"``, or ``"t"``: the estimate plus
+            or minus a t quantile times `bse`, which allows for strata of few clusters.
         of
             ``"shares"``, ``"differences"``, or ``"ranks"``, whose intervals are always percentiles.
 

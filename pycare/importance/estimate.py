@@ -1,7 +1,7 @@
 """The record of a decomposition, and how a model's problem becomes one."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -48,6 +48,12 @@ class ImportanceEstimate(SampleEstimate):
     rsquared: float
     rsquared_decomposed: float
     shown: Shown
+    imputations: "tuple[ImportanceEstimate, ...]" = field(default=(), kw_only=True)
+
+    @property
+    def data_sets(self) -> "tuple[ImportanceEstimate, ...]":
+        """The estimates of which this one is the mean."""
+        return self.imputations or (self,)
 
     @property
     def players(self) -> Players:
@@ -81,11 +87,12 @@ class ImportanceEstimate(SampleEstimate):
         return average_coefficients(measure.value(players).matrices, players) * units
 
     def without_data(self) -> Self:
-        return replace(super().without_data(), measure=self.measure.without_data())
+        measure, sets = self.measure.without_data(), (s.without_data() for s in self.imputations)
+        return replace(super().without_data(), measure=measure, imputations=tuple(sets))
 
     def point_fields(self, shown: Shown) -> dict[str, Any]:
         """The fields that start any other record about the same shares."""
-        names = [field.name for field in fields(ImportanceEstimate)]
+        names = [each.name for each in fields(ImportanceEstimate)]
         return {name: getattr(self, name) for name in names} | {"shown": shown}
 
 

@@ -99,6 +99,9 @@ class PseudoRSquared(Refitted):
         allowed = PSEUDO_RSQUARED if self.family.has_likelihood else ["deviance"]
         return replace(self, kind=check_measure(name, allowed, "a generalised linear model"))
 
+    def full_slopes(self) -> FloatArray:
+        return self.slopes
+
     def facts(self) -> dict[str, object]:
         return {"Family": str(self.family)}
 

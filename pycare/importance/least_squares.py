@@ -58,12 +58,14 @@ class LeastSquares(Measure):
     def value(self, players: Players) -> RSquared:
         return RSquared(self.correlations[None], players)
 
+    def full_slopes(self) -> FloatArray:
+        slopes = np.linalg.solve(self.correlations[:-1, :-1], self.correlations[:-1, -1])
+        return np.where(np.abs(slopes) > 1e-13, slopes, 0)  # rounding has no direction
+
     def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
         design, moments = sample.design, self.moments
         if moments is None:
             raise DataUnavailableError("a bootstrap needs the rows of data")
-        if design.bootstrap_obstacle:
-            raise InputError(f"there is no bootstrap for this fit: {design.bootstrap_obstacle}")
         moments.fingerprint.check()
         x = moments.scaling.standardise(design.exog.to_numpy())
         z = np.hstack([x, moments.rows.y_scaling.standardise(design.endog[:, None])])

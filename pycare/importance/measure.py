@@ -96,8 +96,10 @@ class Measure(ABC):
                 f"fixed=True is only for the R² of one response, not this {self.symbol}",
                 argument="fixed",
             )
-        if obstacle := sample.design.bootstrap_obstacle:
-            raise InputError(f"there is no bootstrap for this fit: {obstacle}")
+
+    def full_slopes(self) -> FloatArray | None:
+        """The full model's coefficients, in any positive units; None unless a column has one."""
+        return None
 
     def choose(self, name: str, sample: Sample) -> "Measure":
         """The same model under the measure of this name."""

@@ -54,6 +54,9 @@ class MarginalRSquared(Refitted):
         check_measure(name, ["marginal"], "a mixed model")
         return self
 
+    def full_slopes(self) -> FloatArray:
+        return self.slopes
+
     def facts(self) -> dict[str, object]:
         return {"No. groups": self.n_groups, "Method": "REML" if self.reml else "ML"}
 

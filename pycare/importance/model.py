@@ -8,6 +8,7 @@ from pycare.design.data import design_from_data
 from pycare.design.fitted import model_from_fitted
 from pycare.design.formula import design_from_formula
 from pycare.importance.estimate import ImportanceEstimate, Problem
+from pycare.importance.imputations import ImputedProblem, data_sets
 from pycare.importance.measure import MeasureName
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels
@@ -98,6 +99,36 @@ class RelativeImportance:
             formula, data, weights=weights, missing=missing, response="joint"
         )
         return cls._of(Problem.of_design(design, always, groups))
+
+    @classmethod
+    def from_imputations(
+        cls,
+        frames: Iterable[Data],
+        formula: str,
+        *,
+        always: Labels | None = None,
+        groups: Groups | None = None,
+        weights: Data = None,
+    ) -> Self:
+        """A linear model of multiply imputed data, whose shares are means over the data sets.
+
+        Parameters
+        ----------
+        frames
+            At least two completed data frames, with the same rows and columns.
+        formula, always, groups, weights
+            As for `from_formula`.
+
+        Returns
+        -------
+        RelativeImportance
+            The model, ready to `fit`. The bootstrap of its results gives Rubin's limits.
+        """
+        designs = (
+            design_from_formula(formula, frame, weights=weights, response="joint")
+            for frame in data_sets(frames)
+        )
+        return cls._of(ImputedProblem.of_designs(designs, always, groups))
 
     @classmethod
     def from_results(

@@ -12,6 +12,7 @@ from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 
 def plot_shares(
@@ -73,13 +74,30 @@ def _label_axes(
         whole = symbol if is_rsquared else "the metric's total"
     ax.set_xlabel(f"Share of {whole} ({metrics[0]})" if len(metrics) == 1 else f"Share of {whole}")
     if _in_percent(estimate):
-        ax.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 10):g}%")
+        ax.xaxis.set_major_formatter(_percent)
     ax.margins(x=0.1)
     ax.axvline(0, color="0.15", linewidth=0.8)
     if len(metrics) > 1:
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    title = model_title(estimate, shown)
+    ax.set_title("\n".join(filter(None, [title, caption])), loc="left", fontsize="medium")
+
+
+def model_title(estimate: ImportanceEstimate, shown: int) -> str:
     total = format(estimate.rsquared, ".1%" if estimate.measure.is_fraction else ".4g")
-    title = f"{plain(estimate.sample.endog_name)}: {symbol} = {total}"
+    title = f"{plain(estimate.sample.endog_name)}: {estimate.measure.symbol} = {total}"
     if shown < len(estimate.players.labels):
         title += f", top {shown} of {len(estimate.players.labels):,} terms"
-    ax.set_title("\n".join(filter(None, [title, caption])), loc="left", fontsize="medium")
+    return title
+
+
+def fit_axis(axis: "Axis", estimate: ImportanceEstimate) -> str:
+    """Show unnormalised parts of the fit along the axis, and return the format that suits them."""
+    if not estimate.measure.is_fraction:
+        return ".3g"
+    axis.set_major_formatter(_percent)
+    return ".1%"
+
+
+def _percent(share: float, _: object) -> str:
+    return f"{round(100 * share, 10):g}%"

@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pycare.core.types import Data
 from pycare.games.sampled import SampledShapley
-from pycare.importance.bootstrap import run_bootstrap
 from pycare.importance.bootstrap_results import BootstrapResults
+from pycare.importance.commonality_results import CommonalityResults
+from pycare.importance.dominance_results import DominanceResults
 from pycare.importance.metrics import Metric, differences_of, ranks_of
 from pycare.importance.plots import plot_shares
+from pycare.importance.pooled_results import PooledResults
+from pycare.importance.resample import bootstrap
 from pycare.importance.shares import E_co, Shares
 from pycare.importance.summary import shares_summary
+from pycare.importance.transforms import CommonalityEstimate, DominanceEstimate, signs_of
 from pycare.report.summary import Summary
 from pycare.resampling.streams import Rng
 
@@ -55,12 +60,32 @@ class RelativeImportanceResults(Shares[E_co]):
         order = np.argsort(columns)
         names = estimate.sample.take(columns[order])
         sizes = pd.RangeIndex(1, len(estimate.players) + 1, name="size")
-        return pd.DataFrame(estimate.average_coefficients[order], names, sizes)
+        means = np.mean([each.average_coefficients for each in estimate.data_sets], axis=0)
+        return pd.DataFrame(means[order], names, sizes)
+
+    @property
+    def signs(self) -> pd.Series:
+        """The sign of each term's coefficient in the full model; NaN unless it has just one."""
+        return pd.Series(signs_of(self._estimate), self._terms(), name="sign")
+
+    def dominance(self) -> DominanceResults:
+        """General, conditional and complete dominance, of up to 24 terms without interactions."""
+        return DominanceResults(DominanceEstimate.of(self._estimate))
+
+    def commonality(self) -> CommonalityResults:
+        """The unique and the common parts of the fit, of up to 20 terms without interactions."""
+        return CommonalityResults(CommonalityEstimate.of(self._estimate))
 
     def bootstrap(
-        self, n_resamples: int = 1000, *, fixed: bool = False, rng: Rng = None
+        self,
+        n_resamples: int = 1000,
+        *,
+        fixed: bool = False,
+        rng: Rng = None,
+        clusters: Data = None,
+        strata: Data = None,
     ) -> BootstrapResults:
-        """Recompute the shares on resamples of the rows.
+        """Recompute the shares on resamples of the rows, or of whole clusters of rows.
 
         Parameters
         ----------
@@ -70,13 +95,20 @@ class RelativeImportanceResults(Shares[E_co]):
             Hold X fixed and resample the residuals; weights are then read as precisions.
         rng
             A seed or generator; ``RSeed(1)`` gives the resamples of R's ``set.seed(1)``.
+        clusters
+            A label for each row, or the name of a column of the formula's data. Rows with one label
+            are drawn together. By default those of a cluster-robust or mixed fit.
+        strata
+            The same, for parts of the sample that are each resampled on their own.
 
         Returns
         -------
         BootstrapResults
-            The resampled shares, with their confidence intervals.
+            The resampled shares, with their confidence intervals. For imputed data, where each set
+            gets `n_resamples`, these are `PooledResults`, with Rubin's limits.
         """
-        return BootstrapResults(run_bootstrap(self._estimate, n_resamples, bool(fixed), rng))
+        boot = bootstrap(self._estimate, n_resamples, bool(fixed), rng, clusters, strata)
+        return (PooledResults if boot.imputations else BootstrapResults)(boot)
 
     def to_frame(self) -> pd.DataFrame:
         """`importance`, and with sampled orderings `bse` as the column lmg_se."""

@@ -12,6 +12,11 @@ from pycare.report.results import Results
 E_co = TypeVar("E_co", bound=ImportanceEstimate, covariant=True)
 
 
+def pairs_of(terms: pd.Index) -> pd.MultiIndex:
+    pairs = [terms[side] for side in np.triu_indices(len(terms), 1)]
+    return pd.MultiIndex.from_arrays(pairs, names=["term", "other"])
+
+
 class Shares(Results[E_co]):
     @property
     def importance(self) -> pd.DataFrame:
@@ -38,9 +43,7 @@ class Shares(Results[E_co]):
         return pd.DataFrame(values.T, self._terms(), self._metrics(), copy=True)
 
     def _pairs(self) -> pd.MultiIndex:
-        terms = self._terms()
-        pairs = [terms[side] for side in np.triu_indices(len(terms), 1)]
-        return pd.MultiIndex.from_arrays(pairs, names=["term", "other"])
+        return pairs_of(self._terms())
 
     def _headline(self) -> str:
         metrics, symbol = ", ".join(self._estimate.metrics), self._estimate.measure.symbol

@@ -24,20 +24,16 @@ def shares_summary(
             f"the norm of its error, unnormalised, is below {error_bound(lmg.covariance):.2g}."
         )
     tables = [Table.of_frame(table, {"lmg_se": ".1e"}), *more]
-    return Summary("Relative Importance", _facts(estimate), tables, notes + _notes(estimate))
+    return Summary(
+        "Relative Importance", model_facts(estimate), tables, notes + _metric_notes(estimate)
+    )
 
 
 def bootstrap_summary(
     boot: BootstrapEstimate, level: str, method: str, tables: list[Table], notes: list[str]
 ) -> Summary:
-    facts = _facts(boot) | {
-        "Resamples": boot.n_resamples,
-        "Regressors": "fixed" if boot.fixed else "random",
-        "Intervals": f"{level} {method}",
-    }
-    notes = notes + _notes(boot)
-    if boot.n_singular:
-        notes.append(f"{boot.n_singular} singular resamples were dropped.")
+    facts = model_facts(boot) | resampling_facts(boot) | {"Intervals": f"{level} {method}"}
+    notes = notes + _metric_notes(boot) + resampling_notes(boot, method)
     if method == "bca" and boot.replicates.counts is None:
         notes.append(
             "The BCa acceleration is from the jackknife: there are too many rows, or too few "
@@ -50,19 +46,39 @@ def bootstrap_summary(
     return Summary("Relative Importance: Bootstrap", facts, tables, notes)
 
 
+def resampling_facts(boot: BootstrapEstimate) -> dict[str, object]:
+    facts: dict[str, object] = {"Resamples": boot.n_resamples}
+    facts["Regressors"] = "fixed" if boot.fixed else "random"
+    if boot.strata and boot.strata.unit == "cluster":
+        facts["Clusters"] = boot.strata.n_clusters
+    if boot.strata and len(boot.strata.sizes) > 1:
+        facts["Strata"] = len(boot.strata.sizes)
+    return facts
+
+
+def resampling_notes(boot: BootstrapEstimate, method: str = "percentile") -> list[str]:
+    notes = [f"{boot.n_singular} singular resamples were dropped."] if boot.n_singular else []
+    if boot.imputations:
+        rules = " The t intervals follow Rubin's rules." if method == "t" else ""
+        notes.append(f"Each data set had {boot.n_resamples} resamples.{rules}")
+    shortages = boot.strata.shortages(inflated=method == "t") if boot.strata else []
+    return notes + [f"{shortage[0].upper()}{shortage[1:]}." for shortage in shortages]
+
+
 def rank_ranges(ranks: pd.DataFrame) -> list[str]:
     return [f"{low:.3g} to {high:.3g}" for low, high in ranks[["lower", "upper"]].to_numpy()]
 
 
-def _facts(estimate: ImportanceEstimate) -> dict[str, object]:
-    measure = estimate.measure
+def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str, object]:
+    """`raw` is for figures that are never normalised."""
+    measure, normalized = estimate.measure, estimate.decomposition.normalize and not raw
     facts = (
         estimate.sample.facts()
         | measure.facts()
         | {
             "No. terms": len(estimate.players),
             measure.name: f"{estimate.rsquared:.4f}",
-            "Shares of": "1 (normalised)" if estimate.decomposition.normalize else measure.whole,
+            "Shares of": "1 (normalised)" if normalized else measure.whole,
         }
     )
     if estimate.players.always:
@@ -70,7 +86,7 @@ def _facts(estimate: ImportanceEstimate) -> dict[str, object]:
     return facts
 
 
-def _notes(estimate: ImportanceEstimate) -> list[str]:
+def model_notes(estimate: ImportanceEstimate) -> list[str]:
     players, notes = (
         estimate.players,
         [*estimate.sample.notes, *estimate.measure.notes(estimate.sample)],
@@ -87,6 +103,11 @@ def _notes(estimate: ImportanceEstimate) -> list[str]:
             notes.append(f"Group {listing([label])}: {listing(names_of(columns))}.")
     if players.bound:
         notes.append("An interaction enters only after its main effects.")
+    return notes
+
+
+def _metric_notes(estimate: ImportanceEstimate) -> list[str]:
+    notes = model_notes(estimate)
     if loose := [metric for metric in estimate.metrics if metric not in SUM_TO_RSQUARED]:
         symbol = estimate.measure.symbol
         notes.append(f"Unnormalised, the shares of {listing(loose)} do not sum to {symbol}.")

@@ -11,11 +11,11 @@ from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.function import UserValue
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.mixed import MarginalRSquared, group_numbers
-from pycare.rbridge.models import Rerun, model_in_r
+from pycare.rbridge.models import Rerun, for_each_set, model_in_r
 from pycare.rbridge.outputs import TOLERANCE, Output
 from pycare.rbridge.reruns import NoTwinError
 
-_MAX_R_TERMS = 14
+MAX_R_TERMS = 14
 
 # Each defines `measure`, a function of a matrix of columns whose first is the constant.
 _LEAST_SQUARES = """measure <- function(x) {
@@ -74,6 +74,8 @@ _VALUE = """columns.of <- function(terms) c(always, unlist(players[terms]))
 of <- function(terms) measure(cbind(1, X[, columns.of(terms), drop = FALSE]))
 base <- of(NULL)
 value <- function(terms) of(terms) - base"""
+_MEAN_VALUE = """base <- mean(vapply(sets, `[[`, 0, "base"))
+value <- function(terms) mean(vapply(sets, function(set) set$value(terms), 0))"""
 _SHARES = """terms <- names(players)
 fit <- list(decomposed = value(terms), first = vapply(terms, value, 0))
 fit$last <- fit$decomposed - vapply(terms, function(term) value(setdiff(terms, term)), 0)"""
@@ -86,6 +88,12 @@ def value_in_r(estimate: ImportanceEstimate) -> Rerun:
     measure, players, sample = estimate.measure, estimate.players, estimate.sample
     if isinstance(measure, UserValue):
         raise NoTwinError("the measure is a function in Python")
+    if estimate.imputations:
+        each = [value_in_r(one) for one in estimate.imputations]
+        sets = for_each_set(each, "list(base = base, value = value)")
+        return sets.then(_MEAN_VALUE, {"players": each[0].inputs["players"]})
+    if sample.nobs is None:
+        raise NoTwinError("its refits need the rows of data")
     model = model_in_r(sample)
     if isinstance(measure, PseudoRSquared):
         model = _glm(model, measure.family, measure.kind)
@@ -111,7 +119,7 @@ def shares_in_r(estimate: ImportanceEstimate) -> Rerun:
         return model
     if players.bound:
         raise NoTwinError("domir lets an interaction enter before its main effects")
-    if len(players) > _MAX_R_TERMS:
+    if len(players) > MAX_R_TERMS:
         raise NoTwinError(f"domir would take too long for {len(players)} terms")
     if len(players) == 1:
         return model.then("fit$lmg <- fit$first", {})

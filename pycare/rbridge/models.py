@@ -94,6 +94,13 @@ class Rerun(NamedTuple):
         )
 
 
+def for_each_set(models: list[Rerun], result: str) -> Rerun:
+    """Code that runs the same model on each imputed data set, and lists `result` as `sets`."""
+    code = f"sets <- lapply(sets, function(set) with(set, {{\n{models[0].code}\n{result}\n}}))"
+    inputs = {"sets": tuple(model.inputs for model in models)}
+    return Rerun(code, inputs, models[0].packages, caveat=models[0].caveat)
+
+
 def model_in_r(sample: Sample) -> Rerun:
     """Code that leaves `y`, `X`, `offset`, and `w` and `Z`, which may be NULL."""
     design = sample.design

@@ -6,12 +6,12 @@ Replicates are rows and statistics are columns. Limits come back as a 2 x statis
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from pycare.core.errors import ResamplingWarning, warn
 from pycare.core.types import FloatArray
 
-IntervalMethod = Literal["percentile", "basic", "normal", "bca"]
+IntervalMethod = Literal["percentile", "basic", "normal", "bca", "t"]
 
 
 def interval(
@@ -35,6 +35,12 @@ def interval(
     elif influence is not None:
         limits[:, varies] = _bca(estimate, replicates, alpha, influence[:, varies])
     return limits
+
+
+def t_interval(
+    estimate: FloatArray, errors: FloatArray, df: FloatArray, alpha: float
+) -> FloatArray:
+    return estimate + stdtrit(df, _tails(alpha)) * errors
 
 
 def _bca(

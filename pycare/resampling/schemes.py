@@ -16,7 +16,7 @@ from pycare.core.types import IntArray
 from pycare.resampling.streams import RStream, Stream
 
 _MAX_STORED = 50_000_000
-_DRAWS_AT_ONCE = 1_000_000
+DRAWS_AT_ONCE = 1_000_000
 
 
 class Scheme(Protocol):
@@ -37,7 +37,7 @@ class Rows:
         """The same resamples as row numbers in the order drawn, for resampling residuals."""
         if isinstance(stream, RStream):
             return self._indices_of_r(stream, n_resamples, batch)
-        sizes = _batch_sizes(n_resamples, batch)
+        sizes = batch_sizes(n_resamples, batch)
         return (stream.integers(self.n, size=(size, self.n)) for size in sizes)
 
     def _indices_of_r(self, stream: RStream, n_resamples: int, batch: int) -> Iterator[IntArray]:
@@ -45,7 +45,7 @@ class Rows:
         # the whole stream, which is replayed as often as it takes to keep the memory bounded.
         n = self.n
         group = max(_MAX_STORED // n, 1)
-        rows_at_once = max(_DRAWS_AT_ONCE // n_resamples, 1)
+        rows_at_once = max(DRAWS_AT_ONCE // n_resamples, 1)
         for first in range(0, n_resamples, group):
             last = min(first + group, n_resamples)
             replay = stream if last == n_resamples else deepcopy(stream)
@@ -65,7 +65,7 @@ class Subsamples:
     size: int
 
     def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
-        for size in _batch_sizes(n_resamples, batch):
+        for size in batch_sizes(n_resamples, batch):
             rows = [stream.choice(self.n, self.size, replace=False) for _ in range(size)]
             yield np.array([np.bincount(drawn, minlength=self.n) for drawn in rows])
 
@@ -82,7 +82,7 @@ class Folds:
 
     def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
         tests = (test for _ in count() for test in fold_rows(stream, self.n, self.folds))
-        for size in _batch_sizes(n_resamples, batch):
+        for size in batch_sizes(n_resamples, batch):
             yield 1 - np.array(
                 [np.bincount(test, minlength=self.n) for test in islice(tests, size)]
             )
@@ -103,5 +103,5 @@ def count_rows(indices: IntArray) -> IntArray:
     return np.bincount(cells.ravel(), minlength=b * n).reshape(b, n)
 
 
-def _batch_sizes(n_resamples: int, batch: int) -> list[int]:
+def batch_sizes(n_resamples: int, batch: int) -> list[int]:
     return [min(batch, n_resamples - start) for start in range(0, n_resamples, batch)]

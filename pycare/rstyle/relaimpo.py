@@ -16,17 +16,23 @@ from pycare.design.design import Design
 from pycare.design.fitted import design_from_fitted, is_fitted
 from pycare.design.formula import design_from_formula
 from pycare.design.frames import as_frame, non_numeric_columns
-from pycare.importance.bootstrap import run_bootstrap
 from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.estimate import ImportanceEstimate, Problem, Shown
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels, named_groups
+from pycare.importance.resample import bootstrap
 from pycare.report.results import estimate_of
 from pycare.resampling.streams import Rng
 from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults, RelimpResults
 
-Bty = Literal["perc", "basic", "norm", "bca"]
-BTY_OF: dict[str, Bty] = {"percentile": "perc", "basic": "basic", "normal": "norm", "bca": "bca"}
+Bty = Literal["perc", "basic", "norm", "bca", "t"]
+BTY_OF: dict[str, Bty] = {
+    "percentile": "perc",
+    "basic": "basic",
+    "normal": "norm",
+    "bca": "bca",
+    "t": "t",
+}
 _METHOD_OF: dict[str, Any] = {bty: method for method, bty in BTY_OF.items()}
 
 
@@ -76,7 +82,7 @@ def calc_relimp(
     Grömping, U. (2006). Relative importance for linear regression in R: the package relaimpo.
     Journal of Statistical Software 17(1).
     """
-    groups = _with_names(groups, groupnames)
+    groups = with_names(groups, groupnames)
     if data is None and not is_fitted(obj) and _is_covariance(obj):
         if weights is not None:
             raise InputError("weights cannot be applied to a covariance matrix")
@@ -108,6 +114,8 @@ def boot_relimp(
     weights: Data = None,
     rank: bool = True,
     diff: bool = True,
+    clusters: Data = None,
+    strata: Data = None,
 ) -> BootstrapResults:
     """The shares of `calc_relimp` on bootstrap resamples.
 
@@ -123,6 +131,9 @@ def boot_relimp(
         A seed or generator; ``RSeed(1)`` stands for R's ``set.seed(1)``.
     rank, diff
         Whether the summary of `booteval_relimp` shows the ranks, and the differences.
+    clusters, strata
+        As for `RelativeImportanceResults.bootstrap`. With `weights`, they stand for R's
+        ``design = svydesign(ids, strata, weights, nest = TRUE)``.
 
     Returns
     -------
@@ -151,7 +162,7 @@ def boot_relimp(
         groupnames=groupnames,
         weights=weights,
     )
-    boot = run_bootstrap(estimate_of(point), b, bool(fixed), rng)
+    boot = bootstrap(estimate_of(point), b, bool(fixed), rng, clusters, strata)
     return BootstrapResults(replace(boot, shown=Shown(bool(rank), bool(diff))))
 
 
@@ -173,6 +184,7 @@ def booteval_relimp(
         From `boot_relimp`.
     bty, level
         The kind of interval, and one level or several. Ranks always get percentile intervals.
+        ``"t"``, which R lacks, allows for strata of few clusters.
     sort, norank, nodiff
         Sort the summary by size; leave the ranks, or the differences, out of it.
     typesel
@@ -254,7 +266,7 @@ def _is_covariance(obj: Any) -> bool:
     return True
 
 
-def _with_names(groups: Groups | None, groupnames: Iterable[Hashable] | None) -> Groups | None:
+def with_names(groups: Groups | None, groupnames: Iterable[Hashable] | None) -> Groups | None:
     if groupnames is None:
         return groups
     if isinstance(groups, Mapping):

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from pycare.importance.bootstrap import BootstrapEstimate, Quantity
 from pycare.importance.bootstrap_results import BootstrapResults
+from pycare.importance.dominance_results import DominanceResults
 from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.metrics import Metric
 from pycare.importance.results import RelativeImportanceResults
@@ -72,7 +74,8 @@ class RelimpResults(RelativeImportanceResults[E_co]):
     @property
     def var_y(self) -> float:
         """The variance of the response."""
-        return float(self._estimate.least_squares.deviations[-1] ** 2)
+        deviations = [each.least_squares.deviations[-1] for each in self._estimate.data_sets]
+        return float(np.mean(np.square(deviations)))
 
     @property
     def ave_coeffs(self) -> pd.DataFrame:
@@ -133,6 +136,10 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
     def diff_intervals(self) -> pd.DataFrame:
         """Like `to_frame`, for the share of `term` less that of `other`."""
         return self._frame("differences")
+
+    def dominance(self) -> DominanceResults:
+        """The sample's dominance analysis, with its `reproducibility` in the resamples."""
+        return self._boot.dominance()
 
     def to_frame(self) -> pd.DataFrame:
         """The intervals of the shares: the columns metric, term, level, estimate, lower, upper."""

@@ -1,9 +1,19 @@
 """The one list of parity cases, and the list of deliberate differences from R."""
 
-from r_reference.cases import care, corpcor, differences, fdrtool, formulas, measures, rc, relaimpo
+from r_reference.cases import (
+    care,
+    corpcor,
+    differences,
+    dominance,
+    fdrtool,
+    formulas,
+    measures,
+    rc,
+    relaimpo,
+)
 
 CASES = [*care.CASES, *corpcor.CASES, *fdrtool.CASES, *relaimpo.CASES, *rc.CASES, *formulas.CASES]
-CASES += measures.CASES
-DIFFERENCES = [*differences.DIFFERENCES, *measures.DIFFERENCES]
+CASES += [*measures.CASES, *dominance.CASES]
+DIFFERENCES = [*differences.DIFFERENCES, *measures.DIFFERENCES, *dominance.DIFFERENCES]
 
 __all__ = ["CASES", "DIFFERENCES"]

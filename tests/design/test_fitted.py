@@ -113,9 +113,7 @@ def test_frequencies_that_cannot_be_repeated_stay_weights(d, unit, message):
 @pytest.mark.parametrize(
     ("cov_type", "options"),
     [
-        ("cluster", {"groups": CLUSTERS}),
         ("HAC", {"maxlags": 2}),
-        ("hac-panel", {"groups": CLUSTERS, "maxlags": 2}),
         ("hac-groupsum", {"time": np.arange(48) % 4, "maxlags": 2}),
     ],
 )
@@ -123,10 +121,15 @@ def test_dependent_rows_are_not_resampled(d, model, cov_type, options):
     fit = model(F, d).fit(cov_type=cov_type, cov_kwds=dict(options))
     results = calc_relimp(fit)
     assert_close(results.lmg, calc_relimp(F, d).lmg)
-    np.testing.assert_equal(design_from_fitted(fit).clusters, options.get("groups"))
     for fixed in (False, True):
         with pytest.raises(InputError, match=cov_type):
             results.bootstrap(fixed=fixed)
+
+
+@pytest.mark.parametrize("model", [smf.ols, smf.glm])
+def test_the_units_of_a_panel_are_its_clusters(d, model):
+    fit = model(F, d).fit(cov_type="hac-panel", cov_kwds={"groups": CLUSTERS, "maxlags": 2})
+    np.testing.assert_equal(design_from_fitted(fit).clusters, CLUSTERS)
 
 
 @pytest.mark.filterwarnings("ignore:.*rank")

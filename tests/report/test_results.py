@@ -44,6 +44,11 @@ def make_all(n=60):
         pycare.fdrtool(z),
         shares,
         boot,
+        boot.dominance(),
+        shares.commonality(),
+        RelativeImportance.from_imputations([X.assign(y=y), X.assign(y=-y)], "y ~ .")
+        .fit()
+        .bootstrap(60, rng=1),
         pycare.calc_relimp(y, X, type=METRICS, diff=True),
         pycare.booteval_relimp(boot),
         RC(y, X).fit(),
@@ -89,7 +94,7 @@ def test_pickles_and_copies_without_data_say_the_same(results):
 
 def test_a_copy_without_data_is_small():
     for name, results in make_all(n=20_000).items():
-        if "Boot" not in name:
+        if "Boot" not in name and name != "DominanceResults":
             assert len(pickle.dumps(results.remove_data())) < 40_000, name
 
 
@@ -200,12 +205,19 @@ def importance_fields(y, X):
     replicates = ALL["BootstrapResults"].replicates
     bse = pd.DataFrame({metric: replicates[metric].std() for metric in METRICS})
     evaluated = {"bse": bse["lmg"], "average_coefficients": averages, "ave_coeffs": averages}
-    exact = {"bse": np.zeros(4)}  # no ordering was sampled
+    within = ALL["PooledResults"].replicates["lmg"].groupby(np.arange(120) // 60).var().mean()
+    signs = {"signs": np.sign(np.linalg.lstsq(X.assign(one=1), y)[0][:4])}
+    exact = signs | {"bse": np.zeros(4)}  # no ordering was sampled
     return {
         "RelativeImportanceResults": exact,
         "RelimpResults": exact | pmvd,
         "BootstrapResults": {"bse": bse, "n_resamples": 60, "n_singular": 0},
-        "BootEvalResults": pmvd | evaluated,
+        "PooledResults": {
+            "bse": np.sqrt(within * 60 / 59).to_frame("lmg"),
+            "n_resamples": 60,
+            "n_singular": 0,
+        },
+        "BootEvalResults": pmvd | evaluated | signs,
     }
 
 

@@ -13,11 +13,17 @@ from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.estimate import ImportanceEstimate, Shown
 from pycare.importance.results import RelativeImportanceResults
 from pycare.rbridge.exporting import object_of
-from pycare.rbridge.relaimpo.slots import column_order, interval_slots, player_order, share_slots
+from pycare.rbridge.relaimpo.slots import (
+    column_order,
+    evaluated,
+    interval_slots,
+    player_order,
+    share_slots,
+)
 from pycare.rbridge.session import evaluate
 from pycare.rbridge.values import as_r_matrix, labels, with_attributes
 from pycare.report.results import estimate_of
-from pycare.rstyle.relaimpo import BTY_OF, booteval_relimp
+from pycare.rstyle.relaimpo import BTY_OF
 from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults, RelimpResults
 
 _NEW = """object <- methods::new(methods::getClass(class, where = asNamespace("relaimpo")))
@@ -37,7 +43,7 @@ def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Any:
 
 @object_of.register
 def _(results: BootstrapResults) -> Any:
-    return object_of(booteval_relimp(results))
+    return object_of(evaluated(results))
 
 
 @object_of.register

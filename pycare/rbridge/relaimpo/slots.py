@@ -4,10 +4,18 @@ import numpy as np
 
 from pycare.core.types import FloatArray, IntArray
 from pycare.importance.bootstrap import DERIVED
+from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.estimate import ImportanceEstimate
-from pycare.rstyle.relimp_results import BootEvalEstimate
+from pycare.report.results import estimate_of
+from pycare.rstyle.relaimpo import booteval_relimp
+from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults
 
 _SUFFIXES = {"shares": "", "ranks": ".rank", "differences": ".diff"}
+
+
+def evaluated(results: BootstrapResults) -> BootEvalResults:
+    """With the intervals that the results give by default."""
+    return booteval_relimp(results, bty="t" if estimate_of(results).imputations else "perc")
 
 
 def share_slots(estimate: ImportanceEstimate) -> dict[str, FloatArray]:

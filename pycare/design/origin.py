@@ -1,0 +1,77 @@
+"""Where a design's rows came from, so that an argument given after the fit lines up with them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.errors import InputError, listing
+from pycare.core.labels import locate
+from pycare.core.types import Data, IntArray
+from pycare.design.rows import GivenRows, row_labels, shared_labels
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    n_given: int
+    used: IntArray | None = None  # the position of each row among those given, if not all are
+    labels: pd.Index | None = None  # of the rows used; None if rows are matched by position
+    frame: pd.DataFrame | None = None  # a formula's data
+
+    @classmethod
+    def of(cls, *parts: GivenRows) -> "Origin":
+        labels = next((part.labels for part in parts if part.labels is not None), None)
+        return cls(parts[0].nobs, None, labels)
+
+    @classmethod
+    def of_model(cls, model: Any) -> "Origin":
+        """Of a statsmodels model."""
+        dropped, frame = (
+            getattr(model.data, "missing_row_idx", ()),
+            getattr(model.data, "frame", None),
+        )
+        n = len(model.endog) + len(dropped)
+        used = np.delete(np.arange(n), dropped) if len(dropped) else None
+        return cls(n, used, model.data.row_labels, frame if hasattr(frame, "columns") else None)
+
+    def take(self, rows: IntArray) -> "Origin":
+        used = rows if self.used is None else self.used[rows]
+        return replace(self, used=used, labels=None if self.labels is None else self.labels[rows])
+
+    def read_labels(self, labels: Data, argument: str) -> np.ndarray:
+        """A label for each row used: from one for each row given or used, or a column's name."""
+        if isinstance(labels, str):
+            if self.frame is None:
+                raise InputError(
+                    f"{argument} can be a name only if the model came from a formula and its "
+                    "data: pass a label for each row",
+                    argument=argument,
+                )
+            (position,) = locate(self.frame.columns, labels, argument, positions=False)
+            labels = self.frame.iloc[:, position]
+        values, index = self._one_column(labels, argument), row_labels(labels)
+        if len(values) == self.n_given:
+            rows = slice(None) if self.used is None else self.used
+            values, index = values[rows], None if index is None else index[rows]
+        elif self.used is None or len(values) != len(self.used):
+            raise InputError(
+                f"{argument} has {len(values)} rows but the data have {self.n_given}",
+                argument=argument,
+            )
+        known = shared_labels({"the data": self.labels, argument: index})
+        if (gaps := pd.isna(values)).any():
+            names = pd.RangeIndex(len(values)) if known is None else known
+            raise InputError(
+                f"{argument} has no label in row {listing(names[gaps], most=5)}", argument=argument
+            )
+        return values
+
+    @staticmethod
+    def _one_column(labels: Data, argument: str) -> np.ndarray:
+        values = np.asarray(labels, dtype=object)
+        if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
+            raise InputError(
+                f"{argument} must be one column, with a label for each row", argument=argument
+            )
+        return values.ravel()

@@ -1,0 +1,61 @@
+"""Dominance: whether one player adds more than another to every subset, or only on average.
+
+A table here is masks x weightings, with bit j for player j and 0 for the empty set.
+"""
+
+from itertools import combinations
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from pycare.core.types import FloatArray, IntArray
+
+LEVELS = ("complete", "conditional", "general")  # each implies the next
+
+
+class Dominance(NamedTuple):
+    conditional: FloatArray  # weightings x players x sizes: the mean gain
+    complete: FloatArray  # weightings x players x others: the share of subsets won
+    tie: FloatArray  # for each weighting, the largest difference that counts for nothing
+
+    @classmethod
+    def of(cls, table: FloatArray, accuracy: float) -> "Dominance":
+        tie = accuracy * np.abs(table).max(axis=0)
+        return cls(_mean_gains(table), _wins(table, tie), tie)
+
+    @property
+    def general(self) -> FloatArray:
+        """Weightings x players: the Shapley value."""
+        return self.conditional.mean(axis=-1)
+
+    def verdicts(self) -> IntArray:
+        """Weightings x pairs x levels: 1 if the first of the pair dominates, -1 if the second."""
+        lead = self.conditional[:, :, None] - self.conditional[:, None]
+        tie = self.tie[:, None, None]
+        levels = [self.complete == 1, lead.min(axis=-1) > tie, lead.mean(axis=-1) > tie]
+        dominates = np.stack(levels, axis=-1).astype(np.intp)
+        first, second = np.triu_indices(self.complete.shape[1], 1)
+        return dominates[:, first, second] - dominates[:, second, first]
+
+
+def _mean_gains(table: FloatArray) -> FloatArray:
+    g, b = len(table).bit_length() - 1, table.shape[1]
+    others = np.bitwise_count(np.arange(len(table) // 2))
+    cells = (others[:, None] + g * np.arange(b)).ravel()  # by weighting, and then by size
+    sums = np.empty((b, g, g))
+    for j in range(g):
+        sides = table.reshape(-1, 2, 2**j, b)  # each subset beside itself with j
+        gains = sides[:, 1] - sides[:, 0]
+        sums[:, j] = np.bincount(cells, gains.ravel()).reshape(b, g)
+    return sums / [comb(g - 1, size) for size in range(g)]
+
+
+def _wins(table: FloatArray, tie: FloatArray) -> FloatArray:
+    g, b = len(table).bit_length() - 1, table.shape[1]
+    wins = np.full((b, g, g), np.nan)
+    for i, j in combinations(range(g), 2):
+        corners = table.reshape(-1, 2, 2 ** (j - i - 1), 2, 2**i, b)  # j's bit, and then i's
+        lead = (corners[:, 0, :, 1] - corners[:, 1, :, 0]).reshape(-1, b)
+        wins[:, i, j], wins[:, j, i] = (lead > tie).sum(axis=0), (lead < -tie).sum(axis=0)
+    return wins / 2.0 ** (g - 2)
