@@ -250,3 +250,11 @@ def test_what_has_no_meaning_is_refused_by_name(d):
         with pytest.raises(InputError, match=message):
             attempt()
     assert_close(quasi.fit().importance, model.fit(measure="deviance").importance)
+
+
+def test_dominance_needs_no_refit_and_ties_terms_that_mirror_each_other(d):
+    mirrored = pd.concat([d, d.rename(columns={"a": "c", "c": "a"})], ignore_index=True)
+    fit = smf.probit("event ~ a + c + b", mirrored).fit(disp=0)
+    results = RelativeImportance.from_results(fit).fit().remove_data()
+    assert results.dominance().to_frame().loc[("a", "c"), "level"] == "none"
+    assert results.signs.tolist() == np.sign(fit.params.iloc[1:]).tolist()

@@ -100,3 +100,12 @@ def test_other_mixed_models_are_refused_by_name(d, fit, message):
     fitted = fit(d)
     with pytest.raises(InputError, match=message):
         RelativeImportance.from_results(fitted)
+
+
+@pytest.mark.filterwarnings("ignore:with only")
+def test_the_bootstrap_draws_the_groups_by_default(d):
+    fitted = results(d)
+    by_default, named = fitted.bootstrap(4, rng=1), fitted.bootstrap(4, rng=1, clusters=d.site)
+    assert_close(by_default.bse, named.bse)
+    with pytest.raises(InputError, match="whole groups"):
+        fitted.bootstrap(4, rng=1, clusters=d.f)
