@@ -108,4 +108,4 @@ def test_the_bootstrap_draws_the_groups_by_default(d):
     by_default, named = fitted.bootstrap(4, rng=1), fitted.bootstrap(4, rng=1, clusters=d.site)
     assert_close(by_default.bse, named.bse)
     with pytest.raises(InputError, match="whole groups"):
-        fitted.bootstrap(4, rng=1, clusters=d.f)
+        fitted.bootstrap(4, rng=1, clusters=d.n)
