@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pycare.rbridge.session import evaluate, versions
 from r_reference.benchmarks import floors, races
+from r_reference.benchmarks.dominance import dominance
 from r_reference.benchmarks.memory import memory
 from r_reference.benchmarks.models import models
 from r_reference.harness import HERE, PACKAGES
@@ -28,6 +29,7 @@ BENCHMARKS = [
     races.crossval,
     races.importance,
     races.sampled,
+    dominance,
     models,
     races.rc,
     races.importing,
