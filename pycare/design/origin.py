@@ -51,14 +51,8 @@ class Origin:
             (position,) = locate(self.frame.columns, labels, argument, positions=False)
             labels = self.frame.iloc[:, position]
         values, index = self._one_column(labels, argument), row_labels(labels)
-        if len(values) == self.n_given:
-            rows = slice(None) if self.used is None else self.used
-            values, index = values[rows], None if index is None else index[rows]
-        elif self.used is None or len(values) != len(self.used):
-            raise InputError(
-                f"{argument} has {len(values)} rows but the data have {self.n_given}",
-                argument=argument,
-            )
+        rows = self._rows_among(len(values), index, argument)
+        values, index = values[rows], None if index is None else index[rows]
         known = shared_labels({"the data": self.labels, argument: index})
         if (gaps := pd.isna(values)).any():
             names = pd.RangeIndex(len(values)) if known is None else known
@@ -66,6 +60,20 @@ class Origin:
                 f"{argument} has no label in row {listing(names[gaps], most=5)}", argument=argument
             )
         return values
+
+    def _rows_among(self, n: int, index: pd.Index | None, argument: str) -> IntArray | slice:
+        if n == self.n_given:
+            return slice(None) if self.used is None else self.used
+        if self.used is not None and n == len(self.used):
+            return slice(None)
+        # statsmodels keeps no record of the rows that `subset` or a MixedLM has dropped.
+        if index is not None and self.labels is not None and index.is_unique:
+            found = index.get_indexer(self.labels)
+            if (found >= 0).all():
+                return found
+        raise InputError(
+            f"{argument} has {n} rows but the data have {self.n_given}", argument=argument
+        )
 
     @staticmethod
     def _one_column(labels: Data, argument: str) -> np.ndarray:

@@ -11,7 +11,8 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from pycare.core.errors import InputError, ResamplingWarning, warn
-from pycare.core.options import check_choice, check_count, check_fraction
+from pycare.core.limits import check_resamples
+from pycare.core.options import check_choice, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.design import Design
@@ -88,7 +89,8 @@ class BootstrapEstimate(ImportanceEstimate):
         if self.known_influence is not None:
             return self.known_influence
         if self.replicates.counts is None:
-            return jackknife_influence(self._refitter(), self.decomposition)
+            data = self.measure.refitter(self.sample, self.players, fixed=self.fixed)
+            return jackknife_influence(data, self.decomposition)
         return regression_influence(self.replicates.counts, self.replicates.shares)
 
     @cached_property
@@ -96,7 +98,11 @@ class BootstrapEstimate(ImportanceEstimate):
         """Replicates x pairs x levels of dominance. Few ask for them, so they are drawn again."""
         if self.known_verdicts is not None:
             return self.known_verdicts
-        data, batch = self._refitter(), max(_TABLE_CELLS >> len(self.players), 1)
+        # A costly measure refits only the subsets that it knows, which may not be all so far.
+        value = self.measure.value(self.players)
+        value.table()
+        data = self.measure.keeping(value).refitter(self.sample, self.players, fixed=self.fixed)
+        batch = max(_TABLE_CELLS >> len(self.players), 1)
         assert self.draws is not None
         with warnings.catch_warnings(action="ignore", category=ResamplingWarning):  # given before
             values = (refits.value for refits in self.draws.refits(data, batch))
@@ -142,9 +148,6 @@ class BootstrapEstimate(ImportanceEstimate):
             known_verdicts=self.verdicts.astype(np.int8) if is_cheap else None,
         )
 
-    def _refitter(self) -> Refitter:
-        return self.measure.refitter(self.sample, self.players, fixed=self.fixed)
-
 
 def run_bootstrap(
     point: ImportanceEstimate,
@@ -153,7 +156,8 @@ def run_bootstrap(
     rng: Rng,
     choose_clusters: Callable[[Design], Clusters | None],
 ) -> BootstrapEstimate:
-    n_resamples = check_count("the number of resamples", n_resamples, 2)
+    kept_of_each = 2 * (point.shares.size + 3)  # its shares and R², and their copy when joined
+    n_resamples = check_resamples("the number of resamples", n_resamples, 2, kept_of_each)
     data = point.measure.refitter(point.sample, point.players, fixed=fixed)
     clusters, stream = choose_clusters(point.sample.design), as_stream(rng)
     if fixed and clusters is not None:

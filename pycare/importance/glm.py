@@ -119,9 +119,8 @@ class PseudoRSquared(Refitted):
 
     def keeping(self, value: SubsetValue) -> Self:
         assert isinstance(value, Learning)
-        assert isinstance(value.find, Submodels)
-        kept, separated = super().keeping(value), value.find.separated
-        if not separated:
+        kept = super().keeping(value)
+        if not (isinstance(value.find, Submodels) and (separated := value.find.separated)):
             return kept
         smallest = value.find.name(min(separated, key=np.count_nonzero))
         message = (

@@ -147,6 +147,11 @@ def test_bad_designs_are_refused(d, options, message):
         replicates(RelativeImportance.from_formula(F, d), **options)
 
 
+def test_too_many_resamples_are_refused_at_once(d):
+    with pytest.raises(InputError, match="limit is 10,000,000"):
+        RelativeImportance.from_formula(F, d).fit().bootstrap(10**9, clusters="school")
+
+
 def test_a_name_needs_a_formula_and_bca_needs_rows(d):
     results = RelativeImportance(d["y"], d[["a", "b"]]).fit()
     with pytest.raises(InputError, match="formula"):
@@ -179,3 +184,12 @@ def test_the_manual_shows_the_coverage_that_was_measured():
     manual = (ROOT / "vignettes/methods.md").read_text("utf-8")
     for row in table.itertuples(index=False):
         assert "| {} | {} | {:.1%} | {:.1%} | {:.1%} |".format(*row) in manual
+
+
+def test_a_series_finds_the_rows_of_a_fit_to_a_subset(d):
+    chosen = d["a"] > -2
+    model = RelativeImportance.from_results(smf.ols(F, d, subset=chosen).fit())
+    expected = replicates(RelativeImportance.from_formula(F, d[chosen]), clusters="school")
+    assert_close(replicates(model, clusters=d["school"]), expected)
+    with pytest.raises(InputError, match="has 100 rows"):
+        replicates(model, clusters=d["school"][:100])

@@ -224,3 +224,9 @@ def test_a_summary_of_some_terms_pairs_them_rightly(X, y):
     text = " ".join(str(dominance.summary(top=3)).split())
     assert row in text
     assert "Catholic" not in text
+
+
+def test_reproducibility_of_a_glm_does_not_depend_on_its_metrics(factors):
+    model = RelativeImportance.from_results(smf.logit("I((y > 0) * 1) ~ b + c + h", factors).fit())
+    ours, expected = (model.fit(m).bootstrap(8, rng=1).dominance() for m in ("first", "lmg"))
+    assert_close(ours.reproducibility, expected.reproducibility)
