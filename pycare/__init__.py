@@ -10,6 +10,9 @@ from pycare.car.path import SLMResults
 from pycare.car.refit import RefitResults
 from pycare.car.results import CARResults
 from pycare.car.selection import Selection
+from pycare.cat.classifier import CATSelection, DiscriminantResults
+from pycare.cat.model import CAT
+from pycare.cat.results import CATResults
 from pycare.causal.model import RC
 from pycare.causal.results import CriterionResults, RCResults
 from pycare.causal.triplet import causal_criterion
@@ -53,23 +56,29 @@ from pycare.rstyle.fdrtool import dcor0, fdrtool, hc_score, hc_thresh, pcor0, qc
 from pycare.rstyle.relaimpo import boot_relimp, booteval_relimp, calc_relimp
 from pycare.rstyle.relaimpo_imputations import mianalyze_relimp
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
+from pycare.rstyle.sda import catscore, centroids, sda, sda_ranking
+from pycare.rstyle.sda_results import SDARanking, SDAResults
 from pycare.selection.stability import StabilityResults
 from pycare.selection.validation import CrossValidationResults
 
 __version__ = "0.1.0"
 __all__ = [
     "CAR",
+    "CAT",
     "RC",
     "AssumptionWarning",
     "BootEvalResults",
     "BootstrapResults",
     "BridgeError",
     "CARResults",
+    "CATResults",
+    "CATSelection",
     "CommonalityResults",
     "ConstantColumnWarning",
     "CriterionResults",
     "CrossValidationResults",
     "DataUnavailableError",
+    "DiscriminantResults",
     "DominanceResults",
     "FdrResults",
     "FdrWarning",
@@ -88,6 +97,8 @@ __all__ = [
     "RelativeImportanceResults",
     "RelimpResults",
     "ResamplingWarning",
+    "SDARanking",
+    "SDAResults",
     "SLMResults",
     "Selection",
     "ShrinkageWarning",
@@ -98,7 +109,9 @@ __all__ = [
     "booteval_relimp",
     "calc_relimp",
     "carscore",
+    "catscore",
     "causal_criterion",
+    "centroids",
     "cor_shrink",
     "cov_shrink",
     "crossprod_powcor_shrink",
@@ -118,6 +131,8 @@ __all__ = [
     "powcor_shrink",
     "qcor0",
     "rbridge",
+    "sda",
+    "sda_ranking",
     "slm",
     "var_shrink",
 ]

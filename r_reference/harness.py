@@ -21,7 +21,7 @@ from r_reference.formulas import awkward_frame
 
 HERE = Path(__file__).parent
 PACKAGES = (
-    *("care", "corpcor", "crossval", "fdrtool", "relaimpo"),
+    *("care", "corpcor", "crossval", "fdrtool", "relaimpo", "sda"),
     *("domir", "dominanceanalysis", "glmm.hp", "lme4", "MuMIn", "rdacca.hp", "vegan"),
     *("mitools", "survey", "yhat"),
 )

@@ -34,3 +34,25 @@ def literal_car(X, y, lambda_=0, weights=None, diagonal=False):
         return shrunk[:-1, -1]
     values, vectors = np.linalg.eigh(shrunk[:-1, :-1])
     return vectors / np.sqrt(values) @ vectors.T @ shrunk[:-1, -1]
+
+
+def literal_cat(X, labels, lambda_, lambda_var, freqs):
+    """CAT scores through the p x p matrices of their definition."""
+    X, freqs, codes = np.asarray(X), np.asarray(freqs), np.unique(labels, return_inverse=True)[1]
+    means = np.array([X[codes == k].mean(axis=0) for k in range(len(freqs))])
+    residuals = X - means[codes]
+    variances = residuals.var(axis=0, ddof=len(freqs))
+    variances = lambda_var * np.median(variances) + (1 - lambda_var) * variances
+    t = (means - freqs @ means).T / np.sqrt(np.outer(variances, (1 - freqs) / freqs / len(X)))
+    shrunk = (1 - lambda_) * np.corrcoef(residuals.T) + lambda_ * np.eye(X.shape[1])
+    values, vectors = np.linalg.eigh(shrunk)
+    return vectors / np.sqrt(values) @ vectors.T @ t
+
+
+def labelled(seed, sizes, p):
+    """Labels in classes of these sizes, and correlated columns whose first three follow them."""
+    rng = np.random.default_rng(seed)
+    codes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X = rng.normal(size=(len(codes), p)) + rng.normal(size=(len(codes), 1))
+    X[:, :3] += 2 * codes[:, None]
+    return codes, X

@@ -6,12 +6,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pycare import RC, carscore
-from pycare.estimators import CARRegressor, CARSelector, RCSelector
+from pycare.estimators import CARRegressor, CARSelector, CATClassifier, CATSelector, RCSelector
 from tests.helpers import assert_close, literal_car, problem
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([CARSelector(), CARSelector("top", k=2), CARRegressor(), RCSelector()])
+@parametrize_with_checks(
+    [
+        CARSelector(),
+        CARSelector("top", k=2),
+        CARRegressor(),
+        CATSelector(),
+        CATClassifier(),
+        RCSelector(),
+    ]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

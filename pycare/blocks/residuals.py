@@ -42,6 +42,29 @@ class Residuals(Matrix):
         adjusted = partial(_summarise_residuals, axis, whole, summarise)
         return super().fold(axis, adjusted, merge, sliced, *aligned)
 
+    @property
+    def fitted_sizes(self) -> FloatArray:
+        """A bound on what is subtracted from each column, and so on what cancels in a product."""
+        return np.abs(self._coefficients) @ np.abs(self._regressors).max(axis=0)
+
+    def times(self, b: FloatArray) -> FloatArray:
+        """This matrix times b, from a bare read of X. A column of zeros must have 0 in b."""
+        product = Matrix.fold(self, 1, np.matmul, np.add, b)
+        return product - self._regressors @ (self._coefficients.T @ b)
+
+    def transpose_times(self, u: FloatArray) -> FloatArray:
+        """Its transpose times u, in the same way. What a column of zeros gets is meaningless."""
+        parts = Matrix.fold(self, 1, lambda block: [(u.T @ block).T], list.__iadd__)
+        return np.concatenate(parts) - self._coefficients @ (self._regressors.T @ u)
+
+    @property
+    def _regressors(self) -> FloatArray:
+        return np.column_stack([np.ones(len(self.basis)), self.basis])
+
+    @property
+    def _coefficients(self) -> FloatArray:
+        return np.where(np.isnan(self.fit), 0, self.fit)
+
 
 def _summarise_residuals(
     axis: Axis,

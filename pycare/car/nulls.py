@@ -32,7 +32,7 @@ def saddlepoint_pvalues(whitener: Whitener, y: FloatArray, beta_pvalues: FloatAr
     cumulants = Cumulants.of((z - z.mean()) / z.std())
     # Residuals have the same length in fewer dimensions, which inflates their sums.
     deflation = np.sqrt((whitener.dof + 1) / n)
-    for columns, a in _decorrelated(whitener, small):
+    for columns, a in decorrelated_batches(whitener, small):
         pvalues[columns] = cumulants.two_sided(a, deflation * (a @ z))
     return pvalues
 
@@ -53,7 +53,7 @@ class TailShape:
         if not len(columns) or _looks_normal(z):
             return cls(columns[:0], np.empty(0), np.empty(0))
         cubes, fourths = [], []
-        for _, a in _decorrelated(whitener, columns):
+        for _, a in decorrelated_batches(whitener, columns):
             squares = a * a
             cubes.append(np.vecdot(squares, a))
             fourths.append(np.vecdot(squares, squares) - 3 / len(z))  # beyond a normal column's
@@ -79,7 +79,9 @@ def _looks_normal(z: FloatArray) -> bool:
     return len(z) < 20 or bool(normaltest(z).pvalue > 1e-3)
 
 
-def _decorrelated(whitener: Whitener, columns: IntArray) -> Iterator[tuple[IntArray, FloatArray]]:
+def decorrelated_batches(
+    whitener: Whitener, columns: IntArray
+) -> Iterator[tuple[IntArray, FloatArray]]:
     """A few decorrelated columns at a time, as rows of unit norm."""
     n = whitener.moments.n
     read, solved = max(_CELLS_READ // n, 1), max(_CELLS_SOLVED // n, 1)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pycare import CAR, RC, RelativeImportance, RSeed, booteval_relimp, datasets
+from pycare import CAR, CAT, RC, RelativeImportance, RSeed, booteval_relimp, datasets
 from pycare.cli.families import FAMILIES
 from pycare.cli.matrices import covariance_in, variables_of
 from pycare.cli.study import Study, read_study
@@ -28,12 +28,28 @@ class Analysis(NamedTuple):
 
 
 def analyse(args: Namespace) -> Analysis:
-    return {"car": _car, "relimp": _relimp, "rc": _rc}[args.command](args)
+    return {"car": _car, "cat": _cat, "relimp": _relimp, "rc": _rc}[args.command](args)
 
 
 def _car(args: Namespace) -> Analysis:
     _require(args, "select", before=["alpha", "k"])
     results = _model(CAR, args).fit(lambda_=args.lambda_, diagonal=args.diagonal, null=args.null)
+    return _scored(results, args)
+
+
+def _cat(args: Namespace) -> Analysis:
+    _require(args, "select", before=["alpha", "k"])
+    results = _model(CAT, args).fit(
+        lambda_=args.lambda_,
+        lambda_var=args.lambda_var,
+        lambda_freqs=args.lambda_freqs,
+        diagonal=args.diagonal,
+        ranking=args.ranking,
+    )
+    return _scored(results, args)
+
+
+def _scored(results: Any, args: Namespace) -> Analysis:
     shown = results.select(args.select, alpha=args.alpha, k=args.k) if args.select else results
     return Analysis(shown, results, {})
 
@@ -184,7 +200,8 @@ def _data(args: Namespace) -> tuple[Study, str]:
 
 def _example(command: str) -> pd.DataFrame:
     if command != "rc":
-        return datasets.load_diabetes() if command == "car" else datasets.load_swiss()
+        loaders = {"car": datasets.load_diabetes, "cat": datasets.load_iris}
+        return loaders.get(command, datasets.load_swiss)()
     network = datasets.make_network(200, 300, exponent=3, rng=RSeed(1))
     target = max(network.targets, key=lambda node: len(network.parents(node)))
     # The truth is known here, so the names can tell it.

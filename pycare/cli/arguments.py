@@ -7,6 +7,7 @@ from typing import Any, NoReturn, get_args
 
 from pycare import __version__
 from pycare.car.nulls import NullName
+from pycare.cat.scores import RankingName
 from pycare.causal.forward import Start
 from pycare.causal.model import PairSearch
 from pycare.cli.families import FAMILIES
@@ -38,30 +39,22 @@ def build_parser() -> argparse.ArgumentParser:
 
     car = command("car", "CAR scores and their p-values", "the diabetes data")
     _add_model(car, weights=True)
-    _add_study(car)
-    add = car.add_argument_group("scores").add_argument
-    add(
-        "--lambda",
-        dest="lambda_",
-        type=float,
-        metavar="X",
-        help="0 for empirical scores (default: estimated)",
-    )
-    add("--diagonal", action="store_true", help="ignore the correlations among the predictors")
-    add(
-        "--select",
-        choices=RULES,
-        metavar="RULE",
-        help=f"report what this keeps: {', '.join(RULES)}",
-    )
-    add("--alpha", type=float, help="the rule's level")
-    add("--k", type=int, help="how many the rule 'top' keeps")
+    _add_study(car, covariates=True)
+    add = _add_scores(car).add_argument
     add(
         "--null",
         choices=get_args(NullName),
         default="beta",
         help="saddlepoint for a skewed response and rare variants (default: beta)",
     )
+
+    cat = command("cat", "CAT scores for class labels, and their p-values", "the iris data")
+    _add_model(cat, weights=False)
+    _add_study(cat, covariates=False)
+    add = _add_scores(cat).add_argument
+    add("--lambda-var", type=float, metavar="X", help="of the variances (default: estimated)")
+    add("--lambda-freqs", type=float, metavar="X", help="of the frequencies (default: estimated)")
+    add("--ranking", choices=get_args(RankingName), default="entropy", help="(default: entropy)")
 
     relimp = command("relimp", "Each term's share in R-squared", "the swiss data")
     _add_model(relimp, weights=True)
@@ -105,7 +98,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--start", choices=get_args(Start), default="pair", help="(default: pair)")
     add("--pair-search", choices=get_args(PairSearch), default="auto", help="(default: auto)")
 
-    for each in (car, relimp, rc):
+    for each in (car, cat, relimp, rc):
         _add_reading_and_writing(each)
     return parser
 
@@ -130,10 +123,33 @@ def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
         add("--weights", metavar="NAME", help="the column of row weights")
 
 
-def _add_study(parser: argparse.ArgumentParser) -> None:
+def _add_scores(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("scores")
+    add = group.add_argument
+    add(
+        "--lambda",
+        dest="lambda_",
+        type=float,
+        metavar="X",
+        help="0 for empirical scores (default: estimated)",
+    )
+    add("--diagonal", action="store_true", help="ignore the correlations among the predictors")
+    add(
+        "--select",
+        choices=RULES,
+        metavar="RULE",
+        help=f"report what this keeps: {', '.join(RULES)}",
+    )
+    add("--alpha", type=float, help="the rule's level")
+    add("--k", type=int, help="how many the rule 'top' keeps")
+    return group
+
+
+def _add_study(parser: argparse.ArgumentParser, *, covariates: bool) -> None:
     """For the commands that score many columns."""
     add = parser.add_argument_group("study").add_argument
-    add("--covariates", **_LIST_OF_NAMES, help="columns to adjust for")
+    if covariates:
+        add("--covariates", **_LIST_OF_NAMES, help="columns to adjust for")
     add(
         "--plot-kind",
         choices=["importance", "qq", "manhattan"],

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from pycare.car.selection import Selection
 from pycare.cli.analyses import Analysis
 from pycare.cli.study import is_plink
 from pycare.core.errors import InputError
@@ -16,6 +15,7 @@ from pycare.design.containers import bed_matrix, open_plink
 from pycare.fdr.manhattan import plot_manhattan
 from pycare.fdr.qq import plot_qq
 from pycare.report.tables import csv_text
+from pycare.selection.results import SelectionResults
 
 
 def render(analysis: Analysis, kind: str, top: int | None) -> str:
@@ -60,7 +60,7 @@ def draw(analysis: Analysis, args: Namespace, top: int | None) -> bytes:
 def _plot(analysis: Analysis, args: Namespace, top: int | None) -> Any:
     kind = getattr(args, "plot_kind", None)
     if kind not in ("qq", "manhattan"):
-        limit = {} if isinstance(analysis.results, Selection) else {"top": top}
+        limit = {} if isinstance(analysis.results, SelectionResults) else {"top": top}
         return analysis.results.plot(**limit, **analysis.options)
     pvalues = analysis.for_r.pvalues  # of all columns, even with --select
     if kind == "qq":

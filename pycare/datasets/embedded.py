@@ -1,4 +1,4 @@
-"""The two small data sets that come with the package."""
+"""The small data sets that come with the package."""
 
 from importlib.resources import files
 
@@ -24,6 +24,27 @@ def load_diabetes() -> pd.DataFrame:
     (442, 11)
     """
     return _read("diabetes")
+
+
+def load_iris() -> pd.DataFrame:
+    """The species of 150 irises, then four measurements of their flowers in centimetres.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each flower, with the class label first.
+
+    References
+    ----------
+    Fisher (1936), "The use of multiple measurements in taxonomic problems", Annals of Eugenics 7,
+    179-188. Edgar Anderson measured them. This copy is by way of R's datasets package.
+
+    Examples
+    --------
+    >>> load_iris()["Species"].unique().tolist()
+    ['setosa', 'versicolor', 'virginica']
+    """
+    return _read("iris")
 
 
 def load_swiss() -> pd.DataFrame:

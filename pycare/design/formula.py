@@ -28,7 +28,7 @@ from pycare.design.formula_gaps import (
 from pycare.design.frames import is_factor, non_numeric_columns, require_frame
 from pycare.design.gaps import check_missing, warn_about_unfilled
 from pycare.design.origin import Origin
-from pycare.design.response import Response, ResponseKind
+from pycare.design.response import USE_CAT, Response, ResponseKind
 from pycare.design.rows import GivenRows, check_aligned, complete_rows, row_labels
 from pycare.design.table import columns_of_ones
 from pycare.formula.columns import recipes_of
@@ -208,7 +208,8 @@ def _response(
         return replace(Response.of(value.to_numpy(), kind), name=label)
     if kind not in ("classes", "generalised") and kind_of(value) in ("text", "factor"):
         raise InputError(
-            f"the response {label} is not numeric: it holds categories", reason="not_numeric"
+            f"the response {label} is not numeric: it holds categories; {USE_CAT}",
+            reason="not_numeric",
         )
     return Response.of(value.rename(label), kind)
 

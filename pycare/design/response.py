@@ -19,6 +19,7 @@ from pycare.design.rows import GivenRows, row_labels
 # keep their own rows, and so may hold NaN. The values of "classes" are codes, counted from 0.
 # A "generalised" response is read as classes or as joint, and keeps its offset apart.
 ResponseKind = Literal["one", "joint", "separate", "classes", "generalised"]
+USE_CAT = "if these are class labels, use CAT"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Response(Column):
         if kind == "classes":
             return cls._of_classes(data)
         if kind == "one" or (kind == "joint" and np.shape(data)[1:] in ((), (1,))):
-            return cls(**vars(Column.read(data, "y")))
+            return cls._of_numbers(data)
         matrix = as_matrix(data, "Y")
         (n, count), labels = matrix.shape, matrix.column_labels
         if not count:
@@ -41,6 +42,15 @@ class Response(Column):
         labels = pd.Index([f"Y{k + 1}" for k in range(count)]) if labels is None else labels
         name = ", ".join(map(str, labels)) if count <= 3 else f"{count} responses"
         return cls(GivenRows("Y", n, row_labels(data)), np.array(matrix.read()), name, kind, labels)
+
+    @classmethod
+    def _of_numbers(cls, data: Data) -> "Response":
+        try:
+            return cls(**vars(Column.read(data, "y")))
+        except InputError as error:
+            if error.reason != "not_numeric":
+                raise
+            raise InputError(f"{error}; {USE_CAT}", reason="not_numeric") from error
 
     @classmethod
     def _of_classes(cls, data: Data) -> "Response":

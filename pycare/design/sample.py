@@ -34,6 +34,7 @@ class Sample:
     notes: tuple[str, ...] = ()
     covariates: "Sample | None" = None
     n_filled: int | None = None
+    _endog_labels: pd.Index | None = None
 
     @classmethod
     def of(cls, design: Design) -> "Sample":
@@ -54,6 +55,7 @@ class Sample:
             design.notes,
             cls.of(design.covariates).without_data() if design.covariates else None,
             design.n_filled,
+            _endog_labels=design.endog_labels,
         )
 
     @classmethod
@@ -89,6 +91,11 @@ class Sample:
     @property
     def names(self) -> pd.Index:
         return self._layout.names.copy()
+
+    @property
+    def classes(self) -> pd.Index:
+        """The labels of the classes, if the response is one of classes."""
+        return pd.Index(self._endog_labels, copy=True)
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:

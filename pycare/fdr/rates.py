@@ -26,6 +26,7 @@ class Rates:
     local: FloatArray
     doubts: tuple[str, ...]
     bounded: bool = False  # whether the p-values were raised to those of another null
+    largest_eta0: float = 1.0
 
 
 def estimate_rates(
@@ -35,11 +36,13 @@ def estimate_rates(
     pct0: float = 0.75,
     *,
     at_least: FloatArray | None = None,
+    largest_eta0: float = 1.0,
 ) -> Rates:
     """`at_least` holds p-values whose tail is known to be right, which the fit may only raise."""
     present = ~np.isnan(statistics)
     x = statistics[present]
     fit = fit_null(x, statistic, method, pct0)
+    fit = replace(fit, eta0=min(fit.eta0, largest_eta0))
     p = fit.null.pvalues(x)
     if at_least is not None:
         p = np.maximum(p, at_least[present])
@@ -58,8 +61,8 @@ def estimate_rates(
         floored = p if statistic == "pvalue" else np.maximum(p, EPS)
         q, local = mixture_rates(floored, fit.eta0, read_as_zero=EPS)
     p, q, local = (_with_gaps(values, present) for values in (p, q, local))
-    bounded = at_least is not None
-    return Rates(statistics, statistic, method, pct0, fit, p, q, local, tuple(doubts), bounded)
+    bounds = at_least is not None, largest_eta0
+    return Rates(statistics, statistic, method, pct0, fit, p, q, local, tuple(doubts), *bounds)
 
 
 def _with_gaps(values: FloatArray, present: BoolArray) -> FloatArray:

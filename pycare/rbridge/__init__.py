@@ -5,7 +5,7 @@ and leaves the session's options, random stream and variables as they were.
 """
 
 from pycare.design.fitted import LinearFit
-from pycare.rbridge import care, fdrtool, relaimpo, transforms  # noqa: F401  (each registers)
+from pycare.rbridge import care, fdrtool, relaimpo, sda, transforms  # noqa: F401  (each registers)
 from pycare.rbridge.comparison import Comparison, compare
 from pycare.rbridge.exporting import to_r
 from pycare.rbridge.importing import from_r

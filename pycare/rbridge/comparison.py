@@ -56,8 +56,8 @@ def compare(results: Results[Any]) -> "Comparison":
     Parameters
     ----------
     results
-        Those of `CAR`, `slm`, a refit, `fdrtool` or relative importance, or of a bootstrap or a
-        cross-validation that `RSeed` seeded.
+        Those of `CAR`, `CAT`, `slm`, `sda`, `sda_ranking`, a refit, `fdrtool` or relative
+        importance, or of a bootstrap or a cross-validation of `CAR` that `RSeed` seeded.
 
     Returns
     -------

@@ -23,6 +23,8 @@ def _(results: FdrResults) -> Rerun:
     rates = estimate_of(results).rates
     if rates.bounded:
         raise NoTwinError("fdrtool has no saddlepoint null")
+    if rates.fit.eta0 == rates.largest_eta0 < 1:
+        raise NoTwinError("fdrtool does not bound eta0 by the share of discoveries")
     options = arguments(pct0=rates.pct0, plot=False, verbose=False)
     choices = f'"{rates.statistic}", cutoff.method = "{rates.cutoff_method}"'
     x = rates.x[~np.isnan(rates.x)]

@@ -50,7 +50,9 @@ gaps <- list(na.action = action, drop.unused.levels = TRUE)
 frame <- do.call(model.frame, c(list(model, data, weights = w, row = row), gaps))
 Z <- Z[frame$`(row)`, , drop = FALSE]
 offset <- if (is.null(model.offset(frame))) 0 else as.numeric(model.offset(frame))
-y <- drop(matrix(as.numeric(model.response(frame)), nrow(frame))) - offset
+y <- model.response(frame)
+if (classes) y <- as.integer(factor(y)) - 1
+y <- drop(matrix(as.numeric(y), nrow(frame))) - offset
 w <- model.weights(frame)
 X <- model.matrix(model, frame)
 term <- attr(X, "assign")
@@ -118,6 +120,8 @@ def model_in_r(sample: Sample) -> Rerun:
         return _arithmetic_only(design, "the formula has too many variables for R's model.frame")
     else:
         model = Rerun(_FROM_FORMULA, _formula_inputs(given, formula), (), _model_outputs(sample))
+        has_classes = design.endog.ndim == 1 and design.endog_labels is not None
+        model = model.then("", {"classes": has_classes})
     if given.missing == "mean":
         model = model.then(_FILL if formula is None else f"{_FILL}\nbuilt$X <- X", {})
     if design.covariates is not None:

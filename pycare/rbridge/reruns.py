@@ -15,8 +15,8 @@ class NoTwinError(Exception):
 @singledispatch
 def rerun_of(results: object) -> Rerun:
     raise InputError(
-        f"R has no counterpart of {type(results).__name__}: compare takes CAR, slm, refit, "
-        "cross-validation, fdr, relative-importance and bootstrap results"
+        f"R has no counterpart of {type(results).__name__}: compare takes CAR, CAT, slm, sda, "
+        "refit, cross-validation, fdr, relative-importance and bootstrap results"
     )
 
 

@@ -15,7 +15,7 @@ from pycare.core.options import check_count
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.sample import Sample, SampleEstimate
-from pycare.resampling.schemes import Folds
+from pycare.resampling.schemes import Folds, Scheme
 from pycare.resampling.streams import Rng, RSeed, as_stream
 from pycare.selection.cutoffs import Rule, cut
 from pycare.selection.ranking import Ranking
@@ -28,6 +28,7 @@ class Recipe(ABC):
 
     method: ClassVar[str]
     measures: ClassVar[dict[str, str]]  # each loss's name and meaning; the first picks the size
+    has_folds_of_r: ClassVar[bool] = True  # whether R's crossval deals the same folds
 
     prescreen: Rule | None
 
@@ -37,6 +38,9 @@ class Recipe(ABC):
     @abstractmethod
     def losses(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
         """Measures x sizes, for the models of the first so many columns."""
+
+    def folds(self, sample: Sample, count: int) -> Scheme:
+        return Folds(len(Observations.of(sample.design).y), count)
 
     def rank(self, data: Observations) -> tuple[IntArray, Ranking | None]:
         """The columns that pass the prescreen, and their scores; None if no column passes."""
@@ -77,7 +81,7 @@ def cross_validate(
     if n - np.ceil(n / folds) < 3:
         raise InputError(f"too few rows: {folds} folds of {n} leave fewer than 3 to train on")
 
-    resamples = Folds(n, folds).counts(stream, repeats * folds)
+    resamples = recipe.folds(sample, folds).counts(stream, repeats * folds)
     losses, available = [], []
     for (counts,) in progress(resamples, "cross-validating", total=repeats * folds):
         train, test = np.flatnonzero(counts), np.flatnonzero(counts == 0)

@@ -18,6 +18,7 @@ RuleName = Literal[
 RULES: tuple[str, ...] = get_args(RuleName)
 DEFAULT_ALPHA = {"bh": 0.05, "by": 0.05, "pvalue": 0.05, "qvalue": 0.05, "lfdr": 0.2, "fndr": 0.8}
 CRITERIA = ("aic", "cp", "bic", "ric")
+LENIENT = ("lfdr", "fndr", "hc")  # left to themselves, they often find something in pure noise
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Cut(NamedTuple):
     values: FloatArray  # of that statistic, for every column
     threshold: float
     doubts: tuple[str, ...] = ()
+    withheld: int = 0  # the columns that a lenient rule would have kept of what may be noise
 
 
 def cut_and_warn(scores: Ranking, rule: Rule) -> Cut:
@@ -74,6 +76,13 @@ def cut_and_warn(scores: Ranking, rule: Rule) -> Cut:
 
 
 def cut(scores: Ranking, rule: Rule) -> Cut:
+    outcome = _by_rule(scores, rule)
+    if rule.name in LENIENT and scores.may_be_noise():
+        return outcome._replace(kept=outcome.kept[:0], withheld=len(outcome.kept))
+    return outcome
+
+
+def _by_rule(scores: Ranking, rule: Rule) -> Cut:
     def ranked(keep: BoolArray) -> IntArray:
         return scores.order[keep[scores.order]]
 

@@ -36,6 +36,10 @@ class Ranking(ABC):
         """Why the p-values of these columns should not be trusted, if there is a reason."""
         return ()
 
+    def may_be_noise(self) -> bool:
+        """Whether a test of all columns at once finds nothing; False if the method makes none."""
+        return False
+
     @abstractmethod
     def penalised_threshold(self, criterion: str) -> float:
         """The importance that a column needs to pay the criterion's penalty."""

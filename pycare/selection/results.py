@@ -85,10 +85,23 @@ class SelectionResults(Results[Selected[R]]):
         }
         table, notes = leading_rows(self.to_frame(), top, "kept predictors")
         notes += [f"Warning: {doubt}." for doubt in selected.cut.doubts]
-        if self.statistic in ("qvalue", "lfdr") and selected.scores.varies.sum() < _FEW_SCORES:
+        by_rates = self.statistic in ("qvalue", "lfdr")
+        is_fitted = by_rates and selected.scores.rates.statistic != "pvalue"
+        if is_fitted and selected.scores.varies.sum() < _FEW_SCORES:
             notes.append(
                 f"A null fitted to fewer than {_FEW_SCORES:,} scores is uncertain, and this rule "
                 "then finds something in pure noise more often than its level says; 'bh' does not."
+            )
+        if selected.cut.withheld:
+            notes.append(
+                f"The rule alone would keep {selected.cut.withheld}, but a test of all columns at "
+                "once cannot tell them from pure noise, so none is kept. Rule 'top' makes no test."
+            )
+        if selected.rule.name == "pvalue":
+            by_chance = self.threshold * np.count_nonzero(selected.scores.varies)
+            notes.append(
+                f"This rule does not allow for the number of tests: pure noise passes about "
+                f"{by_chance:.3g} columns."
             )
         formats = dict.fromkeys(["importance", self.statistic], ".3g")
         title = f"{selected.scores.method} Selection"

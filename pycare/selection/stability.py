@@ -63,21 +63,37 @@ def stability(
 
     `strengths` ranks the columns of a subsample for each of them, as responses x columns.
     """
+    k = checked_top(k, data.x.shape[1])
+    frequencies = top_frequencies(data, strengths, scheme, k, n_resamples, stream)
+    return Stability(sample, method, k, n_resamples, frequencies[0], frequencies[1:].max(axis=1))
+
+
+def checked_top(k: int | None, p: int) -> int:
+    return min(20, ceil(p / 2)) if k is None else check_count("k", k, 1, p)
+
+
+def top_frequencies(
+    data: Observations,
+    strengths: Callable[[Observations], FloatArray],
+    scheme: Scheme,
+    k: int,
+    n_resamples: int,
+    stream: Stream,
+) -> FloatArray:
+    """The share of subsamples that have each column in their top k, responses x columns."""
     p, n_resamples = data.x.shape[1], check_resamples("n_resamples", n_resamples)
-    k = min(20, ceil(p / 2)) if k is None else check_count("k", k, 1, p)
-    counts = np.zeros((data.y.shape[1], p))
+    counts = np.zeros((data.y.size // len(data.y), p))
     responses = np.arange(len(counts))[:, None]
     for (drawn,) in progress(scheme.counts(stream, n_resamples), "subsampling", n_resamples):
         found = strengths(data.rows(np.flatnonzero(drawn)))
         top = np.argpartition(found, p - k, axis=1)[:, p - k :]
         # A column without strength, as when the subsample's response is constant, has no place.
         counts[responses, top] += found[responses, top] > 0
-    frequencies = counts / n_resamples
-    return Stability(sample, method, k, n_resamples, frequencies[0], frequencies[1:].max(axis=1))
+    return counts / n_resamples
 
 
 class StabilityResults(Results[Stability]):
-    """How often each column ranks high in subsamples, from `CARResults.stability`."""
+    """How often each column ranks high in subsamples, from the `stability` of CAR or CAT."""
 
     @property
     def frequency(self) -> pd.Series:
@@ -122,8 +138,8 @@ class StabilityResults(Results[Stability]):
         }
         table, notes = leading_rows(self.to_frame(), top, "predictors")
         notes.append(
-            f"The same subsamples ranked {len(record.largest_in_noise)} permuted copies of the "
-            "response. Under pure noise, any column exceeds the threshold in at most 1 study of 20."
+            f"{len(record.largest_in_noise)} permuted copies of the response were ranked in the "
+            "same way. Under pure noise, any column exceeds the threshold in at most 1 study of 20."
         )
         if self.threshold == 1:
             notes.append("Noise reaches a frequency of 1, so nothing can exceed it: lower k.")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class CrossValidationResults(Results[Validation]):
-    """Prediction error by model size, from `CARResults.cross_validate`."""
+    """Prediction error by model size, from the `cross_validate` of CAR or CAT."""
 
     @property
     def best_size(self) -> int:
@@ -32,15 +32,20 @@ class CrossValidationResults(Results[Validation]):
         return int(self._estimate.sizes[near_best][0])
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each size: mse, se and se_r.
+        """A row for each size: mse, se and se_r for CAR; error, se and two more losses for CAT.
 
         `se` is the standard error within a repeat, averaged over the repeats. `se_r` is R's,
-        which takes the repeats for independent and so is too small.
+        which takes the repeats for independent and so is too small. CAT's balanced_error and brier
+        are each followed by their own standard error.
         """
         record, (error, se) = self._estimate, self._curve()
-        (measure,) = record.recipe.measures
-        pooled = record.losses[0].reshape(-1, len(record.sizes))
-        columns = {measure: error, "se": se, "se_r": pooled.std(0, ddof=1) / np.sqrt(len(pooled))}
+        first, *others = record.recipe.measures
+        columns = {first: error, "se": se}
+        if record.recipe.has_folds_of_r:
+            pooled = record.losses[0].reshape(-1, len(record.sizes))
+            columns["se_r"] = pooled.std(0, ddof=1) / np.sqrt(len(pooled))
+        for position, name in enumerate(others, 1):
+            columns[name], columns[f"{name}_se"] = self._curve(position)
         return pd.DataFrame(columns, pd.Index(record.sizes, name="size", copy=True))
 
     def summary(self) -> Summary:
@@ -56,15 +61,23 @@ class CrossValidationResults(Results[Validation]):
         notes = [
             "Each training set is ranked afresh. The error is honest only if the columns were not "
             "screened on this response beforehand; the smallest of many errors is a little low.",
-            "se_r is R's standard error, too small since repeats are not independent; use se.",
         ]
+        if record.recipe.has_folds_of_r:
+            notes.append(
+                "se_r is R's standard error, too small since repeats are not independent; use se."
+            )
+        first, *others = measures = record.recipe.measures
+        if others:
+            meanings = "; ".join(f"{name} is the {measures[name]}" for name in others)
+            notes.append(f"The sizes are chosen by the {measures[first]}; {meanings}.")
         short = np.count_nonzero(record.available < record.sizes[-1])
         if short:
             notes.append(
                 f"{short} of {repeats * folds} training sets had fewer than {record.sizes[-1]} "
                 f"columns to offer (median {np.median(record.available):g}), and used all they had."
             )
-        table = Table.of_frame(self.to_frame(), {"mse": ".5g", "se": ".3g", "se_r": ".3g"})
+        frame = self.to_frame()
+        table = Table.of_frame(frame, dict.fromkeys(frame.columns, ".3g") | {"mse": ".5g"})
         return Summary(f"{record.recipe.method} Cross-Validation", facts, [table], notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -90,9 +103,9 @@ class CrossValidationResults(Results[Validation]):
         ax.legend(framealpha=0.9, edgecolor="none")
         return ax
 
-    def _curve(self) -> tuple[FloatArray, FloatArray]:
-        """The mean of the first loss at each size, and its standard error within a repeat."""
-        losses = self._estimate.losses[0]
+    def _curve(self, measure: int = 0) -> tuple[FloatArray, FloatArray]:
+        """The mean of a loss at each size, and its standard error within a repeat."""
+        losses = self._estimate.losses[measure]
         within_repeat = losses.std(axis=1, ddof=1) / np.sqrt(losses.shape[1])
         return losses.mean(axis=(0, 1)), within_repeat.mean(axis=0)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pycare.blocks.fingerprint import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
+from pycare.blocks.residuals import Residuals
 from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
     FourthMoments,
@@ -19,7 +20,7 @@ from pycare.shrinkage.moments import (
     stack_triangles,
     triangle_of,
 )
-from pycare.shrinkage.scaling import Scaling, mean_squares, standardise_columns
+from pycare.shrinkage.scaling import NEAR, Scaling, mean_squares, standardise_columns
 
 _PANEL = 48  # rows of a triangular matrix that are multiplied at once
 
@@ -78,12 +79,14 @@ class WideMoments(Moments):
         return self._transpose_times(spectrum.vectors @ (f * spectrum.response))
 
     def apply(self, spectrum: Spectrum, f: FloatArray, a: FloatArray) -> FloatArray:
-        self.fingerprint.check()
-        za = np.sqrt(self.rows.w)[:, None] * self.matrix.fold(1, _combine, np.add, self.scaling, a)
-        u = spectrum.vectors
+        u, root, probe = spectrum.vectors, np.sqrt(self.rows.w), self.fingerprint.probe
         # Repeated rows leave eigenvalues of 0, whose directions Z' annihilates anyway.
         values = np.where(spectrum.values > 0, spectrum.values, np.inf)
-        return self._transpose_times((u * (f / values)) @ (u.T @ za))
+        with np.errstate(invalid="ignore"):  # if X has changed, the fingerprint will say so
+            mixed = (u * (f / values)) @ (u.T @ self._times(a))
+            found = self._transpose_times(np.column_stack([probe / root, mixed]))
+        self.fingerprint.compare(found[:, 0] + _uncentred(probe, self.scaling))
+        return found[:, 1:]
 
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
         basis, probe = spectrum.vectors.T * np.sqrt(self.rows.w), self.fingerprint.probe
@@ -114,8 +117,25 @@ class WideMoments(Moments):
     def _spectrum(self, values: FloatArray, vectors: FloatArray) -> Spectrum:
         return Spectrum(values, vectors, (np.sqrt(self.rows.w) * self.rows.y) @ vectors)
 
+    @cached_property
+    def _unformed(self) -> Residuals | None:
+        """The matrix, if it is one of residuals whose products lose no digits by not forming it."""
+        if not isinstance(self.matrix, Residuals):
+            return None
+        cancelled = self.matrix.fitted_sizes * self.scaling.inverse
+        return self.matrix if (cancelled <= NEAR).all() else None
+
+    def _times(self, a: FloatArray) -> FloatArray:
+        if self._unformed is None:
+            product = self.matrix.fold(1, _combine, np.add, self.scaling, a)
+        else:  # residuals are centred already
+            product = self._unformed.times(a * self.scaling.inverse[:, None])
+        return np.sqrt(self.rows.w)[:, None] * product
+
     def _transpose_times(self, u: FloatArray) -> FloatArray:
         weighted = (u.T * np.sqrt(self.rows.w)).T
+        if self._unformed is not None:
+            return (self._unformed.transpose_times(weighted).T * self.scaling.inverse).T
         return self.matrix.map(1, partial(_project, weighted), self.scaling)
 
 

@@ -10,10 +10,13 @@ from r_reference.cases import (
     measures,
     rc,
     relaimpo,
+    sda,
 )
 
 CASES = [*care.CASES, *corpcor.CASES, *fdrtool.CASES, *relaimpo.CASES, *rc.CASES, *formulas.CASES]
 CASES += [*measures.CASES, *dominance.CASES]
 DIFFERENCES = [*differences.DIFFERENCES, *measures.DIFFERENCES, *dominance.DIFFERENCES]
+CASES += sda.CASES
+DIFFERENCES += sda.DIFFERENCES
 
 __all__ = ["CASES", "DIFFERENCES"]

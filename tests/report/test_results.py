@@ -20,7 +20,7 @@ import pycare
 from pycare import CAR, RC, RelativeImportance, RSeed
 from r_reference.cases import CASES
 from r_reference.independent import by_orderings, loo_error, two_structures
-from tests.helpers import assert_close, literal_car, problem
+from tests.helpers import assert_close, literal_car, literal_cat, problem
 
 METRICS = ("lmg", "pmvd", "last", "first", "betasq", "pratt", "genizi", "car")
 NAMES = ["<b>x&y</b>", "a_b%", "=1+1", "$\\frac$"]
@@ -33,6 +33,7 @@ def make_all(n=60):
     z = pd.Series(RSeed(1).stream().standard_normal(300)).rename(dict(enumerate(NAMES)))
     z.iloc[:30] += np.linspace(9, 3, 30)
     boot = shares.bootstrap(60, rng=1)
+    cat = pycare.CAT(y > 1, X).fit()
     every = [
         car,
         car.select("top", k=4),
@@ -41,6 +42,11 @@ def make_all(n=60):
         car.stability(4, n_resamples=5, rng=1),
         pycare.MultiCAR(dict(zip(NAMES, [y, -y, y * 2, y / 2], strict=True)), X).fit(),
         pycare.slm(X, y, [[0], range(4)], lambda_var=0),
+        cat,
+        cat.select("top", k=4),
+        cat.select("top", k=4).refit(),
+        pycare.sda_ranking(X, y > 1, fdr=False),
+        pycare.sda(X, y > 1),
         pycare.fdrtool(z),
         shares,
         boot,
@@ -189,6 +195,20 @@ def car_fields(y, X):
     }
 
 
+def cat_fields(y, X):
+    cat = ALL["CATResults"]
+    importance = literal_cat(X, y > 1, cat.lambda_, cat.lambda_var, cat.freqs)[:, 0] ** 2
+    return {
+        "CATResults": {
+            "importance": importance,
+            "ranks": stats.rankdata(-importance),
+            # tests/cat/test_class_pvalues.py checks them against permutations.
+            "pvalues": cat.to_frame()["pvalue"][NAMES],
+        },
+        "CATSelection": {"positions": np.argsort(-importance), "threshold": importance.min()},
+    }
+
+
 def importance_fields(y, X):
     shares = np.array(list(by_orderings(dict(X.items()), y, pmvd=True).values()))
     pmvd = {
@@ -248,7 +268,7 @@ def independent():
     """By class, the fields that R does not have, computed from their definitions."""
     y, X = problem(1, 60, 4)
     X = pd.DataFrame(X, columns=NAMES)
-    known = car_fields(y, X) | importance_fields(y, X) | causal_fields(y, X)
+    known = car_fields(y, X) | cat_fields(y, X) | importance_fields(y, X) | causal_fields(y, X)
     return {name: {"nobs": 60} | known.get(name, {}) for name in ALL} | {
         "FdrResults": {"nobs": 300}
     }
@@ -262,6 +282,7 @@ def is_numeric(value):
 @each
 def test_every_numeric_field_has_a_parity_case_or_its_independent_value(results, independent):
     kind = pycare.BootEvalResults if isinstance(results, pycare.BootstrapResults) else type(results)
+    kind = pycare.SDAResults if kind is pycare.DiscriminantResults else kind
     compared = {
         output.name for case in CASES if isinstance(case.result, kind) for output in case.outputs
     }

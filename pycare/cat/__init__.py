@@ -1,0 +1,1 @@
+"""CAT scores and shrinkage discriminant analysis: the twin of `car` for class labels."""

@@ -1,0 +1,94 @@
+"""The records of CAT fits and classifiers, and the checks that come before them."""
+
+from dataclasses import dataclass, replace
+from typing import Self, get_args
+
+import numpy as np
+import pandas as pd
+
+from pycare.blocks.fingerprint import Fingerprint
+from pycare.car.diagnostics import column_doubts, units_doubts, warn_once_each
+from pycare.cat.discriminant import Discriminant, discriminant
+from pycare.cat.scores import ClassScores, RankingName
+from pycare.cat.within import Shrinkage, Within
+from pycare.core.errors import ConstantColumnWarning, InputError, RankWarning, listing
+from pycare.core.options import check_choice
+from pycare.core.types import IntArray
+from pycare.design.design import Design
+from pycare.design.sample import Sample, SampleEstimate
+from pycare.shrinkage.observations import Observations
+
+_MANY_CLASSES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class CATEstimate(SampleEstimate):
+    scores: ClassScores
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), scores=self.scores.without_data())
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier(SampleEstimate):
+    shrinkage: Shrinkage
+    columns: IntArray
+    model: Discriminant
+    fingerprint: Fingerprint | None
+
+    def without_data(self) -> Self:
+        return replace(super().without_data(), fingerprint=None)
+
+
+def fit_class_scores(design: Design, shrinkage: Shrinkage, ranking: RankingName) -> CATEstimate:
+    check_choice("ranking", ranking, get_args(RankingName))
+    data = Observations.of(design)
+    scores = ClassScores.of(data, checked_within(data, shrinkage), shrinkage, ranking)
+    if not scores.varies.any():
+        raise InputError("every column is constant", reason="constant_column")
+    return CATEstimate(Sample.of(design), scores)
+
+
+def fit_classifier(sample: Sample, columns: IntArray, shrinkage: Shrinkage) -> Classifier:
+    data = Observations.of(sample.design)
+    if not np.array_equal(columns, np.arange(data.x.shape[1])):
+        data = data.columns(columns)
+    if not len(columns):
+        return Classifier(sample, shrinkage, columns, discriminant(data, shrinkage), None)
+    within = checked_within(data, shrinkage)
+    fingerprint = within.whitener.moments.fingerprint
+    return Classifier(sample, shrinkage, columns, Discriminant.of(within), fingerprint)
+
+
+def checked_classes(design: Design) -> Design:
+    """The same design, unless its labels are really a measurement."""
+    labels, counts = pd.Index(design.endog_labels), np.bincount(design.endog.astype(np.intp))
+    if labels.inferred_type in ("integer", "floating", "mixed-integer-float"):
+        are_whole = bool((labels.to_numpy(np.float64) % 1 == 0).all())
+        are_many = len(labels) > min(_MANY_CLASSES, design.nobs / 2)
+        if are_many and (counts.min() == 1 or not are_whole):
+            raise InputError(
+                f"the response {listing([design.endog_name])} has {len(labels)} different numbers "
+                f"in {design.nobs} rows, so it looks like a measurement: use CAR, or pass it as "
+                "text if these are classes"
+            )
+    return design
+
+
+def checked_within(data: Observations, shrinkage: Shrinkage) -> Within:
+    """With an error or a warning for whatever in the columns spoils the estimates."""
+    within = Within.of(data, shrinkage)
+    moments = within.whitener.moments
+    if within.separates.any():
+        names = listing(data.x.take(columns=np.flatnonzero(within.separates)).names)
+        raise InputError(
+            f"column {names} is constant within every class but differs between them, so it "
+            "separates the classes and its score is infinite: drop it to rank the other columns"
+        )
+    doubts = column_doubts(moments, within.whitener.rank)
+    doubts = [doubt for doubt in doubts if isinstance(doubt, RankWarning)]
+    if not within.varies.all():
+        names = listing(data.x.take(columns=np.flatnonzero(~within.varies)).names)
+        doubts.append(ConstantColumnWarning(f"constant columns are left out, and get 0: {names}"))
+    warn_once_each(doubts + units_doubts(None, moments, within.lambda_var))
+    return within

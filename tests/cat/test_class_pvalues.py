@@ -1,0 +1,77 @@
+"""CAT's p-values against permutations, and the error rates of its rules."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pycare import CAT, InputError
+from pycare.fdr.permutation import permutation_pvalues
+from tests.helpers import assert_close, labelled
+
+pytestmark = pytest.mark.filterwarnings("ignore::pycare.PycareWarning")
+RULES = ("bh", "by", "qvalue", "lfdr", "fndr", "hc")
+
+
+def one_factor(rng):
+    return rng.normal(size=(60, 400)) + rng.normal(size=(60, 1)) * rng.uniform(0, 3, 400)
+
+
+def sparse_counts(rng):
+    return rng.poisson(np.exp(rng.normal(-2.5, 1.5, (60, 400)))).astype(float)
+
+
+@pytest.mark.parametrize("shape", [np.positive, np.exp])
+def test_the_saddlepoint_is_the_tail_of_permutations(shape, rng):
+    a = stats.zscore(shape(rng.normal(size=50))) / np.sqrt(50)
+    sums = np.abs(rng.permuted(np.tile(a, (100_000, 1)), axis=1)[:, :6].sum(axis=1))
+    tails = np.array([0.01, 0.002])
+    found = permutation_pvalues(np.tile(a, (2, 1)), 6, np.quantile(sums, 1 - tails))
+    assert found == pytest.approx(tails, rel=0.25)
+
+
+def test_no_pvalue_is_below_that_of_the_best_permutation(rng):
+    x = np.append([50, 60, 70], rng.normal(size=27))
+    pvalue = CAT(np.arange(30) < 3, x).fit().pvalues.item()
+    assert pvalue == pytest.approx(1 / 4060, rel=0.15)  # 30 choose 3
+
+
+@pytest.mark.parametrize("sizes", [(25, 15), (20, 8, 12)])
+def test_the_pvalues_are_the_anova_of_columns_decorrelated_without_labels(sizes):
+    labels, X = labelled(1, sizes, 70)
+    values, vectors = np.linalg.eigh(0.6 * np.corrcoef(X.T) + 0.4 * np.eye(70))
+    decorrelated = stats.zscore(X) @ (vectors / np.sqrt(values) @ vectors.T)
+    anova = stats.f_oneway(*(decorrelated[labels == k] for k in range(len(sizes)))).pvalue
+    ours = CAT(labels, X).fit(lambda_=0.4).pvalues.to_numpy()
+    assert_close(ours[anova > 0.05], anova[anova > 0.05])
+    assert (ours >= anova * (1 - 1e-6)).all()
+
+
+@pytest.mark.parametrize("make", [one_factor, sparse_counts])
+@pytest.mark.parametrize("sizes", [(54, 6), (33, 15, 7, 5)])
+def test_shuffled_labels_rarely_find_anything(make, sizes, rng):
+    X, labels = make(rng), np.repeat(np.arange(len(sizes)), sizes)
+    fits = [CAT(rng.permutation(labels), X).fit() for _ in range(30)]
+    alarms = {rule: sum(bool(fit.select(rule).names) for fit in fits) for rule in RULES}
+    assert max(alarms.values()) <= 4, alarms
+
+
+@pytest.mark.parametrize("sizes", [(30, 30), (50, 10), (30, 18, 12)])
+def test_every_rule_finds_a_few_true_columns(sizes, rng):
+    X, labels = one_factor(rng), np.repeat(np.arange(len(sizes)), sizes)
+    X[:, :3] += 3 * labels[:, None]
+    results = CAT(labels, X).fit()
+    for rule in RULES:
+        assert {0, 1, 2} <= set(results.select(rule).positions), rule
+    assert len(results.select().positions) <= 5
+
+
+def test_a_lenient_rule_says_what_it_withheld(rng):
+    selection = CAT(np.arange(60) % 2, one_factor(rng)).fit().select("hc")
+    assert selection.names == []
+    assert "cannot tell them from pure noise" in " ".join(str(selection.summary()).split())
+
+
+@pytest.mark.parametrize("rule", ["aic", "cp", "bic", "ric"])
+def test_the_penalised_rules_are_refused_by_name(rule):
+    with pytest.raises(InputError, match=f"rule '{rule}' needs the R²"):
+        CAT(*labelled(1, (20, 20), 4)).fit().select(rule)
