@@ -16,6 +16,7 @@ from pycare.core.options import check_choice
 from pycare.core.types import IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.shrinkage.moments import Moments
 from pycare.shrinkage.observations import Observations
 
 _MANY_CLASSES = 10
@@ -90,5 +91,16 @@ def checked_within(data: Observations, shrinkage: Shrinkage) -> Within:
     if not within.varies.all():
         names = listing(data.x.take(columns=np.flatnonzero(~within.varies)).names)
         doubts.append(ConstantColumnWarning(f"constant columns are left out, and get 0: {names}"))
-    warn_once_each(doubts + units_doubts(None, moments, within.lambda_var))
+    if _differ_in_scale(moments):
+        doubts += units_doubts(None, moments, within.lambda_var)
+    warn_once_each(doubts)
     return within
+
+
+def _differ_in_scale(moments: Moments) -> bool:
+    """Whether a variance is further from the median than a factor of 2 and chance can take it."""
+    log_variances = 2 * np.log(moments.scaling.scale[moments.scaling.varies])
+    if len(log_variances) < 2:
+        return False
+    by_chance = np.sqrt(2 / moments.rows.dof) * np.sqrt(2 * np.log(len(log_variances)))
+    return bool(np.abs(log_variances - np.median(log_variances)).max() > np.log(2) + by_chance)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pycare.rbridge.session import evaluate, versions
 from r_reference.benchmarks import floors, races
+from r_reference.benchmarks.classes import cat
 from r_reference.benchmarks.dominance import dominance
 from r_reference.benchmarks.memory import memory
 from r_reference.benchmarks.models import models
@@ -22,6 +23,7 @@ BENCHMARKS = [
     races.car,
     floors.floors,
     floors.on_disk,
+    cat,
     races.scaling,
     races.many,
     races.formula,

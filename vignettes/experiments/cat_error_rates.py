@@ -35,6 +35,9 @@ STRENGTH = {
     "single cells": 0.5,
     "rare genotypes": 0.6,
 }
+# Runs under noise and under signal. The two largest sets of predictors cost the most, and get fewer.
+RUNS = dict.fromkeys(STRENGTH, (200, 25))
+RUNS |= dict.fromkeys(["single cells", "rare genotypes"], (50, 10))
 _SINGH = 'utils::data(singh2002, package = "sda", envir = environment()); singh2002$x'
 
 
@@ -83,13 +86,13 @@ def rates(
     return alarms.join(found)
 
 
-def experiment(noise_runs: int = 200, signal_runs: int = 25) -> pd.DataFrame:
+def experiment() -> pd.DataFrame:
     loaders: dict[str, Callable[[], np.ndarray]] = {"one factor": one_factor, "prostate": prostate}
     tables = {}
     for name, load in (loaders | PREDICTORS).items():
         X = np.asarray(load(), dtype=float)
         for kind, shares in SHARES.items():
-            runs, seed = (noise_runs, signal_runs), 2009 + len(tables)
+            runs, seed = RUNS[name], 2009 + len(tables)
             tables["CAT", name, kind] = rates(X, shares, STRENGTH[name], runs, seed)
     return pd.concat(tables, names=["method", "predictors", "response"])
 
