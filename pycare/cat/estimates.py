@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self, get_args
 
 import numpy as np
-import pandas as pd
 
 from pycare.blocks.fingerprint import Fingerprint
 from pycare.car.diagnostics import column_doubts, units_doubts, warn_once_each
@@ -63,7 +62,7 @@ def fit_classifier(sample: Sample, columns: IntArray, shrinkage: Shrinkage) -> C
 
 def checked_classes(design: Design) -> Design:
     """The same design, unless its labels are really a measurement."""
-    labels, counts = pd.Index(design.endog_labels), np.bincount(design.endog.astype(np.intp))
+    labels, counts = Sample.of(design).classes, np.bincount(design.endog.astype(np.intp))
     if labels.inferred_type in ("integer", "floating", "mixed-integer-float"):
         are_whole = bool((labels.to_numpy(np.float64) % 1 == 0).all())
         are_many = len(labels) > min(_MANY_CLASSES, design.nobs / 2)

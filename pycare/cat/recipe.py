@@ -34,7 +34,7 @@ class CATRecipe(Recipe):
         codes = sample.design.endog.astype(np.intp)
         sizes = np.bincount(codes)
         if sizes.min() < count:
-            smallest = listing([sample.classes[sizes.argmin()]])
+            smallest = listing([sample.classes[int(sizes.argmin())]])
             remedy = f"pass folds={sizes.min()}" if sizes.min() > 1 else "leave that class out"
             raise InputError(
                 f"each of {count} folds needs a row of every class, but class {smallest} has "

@@ -95,7 +95,7 @@ class Sample:
     @property
     def classes(self) -> pd.Index:
         """The labels of the classes, if the response is one of classes."""
-        return pd.Index(self._endog_labels, copy=True)
+        return pd.Index([]) if self._endog_labels is None else self._endog_labels.copy()
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:

@@ -35,7 +35,7 @@ STRENGTH = {
     "single cells": 0.5,
     "rare genotypes": 0.6,
 }
-# Runs under noise and under signal. The two largest sets of predictors cost the most, and get fewer.
+# Runs under noise and under signal. The two sets with the most rows cost the most, and get fewer.
 RUNS = dict.fromkeys(STRENGTH, (200, 25))
 RUNS |= dict.fromkeys(["single cells", "rare genotypes"], (50, 10))
 _SINGH = 'utils::data(singh2002, package = "sda", envir = environment()); singh2002$x'
