@@ -11,11 +11,14 @@ from pycare.importance.measure import Refitter
 from pycare.importance.metrics import Decomposition
 
 MAX_JACKKNIFE_GROUPS = 2000
+_MANY_ROWS = 200
 _RESAMPLES_PER_ROW = 2
 
 
 def regression_influence(counts: IntArray, shares: FloatArray) -> FloatArray:
     """Each row's influence on the shares, from how they vary with its count, as in R's boot."""
+    if counts.shape[1] > _MANY_ROWS and len(counts) > 1.02 * counts.shape[1]:
+        return _influence_by_normal_equations(counts, shares)
     table = counts.astype(np.float64)
     table[:, 0] = 1  # the counts sum to n, so the first row's gives way to an intercept
     influence = np.linalg.lstsq(table, shares.reshape(len(shares), -1))[0]
@@ -32,6 +35,18 @@ def warn_if_noisy(counts: IntArray) -> None:
             f"resamples on {n} rows. Draw at least {_RESAMPLES_PER_ROW * n}, or use percentiles",
             ResamplingWarning,
         )
+
+
+def _influence_by_normal_equations(counts: IntArray, shares: FloatArray) -> FloatArray:
+    """The same regression many times faster. Enough random resamples make it well conditioned."""
+    from scipy.linalg import solve
+
+    centred = counts - counts.mean(axis=0)
+    # Every resample's counts sum to n, so a constant can be added to all influences. Adding 1 to
+    # every cross-product picks the solution that sums to 0.
+    products = centred.T @ centred + 1
+    targets = centred.T @ shares.reshape(len(shares), -1)
+    return solve(products, targets, assume_a="pos", overwrite_a=True).reshape(-1, *shares.shape[1:])
 
 
 def jackknife_influence(data: Refitter, decomposition: Decomposition) -> FloatArray:

@@ -15,6 +15,7 @@ from pycare.importance.players import Players
 from pycare.shrinkage.scaling import unbuffered
 
 STATE_CELLS = 100_000  # small enough to stay in the cache
+_WIDE = 12  # columns of one player, from which matrix products beat a column at a time
 
 
 def first_state(matrices: FloatArray, players: Players) -> FloatArray:
@@ -28,6 +29,8 @@ def branch(state: FloatArray, width: int, allowed: BoolArray | None = None) -> F
     """The subsets without the next player, then the allowed ones with it."""
     rows, columns, subsets, weightings = state.shape
     joined = state if allowed is None else state[:, :, allowed]
+    if width >= _WIDE:
+        return np.concatenate([state[width:, width:], _eliminate_block(joined, width)], axis=2)
     for _ in range(width - 1):
         joined = joined[1:, 1:] - joined[1:, :1] * (joined[:1, 1:] / joined[0, 0])
     result = np.empty((rows - width, columns - width, subsets + joined.shape[2], weightings))
@@ -36,6 +39,14 @@ def branch(state: FloatArray, width: int, allowed: BoolArray | None = None) -> F
     np.multiply(joined[1:, :1], joined[:1, 1:] / joined[0, 0], out=added)
     np.subtract(joined[1:, 1:], added, out=added)
     return result
+
+
+def _eliminate_block(state: FloatArray, width: int) -> FloatArray:
+    """All columns of a wide player in one step, by matrix products."""
+    stack = np.ascontiguousarray(state.transpose(2, 3, 0, 1))
+    own, rest = slice(width), slice(width, None)
+    coefficients = np.linalg.solve(stack[..., own, own], stack[..., own, rest])
+    return (stack[..., rest, rest] - stack[..., rest, own] @ coefficients).transpose(2, 3, 0, 1)
 
 
 def walk(state: FloatArray, players: Players, depth: int) -> Iterator[tuple[IntArray, FloatArray]]:

@@ -30,6 +30,7 @@ BENCHMARKS = [
     races.fdr,
     races.crossval,
     races.importance,
+    races.corners,
     races.sampled,
     dominance,
     models,

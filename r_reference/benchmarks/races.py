@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -106,6 +107,24 @@ def importance() -> Iterator[Row]:
     times = medians({"ours": ours, "R": in_r("relaimpo::boot.relimp(y, X)", X=X, y=y)}, rounds=3)
     task = "`boot_relimp`, diabetes, 10 terms, b = 1,000"
     yield faster(task, times["ours"], "relaimpo", times["R"], 3000)
+
+
+def corners() -> Iterator[Row]:
+    rng = np.random.default_rng(1)
+    d = pd.DataFrame(rng.integers(0, 30, (3000, 8))).add_prefix("f").astype("category")
+    d.insert(0, "y", d["f0"].cat.codes / 30 + rng.normal(size=3000))
+    theirs = in_r("relaimpo::calc.relimp(lm(y ~ ., d))", d=d)
+    ours, theirs = medians(
+        {"ours": in_python(partial(pycare.calc_relimp, d)), "R": theirs}
+    ).values()
+    yield faster("`calc_relimp`, 8 factors of 30 levels", ours, "relaimpo", theirs, 10)
+
+    X, y = simulate(4000, 5)
+    resample = partial(pycare.RelativeImportance(y, X).fit().bootstrap, 5000, rng=1)
+    with warnings.catch_warnings(action="ignore", category=pycare.ResamplingWarning):
+        with_limits = in_python(lambda: resample().conf_int(method="bca"))
+        ours, alone = medians({"BCa": with_limits, "alone": in_python(resample)}, 3).values()
+    yield within("BCa limits, 4,000 rows, 5,000 resamples", ours, "the bootstrap", alone, 20)
 
 
 def sampled() -> Iterator[Row]:

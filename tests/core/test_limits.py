@@ -70,6 +70,7 @@ def test_a_factor_of_too_many_levels(build):
 @pytest.mark.parametrize(
     "resample",
     [
+        lambda y, X, n: RelativeImportance(y, X).fit().bootstrap(n),
         lambda y, X, n: CAR(y, X).fit().stability(2, n_resamples=n),
         lambda y, X, n: CAR(y, X).fit().cross_validate(repeats=n),
         lambda y, X, n: RC(y, X).fit().stability(n),
