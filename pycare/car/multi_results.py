@@ -13,6 +13,7 @@ from pycare.core.errors import FdrWarning, listing, warn
 from pycare.core.labels import locate
 from pycare.core.types import FloatArray
 from pycare.fdr.mixture import adjusted_pvalues
+from pycare.report.labels import GivenLabels, Names
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
@@ -73,13 +74,19 @@ class MultiCARResults(Results[MultiEstimate]):
         frame.insert(4, "best", self._estimate.sample.take(np.array([s.order[0] for s in each])))
         return frame
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The responses, those with the most discoveries first.
 
         Parameters
         ----------
         top
             How many responses to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -103,11 +110,14 @@ class MultiCARResults(Results[MultiEstimate]):
             notes.append(f"Warning: {doubt}.")
         formats = dict.fromkeys(["lambda", "rsquared", "rsquared_null"], ".3f") | {"pvalue": ".2g"}
         tables = [Table.of_frame(table, formats)]
-        return Summary(
+        summary = Summary(
             "CAR Scores of Many Responses", facts, tables, [*record.sample.notes, *notes]
         )
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """A map of the scores, for the columns and the responses that have the largest.
 
         Parameters
@@ -116,12 +126,14 @@ class MultiCARResults(Results[MultiEstimate]):
             The axes to draw on; by default those of a new figure.
         top
             How many columns, and how many responses, to draw; None for all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
-        return plot_score_map(self.scores, ax, top)
+        return plot_score_map(self.scores, ax, top, self._labeller(labels))
 
     def __getitem__(self, response: Hashable) -> CARResults:
         (k,) = locate(self._estimate.responses, [response], "the responses")
@@ -138,6 +150,9 @@ class MultiCARResults(Results[MultiEstimate]):
 
     def _table(self, values: FloatArray) -> pd.DataFrame:
         return pd.DataFrame(values, self._estimate.sample.names, self._labels(), copy=False)
+
+    def _names(self) -> Names:
+        return Names([self._estimate.sample], self._estimate.responses)
 
     def _headline(self) -> str:
         return f"{len(self._estimate.values)} columns, {len(self)} responses"

@@ -8,6 +8,7 @@ import pandas as pd
 from pycare.car.estimates import INTERCEPT, Regressions
 from pycare.car.plots import plot_path
 from pycare.core.types import Data
+from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
@@ -88,13 +89,19 @@ class SLMResults(Results[Regressions]):
         columns = ["numpred", "lambda", "lambda_var", "R2", "sd_resid"]
         return pd.DataFrame(rows, self._estimate.names.copy(), columns)
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The models, and the largest coefficients of the last five.
 
         Parameters
         ----------
         top
             How many coefficients to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -118,27 +125,30 @@ class SLMResults(Results[Regressions]):
                 coefficients, dict.fromkeys(coefficients.columns, ".5g"), "Coefficients"
             ),
         ]
-        return Summary("Shrinkage Linear Models", facts, tables, notes)
+        summary = Summary("Shrinkage Linear Models", facts, tables, notes)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, *, labels: GivenLabels = None) -> "Axes":
         """The path of the standardised coefficients over the models; bars if there is only one.
 
         Parameters
         ----------
         ax
             The axes to draw on; by default those of a new figure.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
-        slopes = self.std_coefficients.iloc[:, 1:]
+        slopes, label = self.std_coefficients.iloc[:, 1:], self._labeller(labels)
         if len(slopes) > 1:
-            return plot_path(slopes, self.numpred.to_numpy(), ax)
+            return plot_path(slopes, self.numpred.to_numpy(), ax, label)
         values = slopes.iloc[0, self._estimate.models[0].columns].sort_values(
             key=abs, ascending=False
         )
-        return ranked_bars(values, ax, 25, "Standardised coefficient")
+        return ranked_bars(values, ax, 25, "Standardised coefficient", label)
 
     def _wide(self, rows: list[Data]) -> pd.DataFrame:
         names = self._estimate.sample.names.astype(object).insert(0, INTERCEPT)

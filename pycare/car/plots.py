@@ -7,13 +7,22 @@ import pandas as pd
 
 from pycare.core.options import check_count
 from pycare.core.types import IntArray
-from pycare.report.plots import COLOURS, axes_or_new, count_axis, height_of_rows, label_rows, plain
+from pycare.report.labels import Labeller
+from pycare.report.plots import (
+    COLOURS,
+    axes_or_new,
+    count_axis,
+    height_of_rows,
+    label_rows,
+    place_names,
+    plain,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def plot_path(slopes: pd.DataFrame, sizes: IntArray, ax: "Axes | None") -> "Axes":
+def plot_path(slopes: pd.DataFrame, sizes: IntArray, ax: "Axes | None", label: Labeller) -> "Axes":
     """A line for each column that some model uses; the largest are coloured and named."""
     ax = axes_or_new(ax)
     by_size = len(np.unique(sizes)) == len(sizes)
@@ -27,7 +36,7 @@ def plot_path(slopes: pd.DataFrame, sizes: IntArray, ax: "Axes | None") -> "Axes
     lines = [
         ax.plot(x, values[:, j], ".-", color=c)[0] for j, c in zip(named, COLOURS, strict=False)
     ]
-    labels = [plain(name) for name in slopes.columns[named]]
+    labels = [plain(label(name)) for name in slopes.columns[named]]
     if len(rest):
         # One line with gaps, since thousands of lines would take minutes to draw.
         gapped = np.vstack([values[:, rest], np.full(len(rest), np.nan)]).T.ravel()
@@ -43,16 +52,21 @@ def plot_path(slopes: pd.DataFrame, sizes: IntArray, ax: "Axes | None") -> "Axes
     return ax
 
 
-def plot_score_map(scores: pd.DataFrame, ax: "Axes | None", top: int | None) -> "Axes":
+def plot_score_map(
+    scores: pd.DataFrame, ax: "Axes | None", top: int | None, label: Labeller
+) -> "Axes":
     """Columns down and responses across, both by their largest score."""
     sizes, limit = np.abs(scores.to_numpy()), None if top is None else check_count("top", top)
     rows, columns = (np.argsort(-sizes.max(axis), kind="stable")[:limit] for axis in (1, 0))
     shown, largest = scores.iloc[rows, columns], sizes.max() or 1
-    ax = axes_or_new(ax, height=height_of_rows(len(shown) + 3))
-    image = ax.imshow(shown, cmap="RdBu_r", vmin=-largest, vmax=largest, aspect="auto")
+    names = list(map(label, shown.index))
+    ax = axes_or_new(ax, height=height_of_rows(len(shown), names) + 0.75)
+    down, across = label_rows(ax, names), place_names(ax.xaxis, map(label, shown.columns))
+    cells = np.full((len(ax.get_yticks()), len(ax.get_xticks())), np.nan)
+    cells[np.ix_(down, across)] = shown
+    image = ax.imshow(cells, cmap="RdBu_r", vmin=-largest, vmax=largest, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="CAR score")
-    label_rows(ax, shown.index)
-    ax.set_xticks(range(len(columns)), [plain(name) for name in shown.columns], rotation=90)
+    ax.tick_params(axis="x", labelrotation=90)
     if shown.shape != scores.shape:
         title = "{} of {:,} columns, {} of {:,} responses"
         counts = len(rows), len(scores), len(columns), scores.shape[1]

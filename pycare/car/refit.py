@@ -12,6 +12,8 @@ from pycare.car.regression import Regression
 from pycare.core.errors import InputError
 from pycare.core.types import Data, FloatArray
 from pycare.design.rows import row_labels, shared_labels
+from pycare.report.cells import Number
+from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
@@ -106,13 +108,19 @@ class RefitResults(Results[Refit]):
         }
         return pd.DataFrame(columns, names)
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The fit and its coefficients.
 
         Parameters
         ----------
         top
             How many coefficients to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -124,8 +132,8 @@ class RefitResults(Results[Refit]):
             "Method": "shrinkage" if shrunk else "least squares",
             "Lambda": self.lambda_,
             "Lambda (variances)": self.lambda_var,
-            "R-squared": f"{self.rsquared:.4f}",
-            "R-squared (shrunk)": f"{self.rsquared_shrunk:.4f}",
+            "R-squared": Number(self.rsquared),
+            "R-squared (shrunk)": Number(self.rsquared_shrunk),
             "Residual sd": self.sd_resid,
         }
         table, notes = leading_rows(self.to_frame(), top, "coefficients")
@@ -138,9 +146,12 @@ class RefitResults(Results[Refit]):
             "The predictors were selected on these data, so ordinary p-values would be invalid "
             "and R-squared is optimistic; cross_validate() gives an honest error."
         )
-        return Summary("CAR Regression", facts, [Table.of_frame(table, {"coef": ".5g"})], notes)
+        summary = Summary("CAR Regression", facts, [Table.of_frame(table, {"coef": ".5g"})], notes)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """Bars of the largest standardised coefficients.
 
         Parameters
@@ -149,13 +160,15 @@ class RefitResults(Results[Refit]):
             The axes to draw on; by default those of a new figure.
         top
             How many bars to draw; None for all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
         values = self.to_frame()["std_coef"].iloc[1:].sort_values(key=abs, ascending=False)
-        return ranked_bars(values, ax, top, "Standardised coefficient")
+        return ranked_bars(values, ax, top, "Standardised coefficient", self._labeller(labels))
 
     @property
     def _regression(self) -> Regression:

@@ -22,6 +22,7 @@ from pycare.fdr.manhattan import plot_manhattan
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.qq import plot_qq
 from pycare.fdr.results import FdrResults, labelled_rates
+from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars
 from pycare.report.results import Results
 from pycare.report.summary import Summary
@@ -269,21 +270,30 @@ class CARResults(ActsAsSeries, Results[CAREstimate]):
         }
         return pd.DataFrame(columns, self._sample.names[order])
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The fit and its most important columns.
 
         Parameters
         ----------
         top
             How many columns to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
         Summary
         """
-        return scores_summary(self._sample, self._scores, self.to_frame(), top)
+        summary = scores_summary(self._sample, self._scores, self.to_frame(), top)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """Bars of the largest importances.
 
         Parameters
@@ -292,15 +302,17 @@ class CARResults(ActsAsSeries, Results[CAREstimate]):
             The axes to draw on; by default those of a new figure.
         top
             How many bars to draw; None for all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
-        values, label = self.importance, self._scores.importance_label
+        values, title = self.importance, self._scores.importance_label
         if self.lambda_ == 1:
-            values, label = self.correlations**2, "Squared marginal correlation (every score is 0)"
-        return ranked_bars(values.iloc[self._scores.order], ax, top, label)
+            values, title = self.correlations**2, "Squared marginal correlation (every score is 0)"
+        return ranked_bars(values.iloc[self._scores.order], ax, top, title, self._labeller(labels))
 
     def plot_qq(self, ax: "Axes | None" = None) -> "Axes":
         """The p-values against those of pure noise, with a 95% band and the inflation factor.

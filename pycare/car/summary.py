@@ -7,6 +7,7 @@ from pycare.car.nulls import REFINED_BELOW
 from pycare.car.scores import Scores
 from pycare.core.errors import FdrWarning, listing, warn
 from pycare.design.sample import Sample
+from pycare.report.cells import Number
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 
@@ -27,8 +28,8 @@ def scores_summary(sample: Sample, scores: Scores, frame: pd.DataFrame, top: int
         "No. predictors": len(frame),
         "Scores": f"{kind}, diagonal" if scores.settings.diagonal else kind,
         "Lambda": f"{scores.lambda_:.4g} ({source})",
-        "Sum of importance" if scores.settings.diagonal else "R-squared": f"{scores.rsquared:.4f}",
-        "The same for pure noise": f"{scores.rsquared_null:.4f}",
+        "Sum of importance" if scores.settings.diagonal else "R-squared": Number(scores.rsquared),
+        "The same for pure noise": Number(scores.rsquared_null),
     }
     table, shown = leading_rows(frame[list(_HEADINGS)].rename(columns=_HEADINGS), top, "predictors")
     formats = {"share": ".1%", "p-value": ".3g", "adj. p-value": ".3g"}

@@ -14,6 +14,7 @@ from pycare.causal.triplet_estimate import TripletEstimate
 from pycare.core.errors import listing
 from pycare.core.limits import check_resamples
 from pycare.core.options import check_fraction
+from pycare.report.labels import GivenLabels, Names
 from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.resampling.streams import Rng, as_stream
@@ -84,22 +85,31 @@ class RCResults(Results[RCEstimate]):
         """The same table as `path`."""
         return self.path
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The settings, the steps, and C among the first selected columns.
 
         Parameters
         ----------
         top
             How many steps to show; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
         Summary
             Tables to print or export.
         """
-        return selection_summary(self._estimate, top)
+        summary = selection_summary(self._estimate, top)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """A bar for each step, split into the two weighted parts of its score.
 
         Parameters
@@ -108,13 +118,15 @@ class RCResults(Results[RCEstimate]):
             The axes to draw on; by default those of a new figure.
         top
             How many steps to show; None for all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         Axes
             The axes that were drawn on.
         """
-        return plot_selection(self._estimate, ax, top)
+        return plot_selection(self._estimate, ax, top, self._labeller(labels))
 
     def _headline(self) -> str:
         return f"{listing(self.selected, most=5)} of {len(self._estimate.sd_ratio)} candidates"
@@ -158,35 +170,47 @@ class CriterionResults(Results[TripletEstimate]):
         """One row: statistic, pvalue and direction."""
         return self._estimate.frame()
 
-    def summary(self, *, alpha: float = 0.05) -> Summary:
+    def summary(
+        self, *, alpha: float = 0.05, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The statistic, its interval and its test.
 
         Parameters
         ----------
         alpha
             One less the level of the interval.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
         Summary
             Tables to print or export.
         """
-        return triplet_summary(self._estimate, alpha)
+        summary = triplet_summary(self._estimate, alpha)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, *, labels: GivenLabels = None) -> "Axes":
         """C against 0, over its bootstrap distribution if there were rows.
 
         Parameters
         ----------
         ax
             The axes to draw on; by default those of a new figure.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         Axes
             The axes that were drawn on.
         """
-        return plot_triplet(self._estimate, ax)
+        return plot_triplet(self._estimate, ax, self._labeller(labels))
+
+    def _names(self) -> Names:
+        return Names(others=self._estimate.names)
 
     def _headline(self) -> str:
         return f"C = {self.statistic:.4g}, {self.direction}"

@@ -5,6 +5,7 @@ from pycare.causal.estimate import RCEstimate
 from pycare.causal.forward import N_SCREENED
 from pycare.causal.triplet_estimate import TripletEstimate
 from pycare.core.errors import listing
+from pycare.report.cells import Name
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 
@@ -33,11 +34,13 @@ def selection_summary(estimate: RCEstimate, top: int | None) -> Summary:
     }
     formats = dict(_PATH_COLUMNS.values())
     steps, notes = leading_rows(estimate.path_frame()[list(_PATH_COLUMNS)], top, "steps")
+    steps = steps.assign(runner_up=steps["runner_up"].map(Name, na_action="ignore"))
     tables = [Table.of_frame(steps.set_axis(list(formats), axis=1), formats)]
     if len(path.steps) > 1:
         shown = estimate.criteria_frame().iloc[:_MAX_MATRIX_SHOWN, :_MAX_MATRIX_SHOWN]
         title = "C(given, judged, response): positive if the column looks like a cause"
-        tables.append(Table.of_frame(shown, dict.fromkeys(shown.columns, ".3g"), title))
+        formats = dict.fromkeys(shown.columns, ".3g")
+        tables.append(Table.of_frame(shown.rename(columns=Name), formats, title))
     return Summary("Relevance-Causal Selection", facts, tables, notes + _selection_notes(estimate))
 
 
@@ -62,7 +65,8 @@ def _selection_notes(estimate: RCEstimate) -> list[str]:
 
 
 def triplet_summary(estimate: TripletEstimate, alpha: float) -> Summary:
-    facts = dict(zip(["Given (x1)", "Judged (x2)", "Target (x3)"], estimate.names, strict=True))
+    roles = ["Given (x1)", "Judged (x2)", "Target (x3)"]
+    facts: dict[str, object] = dict(zip(roles, map(Name, estimate.names), strict=True))
     facts["No. observations"] = estimate.nobs or "not given"
     table = estimate.frame().rename(columns={"pvalue": "p-value"})
     notes = [

@@ -6,6 +6,7 @@ import numpy as np
 
 from pycare.core.errors import InputError
 from pycare.core.types import Data, Missing
+from pycare.design.codebook import carried_labels
 from pycare.design.containers import is_container
 from pycare.design.covariates import named_covariates
 from pycare.design.design import Design, Given, assembled
@@ -34,6 +35,7 @@ def design_from_data(
     check_missing(missing, fills=fills)
     if response != "separate":
         _check_not_swapped(endog, exog)
+    labels = carried_labels(endog, covariates, exog)
     if names := named_covariates(covariates, exog):
         frame = require_frame(exog, "X")
         covariates, exog = frame[names], frame.drop(columns=names)
@@ -55,7 +57,7 @@ def design_from_data(
         origin = origin.take(np.flatnonzero(complete))
     if drop_intercept:
         x = x.without_intercept()
-    return replace(assembled(y, *x.coded(), extras, given), origin=origin)
+    return replace(assembled(y, *x.coded(), extras, given), origin=origin, labels=labels)
 
 
 def _check_not_swapped(endog: Data, exog: Data) -> None:

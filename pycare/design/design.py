@@ -1,7 +1,7 @@
 """The validated response, predictors and weights that every model starts from."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -64,6 +64,7 @@ class Design:
     covariates: "Design | None" = None  # whose `exog` they are
     n_filled: int | None = None  # the gaps in `exog` that are read as means; None if not asked for
     origin: Origin | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)  # to show, by variable
 
     @property
     def nobs(self) -> int:

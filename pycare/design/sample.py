@@ -1,7 +1,7 @@
 """What a result remembers of its data, and how it finds the same columns in new data."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,6 +12,7 @@ from pycare.blocks.matrix import Matrix
 from pycare.core.errors import AssumptionWarning, DataUnavailableError, InputError, listing, warn
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.arrays import as_matrix, frame_matrix
+from pycare.design.codebook import Codebook
 from pycare.design.containers import container_matrix, is_container
 from pycare.design.covariates import named_frame
 from pycare.design.design import Coding, Design
@@ -34,6 +35,7 @@ class Sample:
     notes: tuple[str, ...] = ()
     covariates: "Sample | None" = None
     n_filled: int | None = None
+    codebook: Codebook = field(default_factory=Codebook)
     _endog_labels: pd.Index | None = None
 
     @classmethod
@@ -55,6 +57,7 @@ class Sample:
             design.notes,
             cls.of(design.covariates).without_data() if design.covariates else None,
             design.n_filled,
+            Codebook.of(design.labels, design.origin.frame if design.origin else None),
             _endog_labels=design.endog_labels,
         )
 

@@ -11,6 +11,7 @@ from pycare.fdr.empirical import sizes_of
 from pycare.fdr.nulls import ScaledNull
 from pycare.fdr.plots import plot_mixture
 from pycare.fdr.rates import Rates
+from pycare.report.labels import GivenLabels, Names
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
@@ -89,13 +90,19 @@ class FdrResults(Results[FdrEstimate]):
             values, self._estimate.labels.copy(), ["statistic", "pval", "qval", "lfdr"]
         )
 
-    def summary(self, *, top: int | None = 10) -> Summary:
+    def summary(
+        self, *, top: int | None = 10, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The fitted null and the most significant statistics.
 
         Parameters
         ----------
         top
             How many statistics to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -128,9 +135,10 @@ class FdrResults(Results[FdrEstimate]):
         order = np.argsort(-sizes_of(rates.x, rates.statistic), kind="stable")[: self.nobs]
         table, shown = leading_rows(self.to_frame().iloc[order], top, "statistics")
         formats = {"statistic": ".4g", "pval": ".3g", "qval": ".3g", "lfdr": ".3g"}
-        return Summary(
+        summary = Summary(
             "False Discovery Rates", facts, [Table.of_frame(table, formats)], shown + notes
         )
+        return self._presented(summary, labels, digits)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The histogram with its null and alternative parts, and both fdr curves below it.
@@ -146,6 +154,9 @@ class FdrResults(Results[FdrEstimate]):
             The upper panel.
         """
         return plot_mixture(self._estimate.rates, ax)
+
+    def _names(self) -> Names:
+        return Names(others=self._estimate.labels)
 
     def _headline(self) -> str:
         found = np.count_nonzero(self._estimate.rates.qvalues < 0.05)

@@ -1,20 +1,26 @@
 """Helpers shared by the plots. matplotlib is imported only when one is drawn."""
 
+import textwrap
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from pycare.core.extras import import_extra
 from pycare.core.options import check_count
 from pycare.core.types import IntArray
+from pycare.report.escaping import one_line
+from pycare.report.labels import Labeller
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-_LONGEST_LABEL = 32
+_LONGEST_LINE = 32
 
 
 def axes_or_new(ax: "Axes | None", *, height: float = 4.2) -> "Axes":
@@ -27,33 +33,59 @@ def axes_or_new(ax: "Axes | None", *, height: float = 4.2) -> "Axes":
 
 
 def plain(label: object) -> str:
-    """A user's label, short enough to fit and safe from matplotlib's $math$."""
-    text = str(label)
-    if len(text) > _LONGEST_LABEL:
-        half = _LONGEST_LABEL // 2
-        text = f"{text[: half - 1]}…{text[-half:]}"
-    return text.replace("$", r"\$")
+    """A user's label, wrapped to fit and safe from matplotlib's $math$."""
+    return textwrap.fill(one_line(str(label)), _LONGEST_LINE).replace("$", r"\$")
 
 
-def label_rows(ax: "Axes", labels: Iterable[object]) -> None:
-    """Name the rows at y = 0, 1, ... of a horizontal chart, the first at the top."""
-    names = [plain(label) for label in labels]
-    ax.set_yticks(range(len(names)), names)
-    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+@dataclass(frozen=True)
+class _Categories:
+    """The formatter of an axis with a name at 0, 1, ... Axes that are shared have the same one."""
+
+    names: list[str]
+
+    def __call__(self, position: float, _: object) -> str:
+        is_tick = position in range(len(self.names))
+        return plain(self.names[int(position)]) if is_tick else ""
+
+
+def place_names(axis: "Axis", labels: Iterable[object]) -> IntArray:
+    """Where each label belongs along the axis. One that is there already keeps its place."""
+    earlier = getattr(axis.get_major_formatter(), "func", None)
+    names = list(earlier.names) if isinstance(earlier, _Categories) else []
+    free, places = {name: place for place, name in enumerate(names)}, []
+    for name in map(str, labels):
+        places.append(free.pop(name, len(names)))
+        if places[-1] == len(names):
+            names.append(name)
+    axis.set_ticks(range(len(names)))
+    axis.set_major_formatter(_Categories(names))
+    return np.array(places, dtype=np.intp)
+
+
+def label_rows(ax: "Axes", labels: Iterable[object]) -> IntArray:
+    """Name the rows of a horizontal chart, the first at the top, and return where to draw them."""
+    rows = place_names(ax.yaxis, labels)
+    ax.set_ylim(max(len(ax.get_yticks()), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
+    return rows
 
 
-def height_of_rows(rows: int) -> float:
-    return min(max(1.4 + 0.25 * rows, 2.6), 40)
+def height_of_rows(rows: int, labels: Iterable[object] = ()) -> float:
+    """In inches, with room for the labels that wrap."""
+    lines = [plain(label).count("\n") + 1 for label in labels]
+    of_labels = len(lines) * (0.08 + 0.17 * max(lines, default=1))
+    return min(max(1.4 + max(0.25 * rows, of_labels), 2.6), 40)
 
 
-def ranked_bars(values: pd.Series, ax: "Axes | None", top: int | None, label: str) -> "Axes":
+def ranked_bars(
+    values: pd.Series, ax: "Axes | None", top: int | None, title: str, label: Labeller | None = None
+) -> "Axes":
     """Bars for the first `top` values."""
     shown = values if top is None else values.head(check_count("top", top))
-    ax = axes_or_new(ax, height=height_of_rows(len(shown)))
-    ax.barh(range(len(shown)), shown, color=COLOURS[0])
-    label_rows(ax, shown.index)
-    ax.set_xlabel(label)
+    names = [(label or str)(name) for name in shown.index]
+    ax = axes_or_new(ax, height=height_of_rows(len(shown), names))
+    ax.barh(label_rows(ax, names), shown, color=COLOURS[0])
+    ax.set_xlabel(title)
     if len(shown) < len(values):
         ax.set_title(f"Top {len(shown)} of {len(values):,}", loc="left", fontsize="medium")
     return ax

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 import pandas as pd
 
-from pycare.report.summary import Summary
+from pycare.design.sample import SampleEstimate
+from pycare.report.labels import GivenLabels, Labeller, Names
+from pycare.report.summary import Summary, present
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,12 +50,26 @@ class Results(ABC, Generic[E_co]):
     def _headline(self) -> str:
         """A few words and figures for the repr."""
 
+    def _names(self) -> Names:
+        """The names that can have a label. A result adds those that are not in its sample."""
+        return Names([self._estimate.sample] if isinstance(self._estimate, SampleEstimate) else [])
+
+    def _labeller(self, labels: GivenLabels) -> Labeller:
+        return Labeller.of(self._names(), labels)
+
+    def _presented(self, summary: Summary, labels: GivenLabels, digits: int | None) -> Summary:
+        return present(summary, self._labeller(labels), digits)
+
     def remove_data(self) -> Self:
         """A small copy without the data, with anything lazy computed first."""
         return replace(self, _estimate=self._estimate.without_data())
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._headline()}>"
+
+
+def names_of(results: Results[Any]) -> Names:
+    return results._names()  # noqa: SLF001
 
 
 def estimate_of(results: Results[E_co]) -> E_co:

@@ -2,14 +2,19 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Self
 
 import pandas as pd
 from statsmodels.iolib import summary as statsmodels_summary
 
 from pycare.core.options import check_count
 from pycare.report.escaping import one_line
+from pycare.report.labels import Labeller
 from pycare.report.latex import latex_text
 from pycare.report.tables import WIDTH, Table, csv_text, html_text
+
+_MOST_DIGITS = 15
 
 
 class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
@@ -29,6 +34,12 @@ class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
         super().__init__()
         self.tables = [Table.of_facts(facts, title), *tables]
         self._notes = [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
+
+    def _presented(self, label: Labeller, digits: int | None) -> Self:
+        shown = copy(self)
+        shown.tables = [table.presented(label, digits) for table in self._tables()]
+        shown._notes = list(map(label.in_sentence, self._notes))  # noqa: SLF001
+        return shown
 
     def _tables(self) -> list[Table]:
         # statsmodels' add_table_params and add_table_2cols append tables of its own.
@@ -68,6 +79,13 @@ class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
 
     def _repr_latex_(self) -> None:
         """Notebooks show the HTML; their LaTeX renderer has no tables."""
+
+
+def present(summary: Summary, label: Labeller, digits: int | None) -> Summary:
+    """The summary with labels for its names, and its numbers to so many digits."""
+    if digits is not None:
+        digits = check_count("digits", digits, most=_MOST_DIGITS)
+    return summary._presented(label, digits)  # noqa: SLF001
 
 
 def leading_rows(

@@ -4,14 +4,18 @@ import csv
 import html
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 from statsmodels.iolib.table import SimpleTable
 
+from pycare.report.cells import Cell, Name, cell_of, presented
 from pycare.report.escaping import one_line, spreadsheet_text
+from pycare.report.labels import Labeller
 from pycare.report.latex import latex_text
 
 WIDTH = 78
+RESPONSE = "Dep. variable"
 _MOST_STRETCH = 8
 
 
@@ -19,15 +23,19 @@ class Table(SimpleTable):  # type: ignore[misc]
     """statsmodels' table with exports that escape their text, which its own do not."""
 
     def __init__(
-        self, rows: Sequence[Sequence[str]], align: str, *, header: bool, title: str = ""
+        self, cells: Sequence[Sequence[Cell]], align: str, *, header: bool, title: str = ""
     ) -> None:
-        super().__init__([list(row) for row in rows], title=title)
-        self._rows, self._align, self._header = rows, align, header
+        self._rows = [list(map(str, row)) for row in cells]
+        super().__init__(self._rows, title=title)
+        self._cells, self._align, self._header = cells, align, header
 
     @classmethod
     def of_facts(cls, facts: Mapping[str, object], title: str) -> "Table":
         """A header block: labelled values in two columns, the left filled first."""
-        cells = [(f"{label}:", _cell(value, ".4g")) for label, value in facts.items()]
+        cells: list[tuple[Cell, Cell]] = [
+            (f"{label}:", Name(value) if label == RESPONSE else cell_of(value, ".4g"))
+            for label, value in facts.items()
+        ]
         half = (len(cells) + 1) // 2
         right = [*cells[half:], ("", "")]
         rows = [(*first, *second) for first, second in zip(cells[:half], right, strict=False)]
@@ -37,14 +45,18 @@ class Table(SimpleTable):  # type: ignore[misc]
     def of_frame(
         cls, frame: pd.DataFrame, formats: Mapping[str, str] | None = None, title: str = ""
     ) -> "Table":
-        """A frame with its index; floats get four decimals unless `formats` names their column."""
-        specs = [(formats or {}).get(column, ".4f") for column in frame.columns]
+        """A frame with its index; floats get four decimals unless `formats` names their column.
+
+        The index is taken to hold names. A heading or a value is one if it is a `Name`.
+        """
+        specs = [(formats or {}).get(_plain(column), ".4f") for column in frame.columns]
         depth = frame.index.nlevels
         stub_names = ["" if name is None else str(name) for name in frame.index.names]
-        rows = [[*stub_names, *map(str, frame.columns)]]
+        headings = [each if isinstance(each, Name) else str(each) for each in frame.columns]
+        rows: list[list[Cell]] = [[*stub_names, *headings]]
         for label, *values in frame.itertuples(name=None):
-            stubs = map(str, label if depth > 1 else [label])
-            rows.append([*stubs, *map(_cell, values, specs)])
+            stubs = map(Name, label if depth > 1 else [label])
+            rows.append([*stubs, *map(cell_of, values, specs)])
         return cls(rows, "l" * depth + "r" * len(specs), header=True, title=title)
 
     @classmethod
@@ -55,6 +67,10 @@ class Table(SimpleTable):  # type: ignore[misc]
         rows = [[str(cell.data).strip() for cell in row] for row in table]
         sides = "".join("l" if cell.datatype == "stub" else "r" for cell in table[-1])
         return cls(rows, sides, header=table[0].datatype == "header", title=table.title or "")
+
+    def presented(self, label: Labeller, digits: int | None) -> "Table":
+        cells = [[presented(cell, label, digits) for cell in row] for row in self._cells]
+        return Table(cells, self._align, header=self._header, title=self.title)
 
     @property
     def width(self) -> int:
@@ -114,6 +130,10 @@ class Table(SimpleTable):  # type: ignore[misc]
         return csv_text([[self.title], *self._rows] if self.title else self._rows)
 
 
+def _plain(heading: Any) -> Any:
+    return heading.name if isinstance(heading, Name) else heading
+
+
 def html_text(text: str) -> str:
     return html.escape(one_line(text))
 
@@ -127,9 +147,3 @@ def _csv_line(row: Sequence[str]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(map(spreadsheet_text, row))
     return line.getvalue().removesuffix("\r\n") + "\n"
-
-
-def _cell(value: object, spec: str) -> str:
-    if value is None or value is pd.NA or value != value:
-        return ""
-    return format(value, spec) if isinstance(value, float) else str(value)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
@@ -65,13 +66,19 @@ class SelectionResults(Results[Selected[R]]):
         columns = {"importance": selected.scores.importance, self.statistic: selected.cut.values}
         return pd.DataFrame({k: v[kept] for k, v in columns.items()}, selected.sample.take(kept))
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The rule and the columns that it keeps.
 
         Parameters
         ----------
         top
             How many columns to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -105,7 +112,8 @@ class SelectionResults(Results[Selected[R]]):
             )
         formats = dict.fromkeys(["importance", self.statistic], ".3g")
         title = f"{selected.scores.method} Selection"
-        return Summary(title, facts, [Table.of_frame(table, formats)], notes)
+        summary = Summary(title, facts, [Table.of_frame(table, formats)], notes)
+        return self._presented(summary, labels, digits)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Importance against rank, with the kept columns in colour.

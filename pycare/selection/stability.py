@@ -14,6 +14,7 @@ from pycare.core.options import check_count, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, ranked_bars
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
@@ -117,13 +118,19 @@ class StabilityResults(Results[Stability]):
         frequency = self.frequency.sort_values(ascending=False, kind="stable")
         return frequency.to_frame().assign(stable=frequency > self.threshold)
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The set-up, the threshold and the most frequent columns.
 
         Parameters
         ----------
         top
             How many columns to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -144,9 +151,12 @@ class StabilityResults(Results[Stability]):
         if self.threshold == 1:
             notes.append("Noise reaches a frequency of 1, so nothing can exceed it: lower k.")
         tables = [Table.of_frame(table, {"frequency": ".2f"})]
-        return Summary(f"{record.method} Stability", facts, tables, notes)
+        summary = Summary(f"{record.method} Stability", facts, tables, notes)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """Bars of the highest frequencies, and the threshold.
 
         Parameters
@@ -155,13 +165,15 @@ class StabilityResults(Results[Stability]):
             The axes to draw on; by default those of a new figure.
         top
             How many bars to draw; None for all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
-        label = f"Share of subsamples with the column in their top {self._estimate.k}"
-        ax = ranked_bars(self.to_frame()["frequency"], ax, top, label)
+        title = f"Share of subsamples with the column in their top {self._estimate.k}"
+        ax = ranked_bars(self.to_frame()["frequency"], ax, top, title, self._labeller(labels))
         ax.axvline(self.threshold, color=COLOURS[1], label="what noise reaches (95%)")
         ax.set_xlim(0, 1.01)
         ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1))
