@@ -29,7 +29,7 @@ autodoc_default_options = {
 autodoc_typehints = "none"
 napoleon_use_ivar = True
 
-_NEEDS = {"brain-ageing.ipynb": ["care"], "porting-from-r.ipynb": ["care", "relaimpo"]}
+_NEEDS = {"slides.ipynb": ["care"], "porting-from-r.ipynb": ["care", "relaimpo"]}
 
 
 def _can_run(packages: list[str]) -> bool:
