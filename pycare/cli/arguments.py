@@ -104,7 +104,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
-    kinds = "CSV, Parquet, PLINK's .bed or AnnData's .h5ad"
+    kinds = "CSV, xlsx, SPSS, Stata, Parquet, PLINK's .bed or AnnData's .h5ad"
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help=kinds)
     group = parser.add_argument_group("model")
     either = group.add_mutually_exclusive_group()
@@ -159,10 +159,12 @@ def _add_study(parser: argparse.ArgumentParser, *, covariates: bool) -> None:
 
 def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
-    add("--sep", type=_character, default=",", help="a character, 'tab' or 'space' (default: ,)")
-    add("--decimal", type=_character, default=".", help="the decimal mark (default: .)")
-    add("--skip-rows", type=_count, default=0, metavar="N", help="lines above the header")
-    add("--encoding", default="utf-8", help="(default: utf-8)")
+    add("--sep", type=_character, help="a character, 'tab' or 'space' (default: detected)")
+    add("--decimal", type=_character, help="the decimal mark (default: detected)")
+    add("--skip-rows", type=_count, metavar="N", help="lines above the header (default: detected)")
+    add("--encoding", help="(default: UTF-8, UTF-16 or cp1252, as detected)")
+    add("--na", **_LIST_OF_NAMES, default=[], help="more codes for a gap, as in --na=-99,refused")
+    add("--sheet", metavar="NAME", help="of an xlsx file (default: the first)")
     add("--transpose", action="store_true", help="FILE has a column for each sample")
     add("--samples", type=Path, metavar="FILE", help="the response and covariates, by sample id")
     add = parser.add_argument_group("writing").add_argument

@@ -1,135 +1,125 @@
-"""A table from a file. Nothing is guessed: what was read is checked, and errors name the flag."""
+"""A table from a file of any kind, which its ending tells."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
-from pycare.core.compat import EXACT_FLOATS
-from pycare.core.errors import InputError
+from pycare.cli.delimited import parse_table
+from pycare.cli.labelled import with_labels
+from pycare.cli.layout import Layout, encoding_of, note
+from pycare.core.errors import InputError, listing
 from pycare.core.extras import import_extra
-from pycare.core.types import BoolArray
-from pycare.design.frames import non_numeric_columns, require_frame, with_columns
+from pycare.design.frames import with_columns
 
-# pandas would also take the factor levels "None" and "null" for missing.
-_MISSING = ["", "NA", "NaN", "nan"]
-WHITE_SPACE = r"\s+"
-_LAYOUT = "check --sep, --decimal and --skip-rows"
+_WORKBOOKS = (".xlsx", ".xlsm")
+_PARQUET = (".parquet", ".pq")
+# The extra to install, and pyreadstat's function.
+_LABELLED = {
+    ".sav": ("spss", "read_sav"),
+    ".zsav": ("spss", "read_sav"),
+    ".por": ("spss", "read_por"),
+    ".dta": ("stata", "read_dta"),
+}
 
 
-def read_table(
-    path: Path,
-    *,
-    sep: str = ",",
-    decimal: str = ".",
-    skip_rows: int = 0,
-    encoding: str = "utf-8",
-    text: Iterable[str | int] = (),
-) -> pd.DataFrame:
+def is_workbook(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in _WORKBOOKS
+
+
+def read_table(path: Path, layout: Layout) -> pd.DataFrame:
     """Row names become the index; without them, rows count from 1.
 
-    The `text` columns, given by name or position, stay text.
+    The variable labels of SPSS and Stata are left in ``attrs["labels"]``.
     """
     if not path.is_file():
         raise InputError(f"there is no file {str(path)!r}")
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return _read_parquet(path)
-    spaced = sep in (" ", WHITE_SPACE)
-    read: Callable[..., Any] = partial(
-        pd.read_csv,
-        path,
-        sep=sep,
-        skiprows=skip_rows,
-        encoding=encoding,
-        skipinitialspace=not spaced,
-        keep_default_na=False,
-    )
+    ending, file = path.suffix.lower(), repr(path.name)
+    if ending in (".xls", ".ods"):
+        raise InputError(f"{ending} files cannot be read: save {file} as xlsx or CSV")
+    if ending in _WORKBOOKS:
+        text = _worksheet_as_csv(path, layout.sheet)
+        return parse_table(text, replace(layout, sep=",", decimal="."), file)
+    if ending in _PARQUET:
+        return _with_gaps(_read_parquet(path), layout.na)
+    if ending in _LABELLED:
+        return _read_labelled(path, layout)
+    return parse_table(_read_text(path, layout.encoding), layout, file)
+
+
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
-        # The start as it is written, since pandas renames blank and repeated names.
-        header = [name.strip() for name in read(header=None, nrows=1, dtype=str).iloc[0]]
-        if len(header) == 1:
-            raise InputError(f"the header is a single column, {header[0][:40]!r}: {_LAYOUT}")
-        first = read(nrows=1, dtype=str)
-        frame = read(
-            decimal=decimal,
-            na_values=_MISSING,
-            dtype=dict.fromkeys(text, str),
-            low_memory=False,
-            **EXACT_FLOATS,
-        )
-        if frame.iloc[:, -1].isna().any():
-            # pandas pads short rows, and only its Python engine shows it. That engine skips more
-            # lines as blank, so the mask of empty rows comes from the engine that read the frame.
-            _check_rows_are_whole(read(dtype=str, engine="python"))
-            frame = frame[_is_written(read(dtype=str))]
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"the file is not {encoding} text: pass its --encoding, such as cp1252 or utf-16, or "
-            "save a spreadsheet as CSV"
-        ) from error
-    except pd.errors.EmptyDataError as error:
-        where = " after --skip-rows" if skip_rows else ""
-        raise InputError(f"the file is empty{where}") from error
-    except pd.errors.ParserError as error:
-        cause = str(error).rpartition("error: ")[2].strip()
-        raise InputError(f"the file is not a table ({cause}): {_LAYOUT}") from error
+        yield
     except (InputError, ImportError, MemoryError, PermissionError):
         raise
-    except Exception as error:  # each decompressor has errors of its own
+    except Exception as error:  # each format and each decompressor has errors of its own
         raise InputError(
             f"{path.name!r} cannot be read, and may be cut off or damaged: {error}"
         ) from error
-    if frame.empty:
-        raise InputError("the file has a header but no rows")
-    if isinstance(first.index, pd.RangeIndex):
-        frame.index += 1
-    else:  # pandas takes a field without a heading for row names, as R's write.table means it
-        could_be_data = frame.index.dtype.kind == "f" and not spaced
-        ends_in_separator = first.iloc[0, -1] == "" and frame.iloc[:, -1].isna().all()
-        if could_be_data or ends_in_separator or frame.index.nlevels > 1:
-            raise InputError(f"the rows have more fields than the header has names: {_LAYOUT}")
-    return _with_clean_columns(_with_row_names(frame.set_axis(header, axis=1)))
 
 
-def _is_written(cells: pd.DataFrame) -> BoolArray:
-    """False for a spreadsheet's empty rows. A row with a name, or full of NA, is an observation."""
-    fields = cells.reset_index(drop=isinstance(cells.index, pd.RangeIndex), allow_duplicates=True)
-    return fields.fillna("").ne("").any(axis=1).to_numpy()
+def _read_text(path: Path, encoding: str | None) -> str:
+    with (
+        _reporting_damage(path),
+        get_handle(path, "rb", compression="infer", is_text=False) as opened,
+    ):
+        content = opened.handle.read()
+    try:
+        stream = io.TextIOWrapper(
+            io.BytesIO(content), encoding or encoding_of(content, repr(path.name))
+        )
+        return stream.read().removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"the file is not {encoding or 'UTF-8, UTF-16 or cp1252'} text: pass its --encoding, "
+            "such as cp1250 or cp932"
+        ) from error
 
 
-def _check_rows_are_whole(cells: pd.DataFrame) -> None:
-    short = cells.iloc[:, -1].isna() & _is_written(cells)
-    if short.any():
-        raise InputError(f"data row {short.argmax() + 1} has too few fields: {_LAYOUT}")
+def _worksheet_as_csv(path: Path, sheet: str | None) -> str:
+    """So that titles, row names and gaps follow the same rules. No number loses a bit."""
+    import_extra("openpyxl", "xlsx")
+    with _reporting_damage(path), pd.ExcelFile(path, engine="openpyxl") as book:
+        names = book.sheet_names
+        if sheet is not None and sheet not in names:
+            raise InputError(f"--sheet must be one of {listing(names, 20)}, not {sheet!r}")
+        if sheet is None and len(names) > 1:
+            note(f"of the sheets of {path.name!r}, {names[0]!r} is read (see --sheet)")
+        cells = pd.read_excel(book, sheet or 0, header=None, dtype=object, na_filter=False)
+    return cells.to_csv(header=False, index=False, lineterminator="\n")
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    pyarrow = import_extra("pyarrow", "parquet")
-    try:
-        frame = pd.read_parquet(path)
-    except (ValueError, OSError, KeyError, TypeError, pyarrow.ArrowException) as error:
-        raise InputError(f"the file is not Parquet, or is damaged: {error}") from error
+    import_extra("pyarrow", "parquet")
+    with _reporting_damage(path):
+        return _require_rows(pd.read_parquet(path))
+
+
+def _read_labelled(path: Path, layout: Layout) -> pd.DataFrame:
+    extra, function = _LABELLED[path.suffix.lower()]
+    read = getattr(import_extra("pyreadstat", extra), function)
+    options = {"encoding": layout.encoding} if layout.encoding else {}
+    with _reporting_damage(path):
+        frame, dictionary = read(str(path), **options)  # user-defined missing codes become NaN
+    frame = _require_rows(frame).infer_objects().set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return with_labels(_with_gaps(frame, ("", *layout.na)), dictionary, layout)
+
+
+def _require_rows(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.empty:
         raise InputError("the file has no rows")
     return frame
 
 
-def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
-    if frame.columns[0] == "" and frame.iloc[:, 0].notna().any():  # R's write.csv
-        return frame.iloc[:, 1:].set_axis(frame.iloc[:, 0].rename(None))
-    return frame
-
-
-def _with_clean_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    nameless = frame.columns == ""
-    if frame.loc[:, nameless].notna().any(axis=None):
-        raise InputError(
-            "a column has values but no name: name it, or if a title is above the header, "
-            "pass --skip-rows"
-        )
-    frame = require_frame(frame.loc[:, ~nameless], "the file")
-    texts = [name for name in non_numeric_columns(frame) if infer_dtype(frame[name]) == "string"]
-    return with_columns(frame, {name: frame[name].str.strip() for name in texts})
+def _with_gaps(frame: pd.DataFrame, marks: tuple[str, ...]) -> pd.DataFrame:
+    if not marks:
+        return frame
+    codes = pd.to_numeric(pd.Series(marks), errors="coerce").dropna()
+    is_gap = frame.isin([*marks, *codes])
+    names = frame.columns[is_gap.any()]
+    return with_columns(frame, {name: frame[name].mask(is_gap[name]) for name in names})

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 from pycare.cli.analyses import analyse
 from pycare.cli.arguments import build_parser
+from pycare.cli.layout import ReadingNote
+from pycare.cli.reading import is_workbook
 from pycare.cli.rendering import check_plot_kind, draw, render
 from pycare.cli.study import is_plink
 from pycare.cli.writing import show, write_files
@@ -40,11 +42,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except (InputError, BridgeError, ImportError, OSError, UnicodeError, MemoryError) as error:
         message, hint = str(error) or type(error).__name__, _hint(error, args)
-        _tell("error", f"{message} ({hint})" if hint else message)
+        message = f"{message} ({hint})" if hint else message
+        _tell("error", "; ".join([message, *_notes(caught)]))  # a wrong guess may be the cause
         return _BAD_INPUT
+    notes = _notes(caught)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
-        _tell("warning", message)
+        _tell("note" if message in notes else "warning", message)
     return status
+
+
+def _notes(caught: list[warnings.WarningMessage]) -> list[str]:
+    return list(dict.fromkeys(str(each.message) for each in caught if each.category is ReadingNote))
 
 
 def _hint(error: Exception, args: Namespace | None) -> str | None:
@@ -63,6 +71,8 @@ def _hint(error: Exception, args: Namespace | None) -> str | None:
 def _run(args: Namespace) -> int:
     _check_destinations(args)
     check_plot_kind(args)
+    if args.sheet is not None and not is_workbook(args.file):
+        raise InputError("--sheet needs an xlsx FILE")
     analysis = analyse(args)
     top = args.top or None  # --top 0 shows all rows
     # Everything that can fail comes before anything is written.

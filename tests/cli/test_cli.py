@@ -138,8 +138,10 @@ def test_a_saved_file_gives_the_clean_result_or_names_its_flag(on_file, factors,
     )
     assert shares.index.tolist() == expected.index.tolist()
     assert_close(shares, expected)
-    if flags:
+    if "--missing" in flags:
         assert_one_line(on_file(save(factors)), flags[0])
+    elif flags:
+        assert on_file(save(factors))[:2] == (0, out)
 
 
 def test_parquet(run, on_file, factors, tmp_path):
@@ -157,16 +159,16 @@ def test_parquet(run, on_file, factors, tmp_path):
             [],
             ["'id'", "identifier", "--drop"],
         ),
-        (lambda d: d.to_csv(index=False, sep=";", decimal=","), ["--sep", ";"], ["--decimal"]),
+        (lambda d: d.to_csv(index=False, sep=";", decimal=","), ["--decimal", "."], ["--decimal"]),
         (lambda d: d.rename(columns={"b": "a"}).to_csv(index=False), [], ["duplicate", "'a'"]),
-        (lambda d: d.rename(columns={"y": "Y"}).to_csv(index=False), [], ["did you mean 'Y'"]),
+        (lambda d: d.rename(columns={"y": "y1"}).to_csv(index=False), [], ["did you mean 'y1'"]),
         (
             lambda d: d.to_csv(index=False).replace("\n", ",\n").replace("h,", "h", 1),
             [],
             ["more fields"],
         ),
         (lambda d: d.to_csv(index=False) + "1,2,3,4,5,6,7,8,9\n", [], ["line 62"]),
-        (lambda d: d.to_csv(index=False) + "\xa0\n", [], ["'y'", "row 61"]),
+        (lambda d: d.to_csv(index=False) + "\xa0\n", [], ["row 61"]),
         (lambda d: d.assign(a=2).to_csv(index=False), [], ["'a' is constant", "--drop"]),
         (lambda d: d.to_csv(index=False, header=False), [], ["no column", "--skip-rows"]),
         (lambda d: d[:0].to_csv(index=False), [], ["no rows"]),

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from pycare.cli import main
+from pycare.cli.layout import Layout
 from pycare.cli.reading import read_table
 
 
@@ -36,7 +37,7 @@ def test_a_damaged_file_gives_one_line(refusal, tmp_path, swiss, ending, damage)
 def test_numbers_are_read_to_the_last_bit(tmp_path, rng, sep, decimal):
     values, path = rng.normal(size=(200, 2)) / 1000, tmp_path / "data.csv"
     pd.DataFrame(values, columns=["y", "x"]).to_csv(path, sep=sep, decimal=decimal, index=False)
-    np.testing.assert_array_equal(read_table(path, sep=sep, decimal=decimal), values)
+    np.testing.assert_array_equal(read_table(path, Layout(sep, decimal)), values)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,6 @@ def test_output_follows_a_link_and_keeps_permissions(output, tmp_path):
         (["1", "2", "3", "4", "5", "6?"], "y", "(see --decimal and --factor)"),
         (list("abcdef"), "y", "(see --drop and --factor)"),
         (list("ababab"), "x", "(see --decimal and --drop)"),
-        (list("aaaaaa"), "y", "(see --drop)"),
         ([1, 2, None, 4, 5, 7], "y", "--missing drop leaves out all incomplete rows)"),
         (range(6), "weight", "see --sep and --skip-rows)"),
         (range(6), "yy", "did you mean 'y'?"),
