@@ -134,7 +134,7 @@ def _model(
     data = _with_factors(data, _columns(data, args.factor, "--factor"))
     data = data.drop(columns=list(aside), errors="ignore")
     if getattr(args, "weights", None) is not None:
-        options["weights"] = data.pop(*_columns(data, [args.weights], "--weights"))
+        options["weights"], data = _split_off(data, args.weights, "--weights")
     covariates = _columns(data, getattr(args, "covariates", None) or [], "--covariates")
     if covariates:
         options["covariates"] = covariates
@@ -145,7 +145,7 @@ def _model(
             "the table is square but not symmetric, so it is no covariance matrix, and as data it "
             "has too few rows: any response would be fitted exactly"
         )
-    y = data.pop(*_columns(data, [target], "--target"))
+    y, data = _split_off(data, target, "--target")
     if y.name in covariates:
         raise InputError(f"{listing([y.name])} cannot be both --target and one of --covariates")
     if covariates:
@@ -156,6 +156,12 @@ def _model(
     for name in texts:
         check_text_is_factor(data[name])
     return kind(y, _with_factors(data, texts), missing=args.missing, **options)
+
+
+def _split_off(data: pd.DataFrame, name: str, flag: str) -> tuple[pd.Series, pd.DataFrame]:
+    """Not `pop`, which can leave a wide frame in as many arrays as it has columns."""
+    (column,) = _columns(data, [name], flag)
+    return data[column], data.drop(columns=column)
 
 
 def _with_factors(data: pd.DataFrame, names: list[str]) -> pd.DataFrame:
