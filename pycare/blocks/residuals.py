@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from pycare.blocks.matrix import Axis, Matrix
+from pycare.core.arithmetic import run_of, unbuffered
 from pycare.core.types import FloatArray, IntArray
 
 T = TypeVar("T")
@@ -80,7 +81,8 @@ def _summarise_residuals(
 
 def _residuals(block: FloatArray, basis: FloatArray, fit: FloatArray) -> FloatArray:
     centre, loadings = fit[:, 0], fit[:, 1:]
-    residuals = block - centre
+    with unbuffered(run_of(block)):
+        residuals = block - centre
     by_columns = residuals.flags.f_contiguous  # subtracting in another layout is slow
     residuals -= (loadings @ basis.T).T if by_columns else basis @ loadings.T
     residuals[:, np.isnan(centre)] = 0

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.fingerprint import Fingerprint
-from pycare.car.diagnostics import column_doubts, units_doubts, warn_about_scores, warn_once_each
+from pycare.car.diagnostics import warn_about_scores
 from pycare.car.regression import Regression, shrinkage_regression
 from pycare.car.scores import Scores, Settings, car_scores
 from pycare.core.errors import InputError, ShrinkageWarning, listing, warn
@@ -17,12 +17,11 @@ from pycare.core.options import check_intensity
 from pycare.core.types import IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.shrinkage.diagnostics import column_doubts, units_doubts, warn_once_each
 from pycare.shrinkage.nuisance import EXPLAINED, Nuisance, adjusted
 from pycare.shrinkage.observations import Observations
 from pycare.shrinkage.passes import moments_of
 from pycare.shrinkage.scaling import standardise_columns
-
-INTERCEPT = "(Intercept)"
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.means import filled
-from pycare.car.diagnostics import column_doubts, warn_once_each
 from pycare.car.estimates import CAREstimate, check_unexplained
 from pycare.car.many import ManyScores, many_scores
 from pycare.car.scores import Scores, Settings
@@ -17,6 +16,7 @@ from pycare.core.errors import InputError, ShrinkageWarning, listing, warn
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.shrinkage.diagnostics import column_doubts, warn_once_each
 from pycare.shrinkage.observations import Observations
 
 

@@ -1,26 +1,22 @@
 """p-values for a response that is not normal, and the signs that they are needed."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from scipy.special import ndtri
 
-from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
-from pycare.fdr.saddlepoint import Cumulants
-from pycare.shrinkage.whitener import Whitener
+from pycare.fdr.saddlepoint import REFINED_BELOW, Cumulants
+from pycare.shrinkage.whitener import Whitener, decorrelated_batches
 
 NullName = Literal["beta", "saddlepoint"]
 
-REFINED_BELOW = 0.01  # larger p-values decide nothing, and keep the Beta null's value
 NOT_NORMAL = (
     "the response and some columns that pass are far from normal, so their p-values are too small "
     'and they may be false discoveries: use fit(null="saddlepoint")'
 )
 _MOST_EXAMINED = 500
-_CELLS_READ, _CELLS_SOLVED = 4_000_000, 50_000
 
 
 def saddlepoint_pvalues(whitener: Whitener, y: FloatArray, beta_pvalues: FloatArray) -> FloatArray:
@@ -77,17 +73,3 @@ def _looks_normal(z: FloatArray) -> bool:
     from scipy.stats import normaltest
 
     return len(z) < 20 or bool(normaltest(z).pvalue > 1e-3)
-
-
-def decorrelated_batches(
-    whitener: Whitener, columns: IntArray
-) -> Iterator[tuple[IntArray, FloatArray]]:
-    """A few decorrelated columns at a time, as rows of unit norm."""
-    n = whitener.moments.n
-    read, solved = max(_CELLS_READ // n, 1), max(_CELLS_SOLVED // n, 1)
-    for start in progress(range(0, len(columns), read), "examining columns"):
-        part = columns[start : start + read]
-        a = np.ascontiguousarray(whitener.decorrelated_columns(part).T)
-        a /= np.linalg.norm(a, axis=1, keepdims=True)
-        for first in range(0, len(part), solved):
-            yield part[first : first + solved], a[first : first + solved]

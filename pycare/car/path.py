@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pycare.car.estimates import INTERCEPT, Regressions
+from pycare.car.estimates import Regressions
 from pycare.car.plots import plot_path
+from pycare.core.labels import INTERCEPT
 from pycare.core.types import Data
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars

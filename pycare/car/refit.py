@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.matrix import Matrix
-from pycare.car.estimates import INTERCEPT
 from pycare.car.refit_estimate import Refit
 from pycare.car.regression import Regression
 from pycare.core.errors import InputError
+from pycare.core.labels import INTERCEPT
 from pycare.core.types import Data, FloatArray
 from pycare.design.rows import row_labels, shared_labels
 from pycare.report.cells import Number

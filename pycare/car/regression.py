@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pycare.blocks.matrix import Matrix
+from pycare.blocks.products import centred_product
 from pycare.core.types import FloatArray, IntArray
 from pycare.shrinkage.intensities import (
     correlation_intensity,
@@ -40,22 +41,7 @@ class Regression:
         n, p = matrix.shape
         if not n or not p:
             return np.full(n, self.level)
-        # Centring first spares the cancellation against the intercept at large offsets.
-        with np.errstate(invalid="ignore"):
-            if p > n:
-                centred = matrix.fold(1, _linear, np.add, self.centre, self.slopes)
-            else:
-                centred = matrix.map(0, self._rows)
-        if not np.isfinite(centred).all():
-            matrix.require_finite()
-        return self.level + centred
-
-    def _rows(self, block: FloatArray) -> FloatArray:
-        return _linear(block, self.centre, self.slopes)
-
-
-def _linear(block: FloatArray, centre: FloatArray, slopes: FloatArray) -> FloatArray:
-    return (block - centre) @ slopes
+        return self.level + centred_product(matrix, self.centre, self.slopes)
 
 
 def shrinkage_regression(

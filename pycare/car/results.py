@@ -24,12 +24,12 @@ from pycare.fdr.qq import plot_qq
 from pycare.fdr.results import FdrResults, labelled_rates
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars
-from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.report.vector import ActsAsSeries
 from pycare.resampling.streams import Rng, as_stream
 from pycare.selection.crossval import checked_sizes, cross_validate
 from pycare.selection.cutoffs import Rule, RuleName
+from pycare.selection.ranked import RankedResults
 from pycare.selection.results import select
 from pycare.selection.stability import StabilityResults
 from pycare.selection.validation import CrossValidationResults
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class CARResults(ActsAsSeries, Results[CAREstimate]):
+class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
     """CAR scores, from `CAR.fit` or `carscore`.
 
     Series are in column order. As with R's vector of scores, ``car**2``, ``abs(car)``,
@@ -56,16 +56,6 @@ class CARResults(ActsAsSeries, Results[CAREstimate]):
     def importance(self) -> pd.Series:
         """The squared scores, which sum to `rsquared`."""
         return self._labelled(self._scores.importance, "importance")
-
-    @property
-    def ranks(self) -> pd.Series:
-        """1 for the most important column; exact ties go by column order."""
-        return self._labelled(np.argsort(self._scores.order) + 1, "rank")
-
-    @property
-    def ordering(self) -> list[Hashable]:
-        """The labels, most important first."""
-        return self._sample.names[self._scores.order].tolist()
 
     @property
     def pvalues(self) -> pd.Series:
@@ -364,9 +354,6 @@ class CARResults(ActsAsSeries, Results[CAREstimate]):
 
     def _series(self) -> pd.Series:
         return self.scores
-
-    def _labelled(self, values: Any, name: str) -> pd.Series:
-        return pd.Series(values, self._sample.names, name=name, copy=True)
 
     def _headline(self) -> str:
         return f"{len(self)} columns, R² = {self.rsquared:.4f}, lambda = {self.lambda_:.4g}"

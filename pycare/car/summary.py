@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from pycare.car.nulls import REFINED_BELOW
 from pycare.car.scores import Scores
 from pycare.core.errors import FdrWarning, listing, warn
 from pycare.design.sample import Sample
+from pycare.fdr.saddlepoint import REFINED_BELOW
 from pycare.report.cells import Number
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pycare.car.estimates import INTERCEPT
 from pycare.cat.estimates import Classifier, fit_classifier
 from pycare.cat.plots import class_dots
 from pycare.cat.scores import ClassScores
 from pycare.cat.summary import class_sizes, shrinkage_facts
+from pycare.core.labels import INTERCEPT
 from pycare.core.types import Data
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows

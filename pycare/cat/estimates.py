@@ -6,7 +6,6 @@ from typing import Self, get_args
 import numpy as np
 
 from pycare.blocks.fingerprint import Fingerprint
-from pycare.car.diagnostics import column_doubts, units_doubts, warn_once_each
 from pycare.cat.discriminant import Discriminant, discriminant
 from pycare.cat.scores import ClassScores, RankingName
 from pycare.cat.within import Shrinkage, Within
@@ -15,6 +14,7 @@ from pycare.core.options import check_choice
 from pycare.core.types import IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.shrinkage.diagnostics import column_doubts, units_doubts, warn_once_each
 from pycare.shrinkage.moments import Moments
 from pycare.shrinkage.observations import Observations
 

@@ -9,18 +9,17 @@ null of their differences between the classes is known.
 import numpy as np
 from scipy.special import betainc
 
-from pycare.car.nulls import REFINED_BELOW, decorrelated_batches
 from pycare.cat.within import Shrinkage, indicators
 from pycare.core.types import FloatArray, IntArray
 from pycare.fdr import correlation
 from pycare.fdr.permutation import permutation_pvalues
-from pycare.fdr.saddlepoint import SMALLEST_PVALUE
+from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE
 from pycare.shrinkage.intensities import correlation_intensity
 from pycare.shrinkage.moments import Responses
 from pycare.shrinkage.observations import Observations
 from pycare.shrinkage.passes import compute_moments
 from pycare.shrinkage.scaling import standardise_columns
-from pycare.shrinkage.whitener import Whitener, Whiteners
+from pycare.shrinkage.whitener import Whitener, Whiteners, decorrelated_batches
 
 
 def class_pvalues(data: Observations, shrinkage: Shrinkage) -> FloatArray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pycare.blocks.matrix import Matrix
 from pycare.blocks.residuals import Residuals
+from pycare.core.arithmetic import run_of, unbuffered
 from pycare.core.errors import InputError
 from pycare.core.options import check_intensity
 from pycare.core.types import BoolArray, FloatArray, IntArray
@@ -148,4 +149,5 @@ def _centroids(x: Matrix, averaging: FloatArray) -> tuple[FloatArray, FloatArray
 
 
 def _means(averaging: FloatArray, block: FloatArray, origin: FloatArray) -> FloatArray:
-    return (averaging.T @ (block - origin)).T
+    with unbuffered(run_of(block)):
+        return (averaging.T @ (block - origin)).T

@@ -7,8 +7,9 @@ import numpy as np
 
 from pycare.causal.criterion import COLLINEAR
 from pycare.causal.diagnostics import look_standardised
+from pycare.core.arithmetic import unbuffered
 from pycare.core.types import FloatArray
-from pycare.shrinkage.scaling import standardise_columns, unbuffered
+from pycare.shrinkage.scaling import standardise_columns
 
 _BLOCK_CELLS = 40_000  # a few such blocks stay in the cache
 _FULL_LEVERAGE = 1e-10

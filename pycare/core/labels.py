@@ -11,6 +11,8 @@ from pycare.core.errors import InputError, listing
 from pycare.core.options import did_you_mean
 from pycare.core.types import IntArray
 
+INTERCEPT = "(Intercept)"
+
 
 def as_list(keys: Any) -> list[Any]:
     """One key or several, as a list."""

@@ -14,6 +14,7 @@ from pycare.core.types import FloatArray
 
 _STEP, _REACH = 0.04, 400  # the table's points are sinh(_STEP i) for |i| up to _REACH
 _NEWTON_STEPS = 60
+REFINED_BELOW = 0.01  # larger p-values decide nothing, and keep the Beta null's value
 SMALLEST_PVALUE = 1e-300
 
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pycare.core.arithmetic import unbuffered
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.importance.players import Players
-from pycare.shrinkage.scaling import unbuffered
 
 STATE_CELLS = 100_000  # small enough to stay in the cache
 _WIDE = 12  # columns of one player, from which matrix products beat a column at a time

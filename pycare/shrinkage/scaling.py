@@ -1,35 +1,21 @@
 """Centring and scaling that stay accurate at any offset and in any units."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from pycare.core.arithmetic import run_of, unbuffered
 from pycare.core.types import BoolArray, FloatArray, IntArray
 
 # Up to this many standard deviations from zero, one rounded mean centres a column to 1e-13.
 NEAR = 1e3
 # Squares of a spread in this range neither overflow nor underflow.
 SMALLEST, LARGEST = 1e-100, 1e100
-_LONG_RUN = 128
 
 
 class NotFiniteError(ArithmeticError):
     """A block holds a NaN or an infinity; whoever has the labels says where."""
-
-
-@contextmanager
-def unbuffered(run: int) -> Iterator[None]:
-    """Quiet arithmetic on blocks whose values are contiguous in runs of this length.
-
-    numpy copies a broadcast operand through a buffer, which doubles the time if the runs are long.
-    """
-    with np.errstate(all="ignore"):  # which also restores the buffer's size
-        if run >= _LONG_RUN:
-            np.setbufsize(_LONG_RUN)
-        yield
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +42,7 @@ class Scaling:
         return Scaling(self.mean[columns], self.remainder[columns], self.scale[columns])
 
     def standardise(self, block: FloatArray) -> FloatArray:
-        with unbuffered(_run_of(block)):
+        with unbuffered(run_of(block)):
             z = block - self.mean
             if not self.near_zero:
                 z -= self.remainder
@@ -66,7 +52,7 @@ class Scaling:
 
 def standardise_columns(block: FloatArray, w: FloatArray) -> tuple[FloatArray, Scaling]:
     """Whole columns with weighted mean 0 and mean square 1, and the scaling that makes them so."""
-    with unbuffered(_run_of(block)):
+    with unbuffered(run_of(block)):
         mean = w @ block
         z = block - mean
         scale = np.sqrt(mean_squares(z, w))
@@ -77,11 +63,6 @@ def standardise_columns(block: FloatArray, w: FloatArray) -> tuple[FloatArray, S
         j = np.flatnonzero(~plain)
         z[:, j], mean[j], remainder[j], scale[j] = _standardise_with_care(block[:, j], w)
     return z, Scaling(mean, remainder, scale)
-
-
-def _run_of(block: FloatArray) -> int:
-    """How many of a block's values lie side by side in memory."""
-    return block.shape[-1] if block.strides[0] >= block.strides[-1] else block.shape[0]
 
 
 def mean_squares(z: FloatArray, w: FloatArray) -> FloatArray:

@@ -1,15 +1,18 @@
 """The whitener: any power of the shrunk correlation matrix, applied without ever forming it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
 from pycare.shrinkage.moments import Moments, Responses, Spectrum
 
 # A Gram matrix gives results good to its condition number times 1e-16.
 MAX_GRAM_CONDITION = 1e5
+_CELLS_READ, _CELLS_SOLVED = 4_000_000, 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,3 +129,17 @@ class Whiteners:
     @property
     def _eigenvalues(self) -> FloatArray:
         return self.lambdas + (1 - self.lambdas) * self._spectrum.values[:, None]
+
+
+def decorrelated_batches(
+    whitener: Whitener, columns: IntArray
+) -> Iterator[tuple[IntArray, FloatArray]]:
+    """A few decorrelated columns at a time, as rows of unit norm."""
+    n = whitener.moments.n
+    read, solved = max(_CELLS_READ // n, 1), max(_CELLS_SOLVED // n, 1)
+    for start in progress(range(0, len(columns), read), "examining columns"):
+        part = columns[start : start + read]
+        a = np.ascontiguousarray(whitener.decorrelated_columns(part).T)
+        a /= np.linalg.norm(a, axis=1, keepdims=True)
+        for first in range(0, len(part), solved):
+            yield part[first : first + solved], a[first : first + solved]

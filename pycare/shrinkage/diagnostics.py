@@ -1,0 +1,58 @@
+"""The doubts that constant columns, lost rank and unequal units leave."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from pycare.core.errors import (
+    ConstantColumnWarning,
+    PycareWarning,
+    RankWarning,
+    ShrinkageWarning,
+    listing,
+    warn,
+)
+from pycare.shrinkage.intensities import shrunk_deviations
+from pycare.shrinkage.moments import Moments
+
+# A variance that shrinkage moves by more than this factor distorts its slope by over 40%.
+_MAX_VARIANCE_RATIO = 2
+
+
+def warn_once_each(doubts: list[PycareWarning]) -> None:
+    """Give the last warning of each kind, which in a path of models is the largest model's."""
+    for category, doubt in {type(doubt): doubt for doubt in doubts}.items():
+        warn(str(doubt), category)
+
+
+def column_doubts(moments: Moments, rank: int) -> list[PycareWarning]:
+    doubts: list[PycareWarning] = []
+    if moments.n_varying < moments.matrix.shape[1]:
+        constant = listing(
+            moments.matrix.take(columns=np.flatnonzero(~moments.scaling.varies)).names
+        )
+        is_adjusted = moments.rows.dof < moments.n - 1
+        which = "constant columns" + ", and those that the covariates explain," * is_adjusted
+        doubts.append(ConstantColumnWarning(f"{which} are left out, and get 0: {constant}"))
+    if rank < moments.n_varying:
+        message = (
+            f"the {moments.n_varying} columns have rank {rank}, so with lambda 0 the pseudoinverse "
+            "is used: leave lambda_ to be estimated, or drop the dependent columns"
+        )
+        doubts.append(RankWarning(message))
+    return doubts
+
+
+def units_doubts(response: Hashable, moments: Moments, lambda_var: float) -> list[PycareWarning]:
+    sample, shrunk = shrunk_deviations(moments, 0), shrunk_deviations(moments, lambda_var)
+    log_ratio = 2 * np.log(np.where(sample > 0, shrunk, 1) / np.where(sample > 0, sample, 1))
+    worst = int(np.abs(log_ratio).argmax())
+    if abs(log_ratio[worst]) <= np.log(_MAX_VARIANCE_RATIO):
+        return []
+    names = moments.matrix.take(columns=np.array([worst - 1])).names if worst else [response]
+    message = (
+        f"variance shrinkage (lambda_var = {lambda_var:.3g}) takes the standard deviation of "
+        f"{listing(names)} from {sample[worst]:.3g} to {shrunk[worst]:.3g}, so predictions depend "
+        "on the units: pass lambda_var=0, or standardise the data"
+    )
+    return [ShrinkageWarning(message)]
