@@ -11,6 +11,7 @@ from pycare.cat.scores import ClassScores
 from pycare.cat.summary import class_sizes, shrinkage_facts
 from pycare.core.labels import INTERCEPT
 from pycare.core.types import Data
+from pycare.report.labels import GivenLabels
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
@@ -69,13 +70,19 @@ class ClassifierResults(Results[Classifier]):
         names = [INTERCEPT, *sample.take(self._estimate.columns)]
         return pd.DataFrame(np.vstack([model.intercepts, model.slopes]), names, sample.classes)
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The intensities and the discriminant functions.
 
         Parameters
         ----------
         top
             How many coefficients to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -94,9 +101,12 @@ class ClassifierResults(Results[Classifier]):
             "optimistic; CAT's cross_validate() gives an honest one.",
         ]
         tables = [Table.of_frame(table, dict.fromkeys(table.columns, ".5g"))]
-        return Summary("Shrinkage Discriminant Analysis", facts, tables, notes)
+        summary = Summary("Shrinkage Discriminant Analysis", facts, tables, notes)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """The largest slopes, each times its column's standard deviation within the classes.
 
         Parameters
@@ -105,6 +115,8 @@ class ClassifierResults(Results[Classifier]):
             The axes to draw on; by default those of a new figure.
         top
             How many columns to draw; None for all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
@@ -112,7 +124,9 @@ class ClassifierResults(Results[Classifier]):
         """
         slopes = self.beta.T * self._estimate.model.deviations[:, None]
         order = np.argsort(-np.ptp(slopes.to_numpy(), axis=1), kind="stable")
-        return class_dots(slopes.iloc[order], ax, top, "Standardised coefficient")
+        return class_dots(
+            slopes.iloc[order], ax, top, "Standardised coefficient", self._labeller(labels)
+        )
 
     def _most_probable(self, posterior: pd.DataFrame) -> pd.Series:
         labels = posterior.columns[posterior.to_numpy().argmax(axis=1)]

@@ -16,6 +16,7 @@ from pycare.cat.summary import score_frame, scores_summary
 from pycare.design.sample import Sample
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults, labelled_rates
+from pycare.report.labels import GivenLabels
 from pycare.report.summary import Summary
 from pycare.resampling.streams import Rng, as_stream
 from pycare.selection.crossval import checked_sizes, cross_validate
@@ -165,21 +166,30 @@ class CATResults(RankedResults[CATEstimate]):
         adjusted = adjusted_pvalues(scores.pvalues)
         return frame.assign(pvalue=scores.pvalues[order], pvalue_adj=adjusted[order])
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The intensities, and the scores and p-values of the most important columns.
 
         Parameters
         ----------
         top
             How many columns to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
         Summary
         """
-        return scores_summary(self._sample, self._scores, self.to_frame(), top)
+        summary = scores_summary(self._sample, self._scores, self.to_frame(), top)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """Each class's score, for the most important columns.
 
         Parameters
@@ -188,12 +198,14 @@ class CATResults(RankedResults[CATEstimate]):
             The axes to draw on; by default those of a new figure.
         top
             How many columns to draw; None for all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
-        return score_dots(self._estimate, ax, top)
+        return score_dots(self._estimate, ax, top, self._labeller(labels))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self._scores.values, dtype)

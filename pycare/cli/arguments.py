@@ -170,11 +170,12 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("writing").add_argument
     add(
         "--format",
-        choices=["text", "csv", "json", "html", "latex"],
+        choices=["text", "csv", "json", "html", "latex", "markdown"],
         default="text",
         help="(default: text)",
     )
-    add("--output", type=Path, metavar="FILE", help="write here instead of printing")
+    add("--output", type=Path, metavar="FILE", help="write here; a name in .xlsx gives a workbook")
+    add("--digits", type=_count, metavar="N", help="decimals in a summary")
     add("--plot", type=Path, metavar="FILE", help="save the plot, such as plot.png or plot.pdf")
     add(
         "--top",

@@ -11,17 +11,46 @@ from pycare.cli.analyses import Analysis
 from pycare.cli.study import is_plink
 from pycare.core.errors import InputError
 from pycare.core.extras import import_extra
+from pycare.core.options import check_count
 from pycare.design.containers import bed_matrix, open_plink
 from pycare.fdr.manhattan import plot_manhattan
 from pycare.fdr.qq import plot_qq
+from pycare.report.summary import MOST_DIGITS, Summary
 from pycare.report.tables import csv_text
 from pycare.selection.results import SelectionResults
 
+_FRAME_FORMATS = ("csv", "json")
 
-def render(analysis: Analysis, kind: str, top: int | None) -> str:
-    if kind not in ("csv", "json"):
-        summary = analysis.results.summary(top=top, **analysis.options)
-        return getattr(summary, f"as_{kind}")() + "\n"
+
+def check_output(args: Namespace) -> None:
+    if args.digits is not None:
+        check_count("--digits", args.digits, most=MOST_DIGITS)
+        if args.format in _FRAME_FORMATS:
+            raise InputError(f"--digits rounds a summary; --format {args.format} keeps all digits")
+    if _is_workbook(args):
+        import_extra("openpyxl", "xlsx")
+
+
+def render_file(analysis: Analysis, args: Namespace, top: int | None) -> bytes:
+    if not _is_workbook(args):
+        return render(analysis, args, top).encode("utf-8", "backslashreplace")
+    workbook = io.BytesIO()
+    _summary(analysis, args, top).to_excel(workbook)
+    return workbook.getvalue()
+
+
+def _is_workbook(args: Namespace) -> bool:
+    return args.format == "text" and bool(args.output) and args.output.suffix.lower() == ".xlsx"
+
+
+def _summary(analysis: Analysis, args: Namespace, top: int | None) -> Summary:
+    return analysis.results.summary(top=top, digits=args.digits, **analysis.options)
+
+
+def render(analysis: Analysis, args: Namespace, top: int | None) -> str:
+    kind = args.format
+    if kind not in _FRAME_FORMATS:
+        return getattr(_summary(analysis, args, top), f"as_{kind}")() + "\n"
     frame = _labels_first(analysis.results.to_frame(**analysis.options))
     cells = frame.astype(object).where(frame.notna(), None)
     if kind == "json":  # pandas' own writer rounds

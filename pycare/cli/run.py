@@ -10,7 +10,7 @@ from pycare.cli.analyses import analyse
 from pycare.cli.arguments import build_parser
 from pycare.cli.layout import ReadingNote
 from pycare.cli.reading import is_workbook
-from pycare.cli.rendering import check_plot_kind, draw, render
+from pycare.cli.rendering import check_output, check_plot_kind, draw, render, render_file
 from pycare.cli.study import is_plink
 from pycare.cli.writing import show, write_files
 from pycare.core.errors import BridgeError, InputError, PycareWarning, Reason
@@ -70,17 +70,18 @@ def _hint(error: Exception, args: Namespace | None) -> str | None:
 
 def _run(args: Namespace) -> int:
     _check_destinations(args)
+    check_output(args)
     check_plot_kind(args)
     if args.sheet is not None and not is_workbook(args.file):
         raise InputError("--sheet needs an xlsx FILE")
     analysis = analyse(args)
     top = args.top or None  # --top 0 shows all rows
     # Everything that can fail comes before anything is written.
-    text = render(analysis, args.format, top)
+    text = "" if args.output else render(analysis, args, top)
     files = {args.plot: draw(analysis, args, top)} if args.plot else {}
     report = compare(analysis.for_r) if args.check_r else None
     if args.output:
-        files[args.output] = text.encode("utf-8", "backslashreplace")
+        files[args.output] = render_file(analysis, args, top)
     write_files(files)
     if not args.output:
         show(text, args.format)

@@ -11,8 +11,9 @@ from pycare.importance.dominance_results import DominanceResults
 from pycare.importance.metrics import Metric
 from pycare.importance.plots import plot_shares
 from pycare.importance.shares import Shares
-from pycare.importance.summary import bootstrap_summary, rank_ranges
+from pycare.importance.summary import bootstrap_summary, rank_ranges, reading_aids, share_formats
 from pycare.importance.transforms import DominanceEstimate
+from pycare.report.labels import GivenLabels
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.intervals import IntervalMethod
@@ -94,7 +95,13 @@ class BootstrapResults(Shares[BootstrapEstimate]):
         return frame.reset_index()
 
     def summary(
-        self, *, alpha: float = 0.05, method: IntervalMethod = "percentile", top: int | None = 25
+        self,
+        *,
+        alpha: float = 0.05,
+        method: IntervalMethod = "percentile",
+        top: int | None = 25,
+        labels: GivenLabels = None,
+        digits: int | None = None,
     ) -> Summary:
         """The intervals of the shares and of their ranks.
 
@@ -104,6 +111,10 @@ class BootstrapResults(Shares[BootstrapEstimate]):
             As for `conf_int`.
         top
             How many terms to show; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -116,10 +127,14 @@ class BootstrapResults(Shares[BootstrapEstimate]):
         tables = []
         for metric in self._estimate.metrics:
             rows = shares.loc[[metric]].droplevel("metric")
+            rows = rows.assign(**reading_aids(self._estimate, metric))
             ordered = rows.sort_values("estimate", ascending=False, kind="stable")
             table, notes = leading_rows(ordered.rename(columns={"estimate": metric}), top, "terms")
-            tables.append(Table.of_frame(table))
-        return bootstrap_summary(self._estimate, f"{100 * (1 - alpha):g}%", method, tables, notes)
+            tables.append(Table.of_frame(table, share_formats(self._estimate, table)))
+        summary = bootstrap_summary(
+            self._estimate, f"{100 * (1 - alpha):g}%", method, tables, notes
+        )
+        return self._presented(summary, labels, digits)
 
     def plot(
         self,
@@ -129,6 +144,7 @@ class BootstrapResults(Shares[BootstrapEstimate]):
         method: IntervalMethod = "percentile",
         metric: Metric | None = None,
         top: int | None = 25,
+        labels: GivenLabels = None,
     ) -> "Axes":
         """Sorted bars of the shares, with their intervals.
 
@@ -142,6 +158,8 @@ class BootstrapResults(Shares[BootstrapEstimate]):
             The one metric to draw; by default all.
         top
             How many terms to show; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
@@ -150,7 +168,7 @@ class BootstrapResults(Shares[BootstrapEstimate]):
         """
         limits = self._estimate.limits(alpha, method, "shares")
         caption = f"{100 * (1 - alpha):g}% bootstrap intervals ({method})"
-        return plot_shares(self._estimate, limits, caption, ax, metric, top)
+        return plot_shares(self._estimate, limits, caption, ax, metric, top, self._labeller(labels))
 
     def _index(self, of: str) -> pd.MultiIndex:
         items = (self._pairs() if of == "differences" else self._terms()).to_frame(index=False)

@@ -13,7 +13,9 @@ from pycare.games.commonality import masks_by_size
 from pycare.importance.plots import fit_axis, model_title
 from pycare.importance.summary import model_facts, model_notes
 from pycare.importance.transforms import CommonalityEstimate
-from pycare.report.plots import COLOURS, axes_or_new, label_rows
+from pycare.report.cells import Phrase
+from pycare.report.labels import GivenLabels, Names
+from pycare.report.plots import COLOURS, axes_or_new, height_of_labels, label_rows
 from pycare.report.results import Results
 from pycare.report.summary import Summary
 from pycare.report.tables import Table
@@ -50,13 +52,19 @@ class CommonalityResults(Results[CommonalityEstimate]):
         frame["share"] = frame["coefficient"] / (self._estimate.point.rsquared_decomposed or np.nan)
         return frame
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """Each term's unique and common parts, and the parts of the sets of terms.
 
         Parameters
         ----------
         top
             How many sets to show, the largest in absolute value; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -64,7 +72,7 @@ class CommonalityResults(Results[CommonalityEstimate]):
             It prints as text, and exports to other formats.
         """
         point, every, rows = self._estimate.point, self._estimate.coefficients, self._largest(top)
-        terms, notes = self._terms().map(str), []
+        terms, notes = self._terms().map(self._labeller(labels)), []
         names = [
             f"{'Unique' if members.sum() == 1 else 'Common'} to {', '.join(terms[members])}"
             for members in self._members(rows)
@@ -74,7 +82,8 @@ class CommonalityResults(Results[CommonalityEstimate]):
             names.append(f"The other {len(every) - len(rows):,} sets")
             parts.append(np.delete(every, rows).sum())
             notes.append("The table shows the sets with the largest parts; to_frame() has all.")
-        table = pd.DataFrame({"coefficient": [*parts, every.sum()]}, [*names, "Total"])
+        stubs = [Phrase(name) for name in [*names, "Total"]]
+        table = pd.DataFrame({"coefficient": [*parts, every.sum()]}, stubs)
         if point.rsquared_decomposed > 0:
             table["of total"] = table["coefficient"] / point.rsquared_decomposed
         if every.min() < -1e-12 * np.abs(every).max():
@@ -86,11 +95,14 @@ class CommonalityResults(Results[CommonalityEstimate]):
             Table.of_frame(self.by_term, title="Terms"),
             Table.of_frame(table, {"of total": ".1%"}, "Sets of terms"),
         ]
-        return Summary(
+        summary = Summary(
             "Commonality Analysis", model_facts(point, raw=True), tables, notes + model_notes(point)
         )
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """A bar for each set of terms, above dots that show which terms it holds.
 
         Parameters
@@ -99,6 +111,8 @@ class CommonalityResults(Results[CommonalityEstimate]):
             The axes to draw on; by default those of a new figure.
         top
             How many sets to show, the largest in absolute value; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
@@ -106,25 +120,27 @@ class CommonalityResults(Results[CommonalityEstimate]):
             The axes drawn on.
         """
         point, every, rows = self._estimate.point, self._estimate.coefficients, self._largest(top)
-        members, dots_height = self._members(rows), _TERM_HEIGHT * len(self._terms())
+        members, label = self._members(rows), self._labeller(labels)
+        terms = self._terms().map(label)
+        dots_height = max(_TERM_HEIGHT * len(terms), height_of_labels(terms))
         ax = axes_or_new(ax, height=_BARS_HEIGHT + dots_height + 0.6)
         is_unique = members.sum(axis=1) == 1
-        for label, chosen, colour in [("unique", is_unique, 0), ("common", ~is_unique, 4)]:
+        for kind, chosen, colour in [("unique", is_unique, 0), ("common", ~is_unique, 4)]:
             if chosen.any():
                 ax.bar(
-                    np.flatnonzero(chosen), every[rows][chosen], color=COLOURS[colour], label=label
+                    np.flatnonzero(chosen), every[rows][chosen], color=COLOURS[colour], label=kind
                 )
         ax.axhline(0, color="0.15", linewidth=0.8)
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         ax.set(xticks=[], ylabel=f"Contribution to {point.measure.symbol}")
         ax.spines["bottom"].set_visible(False)
         fit_axis(ax.yaxis, point)
-        title = model_title(point, len(point.players))
+        title = model_title(point, len(point.players), label)
         if len(rows) < len(every):
             title += f", the largest {len(rows)} of {len(every):,} parts"
         ax.set_title(title, loc="left", fontsize="medium")
         height = dots_height / _BARS_HEIGHT
-        _draw_members(ax.inset_axes((0, -height, 1, height), sharex=ax), members, self._terms())
+        _draw_members(ax.inset_axes((0, -height, 1, height), sharex=ax), members, terms)
         return ax
 
     def _terms(self) -> pd.Index:
@@ -139,6 +155,9 @@ class CommonalityResults(Results[CommonalityEstimate]):
         g = len(self._estimate.totals)
         masks = masks_by_size(g)[rows]
         return np.column_stack([masks & (1 << j) != 0 for j in range(g)])
+
+    def _names(self) -> Names:
+        return Names([self._estimate.point.sample], self._terms())
 
     def _headline(self) -> str:
         return f"{len(self._estimate.coefficients):,} parts of {len(self._terms())} terms"

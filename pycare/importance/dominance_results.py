@@ -13,8 +13,17 @@ from pycare.games.dominance import LEVELS
 from pycare.importance.bootstrap import BootstrapEstimate
 from pycare.importance.plots import fit_axis, model_title
 from pycare.importance.shares import pairs_of
-from pycare.importance.summary import model_facts, model_notes, resampling_facts, resampling_notes
-from pycare.importance.transforms import DominanceEstimate, signs_of
+from pycare.importance.summary import (
+    model_facts,
+    model_notes,
+    resampling_facts,
+    resampling_notes,
+    sign_column,
+    sign_notes,
+)
+from pycare.importance.transforms import DominanceEstimate
+from pycare.report.cells import Number
+from pycare.report.labels import GivenLabels, Names
 from pycare.report.plots import COLOURS, axes_or_new, count_axis, plain
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
@@ -73,13 +82,19 @@ class DominanceResults(Results[DominanceEstimate]):
             frame[[f"reproducibility_{level}" for level in LEVELS]] = self._estimate.reproducibility
         return frame
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """General and conditional dominance, and the verdict on each pair.
 
         Parameters
         ----------
         top
             How many terms to show, with their pairs; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -90,12 +105,13 @@ class DominanceResults(Results[DominanceEstimate]):
         shown, notes = leading_rows(self._general_table().iloc[order], top, "terms", "general")
         order = order[: len(shown)]
         tables = [
-            Table.of_frame(shown, {"of total": ".1%", "sign": "+.0f"}, "General dominance"),
+            Table.of_frame(shown, {"of total": ".1%"}, "General dominance"),
             self._conditional_table(order),
         ]
         if len(order) > 1:
             tables.append(self._pairs_table(order))
         facts, notes = model_facts(point, raw=True), [*notes, _LEVELS_NOTE, *model_notes(point)]
+        notes += sign_notes(point)
         if isinstance(point, BootstrapEstimate):
             facts |= resampling_facts(point)
             notes.append(
@@ -104,9 +120,12 @@ class DominanceResults(Results[DominanceEstimate]):
                 "dominates."
             )
             notes += resampling_notes(point)
-        return Summary("Dominance Analysis", facts, tables, notes)
+        summary = Summary("Dominance Analysis", facts, tables, notes)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 25) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
         """Each term's mean gain by model size. A line above another dominates it conditionally.
 
         Parameters
@@ -115,6 +134,8 @@ class DominanceResults(Results[DominanceEstimate]):
             The axes to draw on; by default those of a new figure.
         top
             How many terms to show; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
@@ -123,19 +144,24 @@ class DominanceResults(Results[DominanceEstimate]):
         """
         point, gains = self._estimate.point, self.conditional
         order = self._order()[: None if top is None else check_count("top", top)]
-        ax = axes_or_new(ax, height=max(4.2, 1 + 0.22 * len(order)))
+        label = self._labeller(labels)
+        names = [plain(label(name)) for name in gains.index[order]]
+        text_lines = sum(name.count("\n") + 1 for name in names)
+        ax = axes_or_new(ax, height=max(4.2, 1 + 0.22 * text_lines))
         ax.axhline(0, color="0.15", linewidth=0.8)
         spec = fit_axis(ax.yaxis, point)
-        lines, labels = [], []
-        for j, colour, marker in zip(order, cycle(COLOURS), cycle("osD^v"), strict=False):
+        lines, keys = [], []
+        for j, name, colour, marker in zip(
+            order, names, cycle(COLOURS), cycle("osD^v"), strict=False
+        ):
             row = gains.iloc[j]
             lines += ax.plot(gains.columns, row, color=colour, marker=marker, markersize=4.5)
-            labels.append(f"{plain(row.name)} ({row.mean():{spec}})")
-        legend = ax.legend(lines, labels, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+            keys.append(f"{name} ({row.mean():{spec}})")
+        legend = ax.legend(lines, keys, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         legend.set(title="Term (general dominance)", alignment="left")
         count_axis(ax, gains.columns.to_numpy())
         ax.set(xlabel="Terms in the model", ylabel=f"Mean gain in {point.measure.symbol}")
-        ax.set_title(model_title(point, len(order)), loc="left", fontsize="medium")
+        ax.set_title(model_title(point, len(order), label), loc="left", fontsize="medium")
         return ax
 
     def _terms(self) -> pd.Index:
@@ -148,9 +174,7 @@ class DominanceResults(Results[DominanceEstimate]):
         point, table = self._estimate.point, self.general.to_frame()
         if point.rsquared_decomposed > 0:
             table["of total"] = table["general"] / point.rsquared_decomposed
-        if not np.isnan(signs := signs_of(point)).all():
-            table["sign"] = signs
-        return table
+        return table.assign(**sign_column(point))
 
     def _conditional_table(self, order: IntArray) -> Table:
         g = len(self._terms())
@@ -167,10 +191,13 @@ class DominanceResults(Results[DominanceEstimate]):
         pairs = pairs_of(terms[order]).set_names(["term", "dominates"])
         table = pd.DataFrame({"level": levels[rows]}, pairs)
         if self._estimate.reproducibility is not None:
-            shares = np.char.mod("%.3f", self._estimate.reproducibility[rows])
-            holds = self._estimate.dominance.verdicts()[0, rows] != 0
-            table[list(LEVELS)] = np.where(holds, shares, "(" + shares + ")")
+            shares = self._estimate.reproducibility[rows]
+            undecided = self._estimate.dominance.verdicts()[0, rows] == 0
+            table[list(LEVELS)] = np.frompyfunc(Number, 3, 1)(shares, ".3f", undecided)
         return Table.of_frame(table, title="Pairs")
+
+    def _names(self) -> Names:
+        return Names([self._estimate.point.sample], self._terms())
 
     def _headline(self) -> str:
         levels = self.to_frame()["level"]

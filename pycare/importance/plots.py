@@ -8,6 +8,7 @@ from pycare.core.options import check_choice, check_count
 from pycare.core.types import FloatArray
 from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.metrics import SUM_TO_RSQUARED
+from pycare.report.labels import Labeller
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def plot_shares(
     ax: "Axes | None",
     metric: str | None,
     top: int | None,
+    label: Labeller,
 ) -> "Axes":
     """`limits` is (lower, upper) x metrics x terms."""
     metrics = estimate.metrics
@@ -30,11 +32,14 @@ def plot_shares(
     drawn = [i for i, name in enumerate(metrics) if metric in (None, name)]
     order = np.argsort(-estimate.shares[drawn[0]], kind="stable")
     order = order[: None if top is None else check_count("top", top)]
-    ax = axes_or_new(ax, height=height_of_rows(round(len(order) * (0.8 + 0.45 * len(drawn)))))
+    names = list(map(label, estimate.players.labels[order]))
+    height = height_of_rows(round(len(order) * (0.8 + 0.45 * len(drawn))), names)
+    ax = axes_or_new(ax, height=height)
+    rows = label_rows(ax, names)
 
     thickness = 0.76 / len(drawn)
     for slot, i in enumerate(drawn):
-        y = np.arange(len(order)) + (slot - (len(drawn) - 1) / 2) * thickness
+        y = rows + (slot - (len(drawn) - 1) / 2) * thickness
         shares = ends = estimate.shares[i, order]
         colour = COLOURS[slot] if len(drawn) > 1 or limits is None else "#8DBFDD"
         ax.barh(y, shares, thickness, color=colour, label=metrics[i])
@@ -56,8 +61,9 @@ def plot_shares(
                     va="center",
                     size="small",
                 )
-    label_rows(ax, estimate.players.labels[order])
-    _label_axes(ax, estimate, [metrics[i] for i in drawn], caption, len(order))
+    _label_axes(ax, estimate, [metrics[i] for i in drawn])
+    title = model_title(estimate, len(order), label)
+    ax.set_title("\n".join(filter(None, [title, caption])), loc="left", fontsize="medium")
     return ax
 
 
@@ -65,9 +71,7 @@ def _in_percent(estimate: ImportanceEstimate) -> bool:
     return estimate.measure.is_fraction or estimate.decomposition.normalize
 
 
-def _label_axes(
-    ax: "Axes", estimate: ImportanceEstimate, metrics: list[str], caption: str, shown: int
-) -> None:
+def _label_axes(ax: "Axes", estimate: ImportanceEstimate, metrics: list[str]) -> None:
     symbol, whole = estimate.measure.symbol, estimate.measure.whole_on_axis
     if estimate.decomposition.normalize:
         is_rsquared = set(metrics) <= set(SUM_TO_RSQUARED) and not estimate.players.always
@@ -79,13 +83,11 @@ def _label_axes(
     ax.axvline(0, color="0.15", linewidth=0.8)
     if len(metrics) > 1:
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-    title = model_title(estimate, shown)
-    ax.set_title("\n".join(filter(None, [title, caption])), loc="left", fontsize="medium")
 
 
-def model_title(estimate: ImportanceEstimate, shown: int) -> str:
+def model_title(estimate: ImportanceEstimate, shown: int, label: Labeller) -> str:
     total = format(estimate.rsquared, ".1%" if estimate.measure.is_fraction else ".4g")
-    title = f"{plain(estimate.sample.endog_name)}: {estimate.measure.symbol} = {total}"
+    title = f"{plain(label(estimate.sample.endog_name))}: {estimate.measure.symbol} = {total}"
     if shown < len(estimate.players.labels):
         title += f", top {shown} of {len(estimate.players.labels):,} terms"
     return title

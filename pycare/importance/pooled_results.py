@@ -8,6 +8,7 @@ import pandas as pd
 from pycare.importance.bootstrap import Quantity
 from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.metrics import Metric
+from pycare.report.labels import GivenLabels
 from pycare.report.summary import Summary
 from pycare.resampling.intervals import IntervalMethod
 
@@ -59,7 +60,13 @@ class PooledResults(BootstrapResults):
         return super().to_frame(alpha=alpha, method=method, of=of)
 
     def summary(
-        self, *, alpha: float = 0.05, method: IntervalMethod = "t", top: int | None = 25
+        self,
+        *,
+        alpha: float = 0.05,
+        method: IntervalMethod = "t",
+        top: int | None = 25,
+        labels: GivenLabels = None,
+        digits: int | None = None,
     ) -> Summary:
         """The intervals of the shares and of their ranks.
 
@@ -67,13 +74,17 @@ class PooledResults(BootstrapResults):
         ----------
         alpha, method, top
             As for `BootstrapResults.summary`.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
         Summary
             It prints as text, and exports to other formats.
         """
-        return super().summary(alpha=alpha, method=method, top=top)
+        return super().summary(alpha=alpha, method=method, top=top, labels=labels, digits=digits)
 
     def plot(
         self,
@@ -83,6 +94,7 @@ class PooledResults(BootstrapResults):
         method: IntervalMethod = "t",
         metric: Metric | None = None,
         top: int | None = 25,
+        labels: GivenLabels = None,
     ) -> "Axes":
         """Sorted bars of the shares, with their intervals.
 
@@ -90,10 +102,12 @@ class PooledResults(BootstrapResults):
         ----------
         ax, alpha, method, metric, top
             As for `BootstrapResults.plot`.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return super().plot(ax, alpha=alpha, method=method, metric=metric, top=top)
+        return super().plot(ax, alpha=alpha, method=method, metric=metric, top=top, labels=labels)

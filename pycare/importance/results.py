@@ -18,6 +18,7 @@ from pycare.importance.resample import bootstrap
 from pycare.importance.shares import E_co, Shares
 from pycare.importance.summary import shares_summary
 from pycare.importance.transforms import CommonalityEstimate, DominanceEstimate, signs_of
+from pycare.report.labels import GivenLabels
 from pycare.report.summary import Summary
 from pycare.resampling.streams import Rng
 
@@ -117,23 +118,35 @@ class RelativeImportanceResults(Shares[E_co]):
             frame.insert(1, "lmg_se", self.bse)
         return frame
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The model, and the shares in the order of the first metric.
 
         Parameters
         ----------
         top
             How many terms to show; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
         Summary
             It prints as text, and exports to other formats.
         """
-        return shares_summary(self._estimate, self.to_frame(), top, [])
+        summary = shares_summary(self._estimate, self.to_frame(), top, [])
+        return self._presented(summary, labels, digits)
 
     def plot(
-        self, ax: "Axes | None" = None, *, metric: Metric | None = None, top: int | None = 25
+        self,
+        ax: "Axes | None" = None,
+        *,
+        metric: Metric | None = None,
+        top: int | None = 25,
+        labels: GivenLabels = None,
     ) -> "Axes":
         """Sorted bars of the shares.
 
@@ -145,10 +158,12 @@ class RelativeImportanceResults(Shares[E_co]):
             The one metric to draw; by default all.
         top
             How many terms to show; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return plot_shares(self._estimate, None, "", ax, metric, top)
+        return plot_shares(self._estimate, None, "", ax, metric, top, self._labeller(labels))

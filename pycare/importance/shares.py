@@ -7,6 +7,7 @@ import pandas as pd
 
 from pycare.core.types import FloatArray
 from pycare.importance.estimate import ImportanceEstimate
+from pycare.report.labels import Names
 from pycare.report.results import Results
 
 E_co = TypeVar("E_co", bound=ImportanceEstimate, covariant=True)
@@ -44,6 +45,9 @@ class Shares(Results[E_co]):
 
     def _pairs(self) -> pd.MultiIndex:
         return pairs_of(self._terms())
+
+    def _names(self) -> Names:
+        return Names([self._estimate.sample], self._terms())
 
     def _headline(self) -> str:
         metrics, symbol = ", ".join(self._estimate.metrics), self._estimate.measure.symbol

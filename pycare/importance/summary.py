@@ -1,7 +1,10 @@
 """The summaries of shares and of their bootstrap."""
 
+import re
 from collections.abc import Hashable
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pycare.core.errors import listing
@@ -9,13 +12,19 @@ from pycare.games.sampled import SampledShapley, error_bound
 from pycare.importance.bootstrap import BootstrapEstimate
 from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.metrics import SUM_TO_RSQUARED
+from pycare.importance.transforms import signs_of
+from pycare.report.cells import Number
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
+
+_SIGNS = {1.0: "positive", -1.0: "negative", 0.0: "zero"}
+_NOTHING = 1e-9  # of shares that cancel, no percentage means anything
 
 
 def shares_summary(
     estimate: ImportanceEstimate, frame: pd.DataFrame, top: int | None, more: list[Table]
 ) -> Summary:
+    frame = frame.assign(**reading_aids(estimate, estimate.metrics[0]))
     table, notes = leading_rows(frame.iloc[estimate.order], top, "terms")
     lmg = estimate.decomposition.lmg
     if isinstance(lmg, SampledShapley):
@@ -23,10 +32,47 @@ def shares_summary(
             f"lmg is the mean over {lmg.n_orderings:,} sampled orderings. With 95% confidence "
             f"the norm of its error, unnormalised, is below {error_bound(lmg.covariance):.2g}."
         )
-    tables = [Table.of_frame(table, {"lmg_se": ".1e"}), *more]
+    tables = [Table.of_frame(table, share_formats(estimate, table) | {"lmg_se": ".1e"}), *more]
     return Summary(
         "Relative Importance", model_facts(estimate), tables, notes + _metric_notes(estimate)
     )
+
+
+def reading_aids(estimate: ImportanceEstimate, metric: str) -> dict[str, Any]:
+    """The columns that a report shows beside a metric's shares: percentages, and the signs."""
+    shares, aids = estimate.shares[estimate.metrics.index(metric)], {}
+    if not estimate.decomposition.normalize and shares.sum() > _NOTHING * np.abs(shares).sum():
+        is_whole = metric in SUM_TO_RSQUARED and not estimate.players.always
+        whole = estimate.measure.symbol if is_whole and estimate.measure.is_fraction else "total"
+        heading = f"% of {whole}" + (f" ({metric})" if len(estimate.metrics) > 1 else "")
+        aids[heading] = shares / shares.sum()
+    return aids | sign_column(estimate)
+
+
+def share_formats(estimate: ImportanceEstimate, table: pd.DataFrame) -> dict[str, str]:
+    """Normalised shares, and so their errors and limits, are shown as percentages."""
+    if estimate.decomposition.normalize:
+        return dict.fromkeys(table.columns, ".2%")
+    return {heading: ".1%" for heading in table.columns if heading.startswith("%")}
+
+
+def sign_column(estimate: ImportanceEstimate) -> dict[str, Any]:
+    signs = signs_of(estimate)
+    if np.isnan(signs).all():
+        return {}
+    words = [_SIGNS.get(sign, "") for sign in signs]
+    # The sign of a factor of two levels means nothing without the level that it is of.
+    factors = {term.columns for term in estimate.sample.terms if term.categorical}
+    for i, columns in enumerate(estimate.players.columns):
+        if words[i] and columns in factors:
+            (dummy,) = estimate.sample.take(np.array(columns))
+            words[i] = " ".join([words[i], *re.findall(r"\[.*?\]", str(dummy))])
+    return {"sign": words}
+
+
+def sign_notes(estimate: ImportanceEstimate) -> list[str]:
+    note = "The sign is that of the term's coefficient in the full model, if it has just one."
+    return [note] if sign_column(estimate) else []
 
 
 def bootstrap_summary(
@@ -77,12 +123,12 @@ def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str,
         | measure.facts()
         | {
             "No. terms": len(estimate.players),
-            measure.name: f"{estimate.rsquared:.4f}",
+            measure.name: Number(estimate.rsquared),
             "Shares of": "1 (normalised)" if normalized else measure.whole,
         }
     )
     if estimate.players.always:
-        facts[f"{measure.name} decomposed"] = f"{estimate.rsquared_decomposed:.4f}"
+        facts[f"{measure.name} decomposed"] = Number(estimate.rsquared_decomposed)
     return facts
 
 
@@ -110,5 +156,5 @@ def _metric_notes(estimate: ImportanceEstimate) -> list[str]:
     notes = model_notes(estimate)
     if loose := [metric for metric in estimate.metrics if metric not in SUM_TO_RSQUARED]:
         symbol = estimate.measure.symbol
-        notes.append(f"Unnormalised, the shares of {listing(loose)} do not sum to {symbol}.")
-    return notes
+        notes.append(f"Unnormalised, the shares of {', '.join(loose)} do not sum to {symbol}.")
+    return notes + sign_notes(estimate)

@@ -22,12 +22,21 @@ class Name:
 
 
 @dataclass(frozen=True)
+class Phrase:
+    """Finished text, where a name is expected."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Number:
     value: float
     spec: str = ".4f"
+    bracketed: bool = False
 
     def __str__(self) -> str:
-        return format(self.value, self.spec)
+        text = format(self.value, self.spec)
+        return f"({text})" if self.bracketed else text
 
     def with_digits(self, digits: int) -> "Number":
         """A number that is shown whole, such as a rank, stays so."""
@@ -38,6 +47,10 @@ class Number:
 
 
 Cell = str | Name | Number
+
+
+def stub_of(key: object) -> Cell:
+    return key.text if isinstance(key, Phrase) else Name(key)
 
 
 def cell_of(value: object, spec: str) -> Cell:

@@ -70,11 +70,14 @@ def label_rows(ax: "Axes", labels: Iterable[object]) -> IntArray:
     return rows
 
 
-def height_of_rows(rows: int, labels: Iterable[object] = ()) -> float:
-    """In inches, with room for the labels that wrap."""
+def height_of_labels(labels: Iterable[object]) -> float:
+    """In inches, if each has the room of the one that wraps most."""
     lines = [plain(label).count("\n") + 1 for label in labels]
-    of_labels = len(lines) * (0.08 + 0.17 * max(lines, default=1))
-    return min(max(1.4 + max(0.25 * rows, of_labels), 2.6), 40)
+    return len(lines) * (0.05 + 0.17 * max(lines, default=1))
+
+
+def height_of_rows(rows: int, labels: Iterable[object] = ()) -> float:
+    return min(max(1.4 + max(0.25 * rows, height_of_labels(labels)), 2.6), 40)
 
 
 def ranked_bars(

@@ -64,6 +64,9 @@ class Results(ABC, Generic[E_co]):
         """A small copy without the data, with anything lazy computed first."""
         return replace(self, _estimate=self._estimate.without_data())
 
+    def __str__(self) -> str:
+        return self.summary().as_text()
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._headline()}>"
 

@@ -3,25 +3,28 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import Self
+from os import PathLike
+from typing import BinaryIO, Self
 
 import pandas as pd
 from statsmodels.iolib import summary as statsmodels_summary
 
 from pycare.core.options import check_count
-from pycare.report.escaping import one_line
+from pycare.report.escaping import markdown_text, one_line
 from pycare.report.labels import Labeller
 from pycare.report.latex import latex_text
-from pycare.report.tables import WIDTH, Table, csv_text, html_text
+from pycare.report.tables import Table, csv_text, html_text
+from pycare.report.text import WIDTH
+from pycare.report.workbook import workbook_of
 
-_MOST_DIGITS = 15
+MOST_DIGITS = 15
 
 
 class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
     """A header block, tables and notes, as every result's ``summary()`` returns them.
 
-    Print it, or export it with ``as_text``, ``as_html``, ``as_latex`` or ``as_csv``.
-    Labels stay text in each format.
+    Print it, or export it with ``as_text``, ``as_html``, ``as_latex``, ``as_markdown``,
+    ``as_csv`` or ``to_excel``. Labels stay text in each format.
     """
 
     def __init__(
@@ -72,6 +75,27 @@ class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
         notes = [rf"\noindent {latex_text(note)}" for note in self._paragraphs()]
         return "\n\n".join([*(table.as_latex_tabular() for table in self._tables()), *notes])
 
+    def as_markdown(self) -> str:
+        """The summary as Markdown, with the pipe tables of GitHub, Quarto and Pandoc."""
+        notes = map(markdown_text, self._paragraphs())
+        return "\n\n".join([*(table.as_markdown() for table in self._tables()), *notes])
+
+    def to_excel(self, path: str | PathLike[str] | BinaryIO) -> None:
+        """Write the summary as an Excel workbook. This needs the ``xlsx`` extra.
+
+        Numbers keep their full precision, and are shown as they are printed.
+
+        Parameters
+        ----------
+        path
+            The name of an .xlsx file, which is replaced if it exists, or an open binary file.
+
+        Returns
+        -------
+        None
+        """
+        workbook_of(self._tables(), self._paragraphs()).save(path)
+
     def as_csv(self) -> str:
         """The summary as CSV, rounded as printed; ``to_frame()`` has full precision."""
         notes = csv_text([[note] for note in self._paragraphs()])
@@ -84,7 +108,9 @@ class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
 def present(summary: Summary, label: Labeller, digits: int | None) -> Summary:
     """The summary with labels for its names, and its numbers to so many digits."""
     if digits is not None:
-        digits = check_count("digits", digits, most=_MOST_DIGITS)
+        digits = check_count("digits", digits, most=MOST_DIGITS)
+    elif not label.labels:
+        return summary
     return summary._presented(label, digits)  # noqa: SLF001
 
 

@@ -1,20 +1,21 @@
-"""The tables of a summary, in text, HTML, LaTeX and CSV."""
+"""The tables of a summary, in text, HTML, LaTeX, Markdown and CSV."""
 
 import csv
 import html
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 from statsmodels.iolib.table import SimpleTable
 
-from pycare.report.cells import Cell, Name, cell_of, presented
-from pycare.report.escaping import one_line, spreadsheet_text
+from pycare.report.cells import Cell, Name, cell_of, presented, stub_of
+from pycare.report.escaping import markdown_text, one_line, spreadsheet_text
 from pycare.report.labels import Labeller
 from pycare.report.latex import latex_text
+from pycare.report.text import WIDTH, Rows, column_widths, width_of, wrapped
 
-WIDTH = 78
 RESPONSE = "Dep. variable"
 _MOST_STRETCH = 8
 
@@ -27,7 +28,7 @@ class Table(SimpleTable):  # type: ignore[misc]
     ) -> None:
         self._rows = [list(map(str, row)) for row in cells]
         super().__init__(self._rows, title=title)
-        self._cells, self._align, self._header = cells, align, header
+        self.cells, self.align, self.has_header = cells, align, header
 
     @classmethod
     def of_facts(cls, facts: Mapping[str, object], title: str) -> "Table":
@@ -55,7 +56,7 @@ class Table(SimpleTable):  # type: ignore[misc]
         headings = [each if isinstance(each, Name) else str(each) for each in frame.columns]
         rows: list[list[Cell]] = [[*stub_names, *headings]]
         for label, *values in frame.itertuples(name=None):
-            stubs = map(Name, label if depth > 1 else [label])
+            stubs = map(stub_of, label if depth > 1 else [label])
             rows.append([*stubs, *map(cell_of, values, specs)])
         return cls(rows, "l" * depth + "r" * len(specs), header=True, title=title)
 
@@ -69,35 +70,39 @@ class Table(SimpleTable):  # type: ignore[misc]
         return cls(rows, sides, header=table[0].datatype == "header", title=table.title or "")
 
     def presented(self, label: Labeller, digits: int | None) -> "Table":
-        cells = [[presented(cell, label, digits) for cell in row] for row in self._cells]
-        return Table(cells, self._align, header=self._header, title=self.title)
+        cells = [[presented(cell, label, digits) for cell in row] for row in self.cells]
+        return Table(cells, self.align, header=self.has_header, title=self.title)
 
     @property
     def width(self) -> int:
-        return max(sum(self._column_widths()) + 2 * (len(self._align) - 1), len(self.title))
+        return max(width_of(self._layout[1]), len(self.title))
 
-    def _column_widths(self) -> list[int]:
-        return [max(map(len, column)) for column in zip(*self._rows, strict=True)]
+    @cached_property
+    def _layout(self) -> tuple[list[Rows], list[int]]:
+        """The lines of each row in plain text, and the width of each column."""
+        rows = wrapped(self._rows, self.align)
+        return rows, column_widths([line for row in rows for line in row])
 
     def as_text(self, width: int = WIDTH) -> str:
+        rows, widths = self._layout
         width = max(width, self.width)
-        widths = self._column_widths()
-        stretched = [j for j, side in enumerate(self._align) if side == "r"] or [0]
-        spare = width - sum(widths) - 2 * (len(widths) - 1)
+        stretched = [j for j, side in enumerate(self.align) if side == "r"] or [0]
+        spare = width - width_of(widths)
         # Stretched too far, a few columns would drift away from their labels.
-        if self._header:
+        if self.has_header:
             spare = min(spare, _MOST_STRETCH * len(stretched))
         for i in range(spare):
             widths[stretched[i % len(stretched)]] += 1
         lines = [
             "  ".join(
                 cell.ljust(size) if side == "l" else cell.rjust(size)
-                for cell, size, side in zip(map(one_line, row), widths, self._align, strict=True)
+                for cell, size, side in zip(line, widths, self.align, strict=True)
             )
-            for row in self._rows
+            for row in rows
+            for line in row
         ]
-        if self._header:
-            lines.insert(1, "-" * width)
+        if self.has_header:
+            lines.insert(len(rows[0]), "-" * width)
         heading = [one_line(self.title).center(width)] if self.title else []
         return "\n".join(line.rstrip() for line in [*heading, "=" * width, *lines, "=" * width])
 
@@ -107,7 +112,7 @@ class Table(SimpleTable):  # type: ignore[misc]
             lines.append(f"<caption>{html_text(self.title)}</caption>")
         for i, row in enumerate(self._rows):
             tags = [
-                "th" if side == "l" or (self._header and i == 0) else "td" for side in self._align
+                "th" if side == "l" or (self.has_header and i == 0) else "td" for side in self.align
             ]
             cells = (
                 f"<{tag}>{html_text(cell)}</{tag}>" for tag, cell in zip(tags, row, strict=True)
@@ -117,14 +122,22 @@ class Table(SimpleTable):  # type: ignore[misc]
 
     def as_latex_tabular(self, center: bool = True) -> str:
         rows = [" & ".join(map(latex_text, row)) + r" \\" for row in self._rows]
-        if self._header:
+        if self.has_header:
             rows.insert(1, r"\hline")
-        span = rf"\multicolumn{{{len(self._align)}}}{{c}}{{{latex_text(self.title)}}} \\"
-        lines = [rf"\begin{{tabular}}{{{self._align}}}"]
+        span = rf"\multicolumn{{{len(self.align)}}}{{c}}{{{latex_text(self.title)}}} \\"
+        lines = [rf"\begin{{tabular}}{{{self.align}}}"]
         if self.title:
             lines.append(span)
         lines += [r"\hline", *rows, r"\hline", r"\end{tabular}"]
         return "\n".join([r"\begin{center}", *lines, r"\end{center}"] if center else lines)
+
+    def as_markdown(self) -> str:
+        rows = [list(map(markdown_text, row)) for row in self._rows]
+        if not self.has_header:  # Markdown has no table without one
+            rows.insert(0, [""] * len(self.align))
+        rows.insert(1, [":--" if side == "l" else "--:" for side in self.align])
+        heading = [f"**{markdown_text(self.title)}**", ""] if self.title else []
+        return "\n".join([*heading, *(f"| {' | '.join(row)} |" for row in rows)])
 
     def as_csv(self) -> str:
         return csv_text([[self.title], *self._rows] if self.title else self._rows)

@@ -13,7 +13,14 @@ from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.metrics import Metric
 from pycare.importance.results import RelativeImportanceResults
 from pycare.importance.shares import E_co
-from pycare.importance.summary import bootstrap_summary, rank_ranges, shares_summary
+from pycare.importance.summary import (
+    bootstrap_summary,
+    rank_ranges,
+    reading_aids,
+    share_formats,
+    shares_summary,
+)
+from pycare.report.labels import GivenLabels
 from pycare.report.results import estimate_of
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
@@ -85,13 +92,19 @@ class RelimpResults(RelativeImportanceResults[E_co]):
         plurals = [f"{size}{unit}s" for size in frame.columns[1:]]
         return frame.set_axis([f"1{unit}", *plurals], axis=1)
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The shares, and their ranks and differences if these were asked for.
 
         Parameters
         ----------
         top
             How many terms to show; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -107,12 +120,13 @@ class RelimpResults(RelativeImportanceResults[E_co]):
             pairs = self.differences.query(
                 "term in @among and other in @among", local_dict={"among": among}
             )
-            more.append(Table.of_frame(pairs, title="Differences"))
+            more.append(Table.of_frame(pairs, share_formats(self._estimate, pairs), "Differences"))
         if "lmg" in self._estimate.metrics and len(self._terms()) <= _MAX_SIZES_SHOWN:
             averages = self.ave_coeffs
             title = "Average coefficients by model size"
             more.append(Table.of_frame(averages, dict.fromkeys(averages.columns, ".4g"), title))
-        return shares_summary(self._estimate, self.to_frame(), top, more)
+        summary = shares_summary(self._estimate, self.to_frame(), top, more)
+        return self._presented(summary, labels, digits)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,13 +159,19 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
         """The intervals of the shares: the columns metric, term, level, estimate, lower, upper."""
         return self._frame("shares")
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The intervals of each metric, and of its differences.
 
         Parameters
         ----------
         top
             How many intervals each table shows; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -171,19 +191,31 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
         tables = []
         for title, frame, keys in parts:
             for metric, rows in frame.groupby("metric", sort=False):
+                if title == "Shares":
+                    aids = pd.DataFrame(reading_aids(self._estimate, str(metric)), self._terms())
+                    rows = rows.join(aids, on="term")
                 if self._estimate.shown.sort:
                     key = abs if len(keys) > 1 else None
                     rows = rows.sort_values("estimate", key=key, ascending=False, kind="stable")
                 shown, cut = leading_rows(
                     rows.drop(columns="metric").set_index(keys), top, title.lower(), "each frame"
                 )
-                tables.append(Table.of_frame(shown, {"level": "g"}, f"{title}: {metric}"))
+                formats = share_formats(self._estimate, shown) | {"level": "g"}
+                tables.append(Table.of_frame(shown, formats, f"{title}: {metric}"))
                 notes += [note for note in cut if note not in notes]
         levels = ", ".join(f"{100 * level:g}%" for level in self._estimate.levels)
-        return bootstrap_summary(self._estimate.boot, levels, self._estimate.method, tables, notes)
+        summary = bootstrap_summary(
+            self._estimate.boot, levels, self._estimate.method, tables, notes
+        )
+        return self._presented(summary, labels, digits)
 
     def plot(
-        self, ax: "Axes | None" = None, *, metric: Metric | None = None, top: int | None = 25
+        self,
+        ax: "Axes | None" = None,
+        *,
+        metric: Metric | None = None,
+        top: int | None = 25,
+        labels: GivenLabels = None,
     ) -> "Axes":
         """Sorted bars with the intervals of the highest level.
 
@@ -195,6 +227,8 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
             The one metric to draw; by default all.
         top
             How many terms to show; None shows all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
@@ -204,7 +238,9 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
         estimate = self._estimate
         only: Any = estimate.selected[0] if len(estimate.selected) == 1 else None
         alpha, method = 1 - max(estimate.levels), estimate.method
-        return self._boot.plot(ax, alpha=alpha, method=method, metric=metric or only, top=top)
+        return self._boot.plot(
+            ax, alpha=alpha, method=method, metric=metric or only, top=top, labels=labels
+        )
 
     @property
     def _boot(self) -> BootstrapResults:

@@ -14,6 +14,7 @@ from pycare.core.errors import InputError, listing
 from pycare.core.types import Data
 from pycare.fdr.criticism import criticism_scores
 from pycare.fdr.rates import Rates
+from pycare.report.labels import GivenLabels
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
@@ -48,13 +49,19 @@ class SDARanking(Results[RankingEstimate]):
         criticism[scores.varies] = criticism_scores(rates.pvalues[scores.varies])
         return frame.assign(lfdr=rates.local[scores.order], HC=criticism[scores.order])
 
-    def summary(self, *, top: int | None = 25) -> Summary:
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
         """The intensities and the head of the table.
 
         Parameters
         ----------
         top
             How many columns to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
 
         Returns
         -------
@@ -67,9 +74,12 @@ class SDARanking(Results[RankingEstimate]):
             facts["Local fdr < 0.2"] = np.count_nonzero(record.rates.local < 0.2)
             notes += [f"Warning: {doubt}." for doubt in record.rates.doubts]
         formats = dict.fromkeys(table.columns, ".2f") | {"idx": ".0f", "lfdr": ".3g"}
-        return Summary("Ranking by CAT Score", facts, [Table.of_frame(table, formats)], notes)
+        summary = Summary("Ranking by CAT Score", facts, [Table.of_frame(table, formats)], notes)
+        return self._presented(summary, labels, digits)
 
-    def plot(self, ax: "Axes | None" = None, *, top: int | None = 40) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 40, labels: GivenLabels = None
+    ) -> "Axes":
         """Each class's score, for the most important columns.
 
         Parameters
@@ -78,12 +88,14 @@ class SDARanking(Results[RankingEstimate]):
             The axes to draw on; by default those of a new figure.
         top
             How many columns to draw; None for all.
+        labels
+            The text to show for a column or a term, by its name.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
-        return score_dots(self._estimate, ax, top)
+        return score_dots(self._estimate, ax, top, self._labeller(labels))
 
     def _headline(self) -> str:
         p, k = self._estimate.scores.values.shape

@@ -48,7 +48,7 @@ class CrossValidationResults(Results[Validation]):
             columns[name], columns[f"{name}_se"] = self._curve(position)
         return pd.DataFrame(columns, pd.Index(record.sizes, name="size", copy=True))
 
-    def summary(self) -> Summary:
+    def summary(self, *, digits: int | None = None) -> Summary:
         """The set-up, and the error at each size."""
         record = self._estimate
         (repeats, folds), prescreen = record.losses.shape[1:3], record.recipe.prescreen

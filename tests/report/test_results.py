@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.text import Text
 from scipy import stats
 from statsmodels.iolib.summary import Summary
 
@@ -130,6 +131,24 @@ def test_labels_stay_text_in_every_format(name):
     cells = [cell for row in csv.reader(io.StringIO(summary.as_csv())) for cell in row]
     assert "'=1+1" in cells
     assert not any(cell.startswith("=") for cell in cells)
+
+
+@pytest.mark.parametrize("name", [name for name in ALL if name != "CrossValidationResults"])
+def test_display_labels_stand_for_the_names_in_summaries_and_plots(name):
+    results, labels = ALL[name], {column: f"Item {j}" for j, column in enumerate(NAMES)}
+    texts = [results.summary(labels=labels).as_csv()]
+    if "labels" in inspect.signature(results.plot).parameters:
+        figure = results.plot(labels=labels).figure
+        texts.append(" ".join(text.get_text() for text in figure.findobj(Text)))
+    for text in texts:
+        assert "Item 1" in text
+        assert not any(column in text for column in NAMES)
+    assert results.summary(digits=7).as_csv() != results.summary().as_csv()
+
+
+@each
+def test_print_shows_the_summary(results):
+    assert str(results) == results.summary().as_text()
 
 
 @each
