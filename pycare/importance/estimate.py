@@ -12,6 +12,7 @@ from pycare.core.errors import InputError, listing
 from pycare.core.labels import as_list, locate
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.types import Data, FloatArray, IntArray
+from pycare.design.codebook import Codebook, carried_labels
 from pycare.design.covariance import read_covariance
 from pycare.design.design import Design
 from pycare.design.models import AnyModel, Generalised
@@ -147,7 +148,7 @@ class Problem:
         y = 0 if response is None else int(locate(known, [response], "response")[0])
         order = np.append(np.delete(np.arange(p + 1), y), y)
         name, names = ("y", default[1:]) if labels is None else (labels[y], labels.delete(y))
-        sample = Sample.named(name, names)
+        sample = replace(Sample.named(name, names), codebook=Codebook(carried_labels(cov)))
         measure = LeastSquares(correlations[np.ix_(order, order)], deviations[order])
         return cls(sample, players_of(sample.terms, always, groups), measure)
 

@@ -171,12 +171,12 @@ class Comparison(Results[Verdict]):
             The axes that were drawn on.
         """
         frame = self.to_frame().dropna()
-        ax, rows = axes_or_new(ax, height=height_of_rows(len(frame) + 1)), np.arange(len(frame))
+        ax = axes_or_new(ax, height=height_of_rows(len(frame) + 1, frame["output"]))
+        rows = label_rows(ax, frame["output"])
         ax.set_xscale("log")
         ax.plot(frame["tolerance"], rows, "|", color="0.3", markersize=12, label="tolerance")
         gaps = frame["max_abs_diff"].clip(frame["tolerance"] * 1e-8, frame["tolerance"] * 1e12)
         ax.plot(gaps, rows, "o", color=COLOURS[0], label="largest difference from R")
-        label_rows(ax, frame["output"])
         ax.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
         return ax
 

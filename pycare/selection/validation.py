@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.types import FloatArray
+from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
 from pycare.report.results import Results
 from pycare.report.summary import Summary
@@ -48,8 +49,20 @@ class CrossValidationResults(Results[Validation]):
             columns[name], columns[f"{name}_se"] = self._curve(position)
         return pd.DataFrame(columns, pd.Index(record.sizes, name="size", copy=True))
 
-    def summary(self, *, digits: int | None = None) -> Summary:
-        """The set-up, and the error at each size."""
+    def summary(self, *, labels: GivenLabels = None, digits: int | None = None) -> Summary:
+        """The set-up, and the error at each size.
+
+        Parameters
+        ----------
+        labels
+            The text to show for the response, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
+
+        Returns
+        -------
+        Summary
+        """
         record = self._estimate
         (repeats, folds), prescreen = record.losses.shape[1:3], record.recipe.prescreen
         facts = record.sample.facts() | {
@@ -78,7 +91,8 @@ class CrossValidationResults(Results[Validation]):
             )
         frame = self.to_frame()
         table = Table.of_frame(frame, dict.fromkeys(frame.columns, ".3g") | {"mse": ".5g"})
-        return Summary(f"{record.recipe.method} Cross-Validation", facts, [table], notes)
+        summary = Summary(f"{record.recipe.method} Cross-Validation", facts, [table], notes)
+        return self._presented(summary, labels, digits)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The error curve with a band of one standard error, and the two suggested sizes.
