@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.axis import YAxis
 from matplotlib.text import Text
 from scipy import stats
 from statsmodels.iolib.summary import Summary
@@ -136,10 +137,13 @@ def test_labels_stay_text_in_every_format(name):
 @pytest.mark.parametrize("name", [name for name in ALL if name != "CrossValidationResults"])
 def test_display_labels_stand_for_the_names_in_summaries_and_plots(name):
     results, labels = ALL[name], {column: f"Item {j}" for j, column in enumerate(NAMES)}
+    if name == "CriterionResults":  # of three columns
+        del labels[NAMES[3]]
     texts = [results.summary(labels=labels).as_csv()]
     if "labels" in inspect.signature(results.plot).parameters:
         figure = results.plot(labels=labels).figure
-        texts.append(" ".join(text.get_text() for text in figure.findobj(Text)))
+        ticks = [tick for axis in figure.findobj(YAxis) for tick in axis.get_ticklabels()]
+        texts.append(" ".join(text.get_text() for text in [*ticks, *figure.findobj(Text)]))
     for text in texts:
         assert "Item 1" in text
         assert not any(column in text for column in NAMES)
