@@ -13,6 +13,7 @@ from pycare.core.errors import FdrWarning, listing, warn
 from pycare.core.labels import locate
 from pycare.core.types import FloatArray
 from pycare.fdr.mixture import adjusted_pvalues
+from pycare.report.cells import Name
 from pycare.report.labels import GivenLabels, Names
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
@@ -109,7 +110,7 @@ class MultiCARResults(Results[MultiEstimate]):
             warn(doubt, FdrWarning)
             notes.append(f"Warning: {doubt}.")
         formats = dict.fromkeys(["lambda", "rsquared", "rsquared_null"], ".3f") | {"pvalue": ".2g"}
-        tables = [Table.of_frame(table, formats)]
+        tables = [Table.of_frame(table.assign(best=list(map(Name, table["best"]))), formats)]
         summary = Summary(
             "CAR Scores of Many Responses", facts, tables, [*record.sample.notes, *notes]
         )

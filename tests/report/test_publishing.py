@@ -121,7 +121,7 @@ def test_normalised_limits_are_percentages_and_a_factors_sign_names_its_level(su
 
 
 def test_long_labels_wrap_and_lose_no_word(shares):
-    summary = shares.summary(labels={"q1": LONG, "sat": LONG})
+    summary = shares.summary(labels={"q1": LONG, "sat": LONG.upper()})
     assert max(map(len, summary.as_text().splitlines())) <= 78
     first, second = summary.tables[1].as_text().splitlines()[3:5]
     assert [*first.split()[:-3], *second.split()] == LONG.split()
