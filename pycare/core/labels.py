@@ -24,7 +24,7 @@ def locate(names: pd.Index, keys: Any, what: str, *, positions: bool = True) -> 
     keys = as_list(keys)
     if any(is_bool(key) for key in keys):
         raise InputError(f"{what} must list columns, not True and False", argument=what)
-    found = names.get_indexer(pd.Index(keys, dtype=object))
+    found = names.get_indexer(pd.Index(keys, dtype=object, tupleize_cols=False))
     for i in np.flatnonzero(found < 0):
         key = keys[i]
         if not (positions and is_integer(key)) or is_integer_dtype(names):

@@ -75,3 +75,17 @@ def test_refusals():
     for message, attempt in refused.items():
         with pytest.raises(InputError, match=message):
             attempt()
+
+
+def test_terms_may_be_tuples():
+    terms = [("a", 1), ("b", 2), ("c", 3)]
+
+    def value(chosen):
+        return sum(number for _, number in chosen)
+
+    results = RelativeImportance.from_function(value, terms).fit()
+    assert results.importance["lmg"].to_dict() == pytest.approx({term: term[1] for term in terms})
+    assert results.dominance().to_frame()["dominant"].tolist() == [terms[1], terms[2], terms[2]]
+    assert "('c', 3)" in str(results.commonality().summary())
+    model = RelativeImportance.from_function(value, terms, always=terms[0], groups={"g": terms[1:]})
+    assert model.fit().importance["lmg"].to_dict() == {"g": 5}
