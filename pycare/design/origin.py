@@ -18,6 +18,8 @@ class Origin:
     used: IntArray | None = None  # the position of each row among those given, if not all are
     labels: pd.Index | None = None  # of the rows used; None if rows are matched by position
     frame: pd.DataFrame | None = None  # a formula's data
+    complete: IntArray | None = None  # the rows that a fit kept, before any were repeated
+    pruned: bool = False  # the frame has lost the columns that the formula does not read
 
     @classmethod
     def of(cls, *parts: GivenRows) -> "Origin":
@@ -27,13 +29,20 @@ class Origin:
     @classmethod
     def of_model(cls, model: Any) -> "Origin":
         """Of a statsmodels model."""
-        dropped, frame = (
-            getattr(model.data, "missing_row_idx", ()),
-            getattr(model.data, "frame", None),
-        )
+        dropped = getattr(model.data, "missing_row_idx", ())
         n = len(model.endog) + len(dropped)
         used = np.delete(np.arange(n), dropped) if len(dropped) else None
-        return cls(n, used, model.data.row_labels, frame if hasattr(frame, "columns") else None)
+        origin = cls(n, used, model.data.row_labels, complete=used)
+        frame = getattr(model.data, "frame", None)
+        if not isinstance(frame, pd.DataFrame):
+            return origin
+        # With missing="drop", a MixedLM keeps only the formula's columns, and not its groups'.
+        pruned = hasattr(model, "groups") and all(str(name) in model.formula for name in frame)
+        if pruned:
+            name = model.data.exog_re_names[0]
+            if name != "Group" and name not in frame:  # "Group" stands for any unnamed groups
+                frame = frame.assign(**{name: model.groups})
+        return replace(origin, frame=frame, pruned=pruned)
 
     def take(self, rows: IntArray) -> "Origin":
         used = rows if self.used is None else self.used[rows]
@@ -42,14 +51,7 @@ class Origin:
     def read_labels(self, labels: Data, argument: str) -> np.ndarray:
         """A label for each row used: from one for each row given or used, or a column's name."""
         if isinstance(labels, str):
-            if self.frame is None:
-                raise InputError(
-                    f"{argument} can be a name only if the model came from a formula and its "
-                    "data: pass a label for each row",
-                    argument=argument,
-                )
-            (position,) = locate(self.frame.columns, labels, argument, positions=False)
-            labels = self.frame.iloc[:, position]
+            labels = self._column(labels, argument)
         values, index = self._one_column(labels, argument), row_labels(labels)
         rows = self._rows_among(len(values), index, argument)
         values, index = values[rows], None if index is None else index[rows]
@@ -61,9 +63,27 @@ class Origin:
             )
         return values
 
+    def _column(self, name: str, argument: str) -> pd.Series:
+        if self.frame is None:
+            raise InputError(
+                f"{argument} can be a name only if the model came from a formula and its data: "
+                "pass a label for each row",
+                argument=argument,
+            )
+        if self.pruned and name not in self.frame:
+            raise InputError(
+                f"{argument}: the fit has no column {name!r}, and with missing='drop' a MixedLM "
+                f"keeps only those of its formula: pass the column itself, as data[{name!r}]",
+                argument=argument,
+            )
+        (position,) = locate(self.frame.columns, name, argument, positions=False)
+        return self.frame.iloc[:, position]
+
     def _rows_among(self, n: int, index: pd.Index | None, argument: str) -> IntArray | slice:
         if n == self.n_given:
             return slice(None) if self.used is None else self.used
+        if self.used is not None and self.complete is not None and n == len(self.complete):
+            return np.searchsorted(self.complete, self.used)
         if self.used is not None and n == len(self.used):
             return slice(None)
         # statsmodels keeps no record of the rows that `subset` or a MixedLM has dropped.

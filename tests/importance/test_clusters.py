@@ -193,3 +193,10 @@ def test_a_series_finds_the_rows_of_a_fit_to_a_subset(d):
     assert_close(replicates(model, clusters=d["school"]), expected)
     with pytest.raises(InputError, match="has 100 rows"):
         replicates(model, clusters=d["school"][:100])
+
+
+def test_labels_for_the_complete_rows_of_a_fit_with_frequencies(d):
+    d["times"], d.loc[d.index[[3, 40]], "a"] = np.arange(150) % 3, np.nan
+    model = RelativeImportance.from_results(smf.glm(F, d, freq_weights=d.times).fit())
+    of_complete_rows = replicates(model, clusters=d.dropna().school.to_numpy())
+    assert_close(of_complete_rows, replicates(model, clusters="school"))

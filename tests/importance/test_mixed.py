@@ -109,3 +109,27 @@ def test_the_bootstrap_draws_the_groups_by_default(d):
     assert_close(by_default.bse, named.bse)
     with pytest.raises(InputError, match="whole groups"):
         fitted.bootstrap(4, rng=1, clusters=d.n)
+
+
+@pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+def test_clusters_by_name_after_dropped_rows(d):
+    d["region"], d["Group"], d.loc[7, "a"] = d.site // 2, d.site // 3, np.nan
+
+    def replicates(groups, clusters):
+        fit = smf.mixedlm("y ~ a + c", d, groups=groups, missing="drop").fit(method="powell")
+        results = RelativeImportance.from_results(fit).fit()
+        return results.bootstrap(3, clusters=clusters, rng=1).replicates
+
+    assert_close(replicates("site", "site"), replicates("site", d.site))
+    with pytest.raises(InputError, match=r"pass the column itself, as data\['region'\]"):
+        replicates("site", "region")
+    with pytest.raises(InputError, match="pass the column itself"):
+        replicates(d.site, "Group")  # which is also statsmodels' name for unnamed groups
+
+
+def test_commonality(d):
+    d = d[:60]
+    a, f, both = (literal_marginal(d, terms, True) for terms in (["a"], ["f"], ["a", "f"]))
+    parts = results(d, "y ~ f + a").commonality().coefficients
+    assert parts.index.tolist() == [("f",), ("a",), ("f", "a")]
+    assert_close(parts, [both - a, both - f, a + f - both], 1e-6)
