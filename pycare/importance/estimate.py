@@ -25,7 +25,7 @@ from pycare.importance.function import UserValue, ValueFunction
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import Measure
-from pycare.importance.metrics import Decomposition, checked_metrics
+from pycare.importance.metrics import Decomposition, check_defined, checked_metrics
 from pycare.importance.mixed import MarginalRSquared
 from pycare.importance.players import Groups, Labels, Players, players_of
 from pycare.importance.responses import JointRSquared
@@ -81,9 +81,9 @@ class ImportanceEstimate(SampleEstimate):
     @cached_property
     def average_coefficients(self) -> FloatArray:
         """The players' columns x model sizes, in the units of the data."""
+        measure, players = self.least_squares, self.players
         if not isinstance(self.decomposition.lmg, ExactShapley):
             raise InputError("average coefficients come with exact lmg only")
-        measure, players = self.least_squares, self.players
         units = measure.deviations[-1] / measure.deviations[players.positions, None]
         return average_coefficients(measure.value(players).matrices, players) * units
 
@@ -162,7 +162,7 @@ class Problem:
         measure_name: str | None = None,
     ) -> ImportanceEstimate:
         check_choice("method", method, ("exact", "sampled"))
-        players, chosen = self.players, checked_metrics(metrics, self.players)
+        players, chosen = self.players, checked_metrics(metrics)
         if method == "sampled" and "lmg" not in chosen:
             raise InputError('method="sampled" is for lmg; the other metrics are always exact')
         if "pmvd" in chosen:
@@ -173,6 +173,7 @@ class Problem:
         lmg = ExactShapley(players) if "lmg" in chosen and method == "exact" else None
 
         measure = self._measure(measure_name)
+        check_defined(chosen, players, measure.metrics)
         measure.check_metrics(chosen)
         value, known_lmg = measure.value(players), None
         if method == "sampled":
@@ -181,6 +182,8 @@ class Problem:
             lmg, known_lmg = SampledShapley.draw(value, seed, bound)
         decomposition = Decomposition(players, chosen, bool(normalize), lmg)
         (shares,) = decomposition.shares(value, known_lmg)
+        if normalize and not measure.never_negative:
+            _check_positive_totals(shares, chosen)
         total, decomposed = map(float, value.totals()[0])
         shown = Shown(ranks=True, differences=False)
         return ImportanceEstimate(
@@ -196,3 +199,13 @@ class Problem:
             )
         measure.check(sample)
         return measure if name is None else measure.choose(name, sample)
+
+
+def _check_positive_totals(shares: FloatArray, metrics: tuple[str, ...]) -> None:
+    for metric, total in zip(metrics, shares.sum(axis=1), strict=True):
+        if total < 0:
+            raise InputError(
+                f"the {metric} shares have a negative sum, so scaling them to sum to 1 would "
+                "reverse their signs and their ranks: leave them unnormalised",
+                argument="normalize",
+            )

@@ -24,13 +24,18 @@ _MAX_HELD = 2**20
 _SUBSETS_PER_TICK = 2**22
 
 
-def checked_metrics(metrics: str | Iterable[str], game: Players) -> tuple[str, ...]:
-    """The requested metrics in R's order, if the game defines them."""
+def checked_metrics(metrics: str | Iterable[str]) -> tuple[str, ...]:
+    """The requested metrics in R's order."""
     asked = as_list(metrics)
     if not asked:
         raise InputError("no metric was asked for")
     for metric in asked:
         check_choice("a metric", metric, METRICS)
+    return tuple(metric for metric in METRICS if metric in asked)
+
+
+def check_defined(metrics: Iterable[str], game: Players, offered: Iterable[str]) -> None:
+    """Refuse a metric that these players rule out, and name those of `offered` that are left."""
     obstacles: dict[str, str] = {}
     if game.always:
         obstacles |= dict.fromkeys(["genizi", "car"], "always")
@@ -38,13 +43,12 @@ def checked_metrics(metrics: str | Iterable[str], game: Players) -> tuple[str, .
         obstacles |= dict.fromkeys(METRICS[4:], "groups, or factors and terms of several columns")
     if game.bound:
         obstacles |= dict.fromkeys(METRICS[1:], "interactions")
-    for metric in asked:
+    for metric in metrics:
         if metric in obstacles:
             raise InputError(
                 f"metric {metric!r} is not defined with {obstacles[metric]}: here you can use "
-                f"{listing(m for m in METRICS if m not in obstacles)}"
+                f"{listing(m for m in offered if m not in obstacles)}"
             )
-    return tuple(metric for metric in METRICS if metric in asked)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,8 @@ class Decomposition:
             else:  # any value has first and last; R² has the rest too
                 shares[:, i] = getattr(value, metric)()
         if self.normalize:
-            totals = shares.sum(axis=-1, keepdims=True)
+            # A resample's negative total must not turn its ranks upside down.
+            totals = np.abs(shares.sum(axis=-1, keepdims=True))
             shares /= np.where(totals == 0, np.nan, totals)
         return shares
 

@@ -235,7 +235,7 @@ class RelativeImportance:
             One or several of lmg, pmvd, last, first, betasq, pratt, genizi and car. Any measure but
             the R² of one response has only lmg, last and first.
         normalize
-            Scale each metric to sum to 1, as R's ``rela``.
+            Scale each metric to sum to 1, as R's ``rela``. A negative sum is refused.
         method
             ``"exact"`` lmg takes up to 30 terms, or 20 of a GLM, a mixed model or a function.
             ``"sampled"`` averages over random orderings.

@@ -82,3 +82,17 @@ def test_refusals(d):
     for message, attempt in refused.items():
         with pytest.raises(InputError, match=message):
             attempt()
+
+
+def test_normalising_never_reverses_the_ranks(d):
+    noise = RelativeImportance(np.sin(np.arange(len(d))), d[["a", "b", "f"]])
+    assert noise.fit(measure="adjusted").rsquared < 0
+    with pytest.raises(InputError, match="negative sum"):
+        noise.fit(measure="adjusted", normalize=True)
+    weak = RelativeImportance(np.sin(np.arange(len(d))) + d.a / 5, d[["a", "b", "f"]])
+    raw, scaled = (
+        weak.fit(measure="adjusted", normalize=normalize).bootstrap(200, rng=1).replicates
+        for normalize in (False, True)
+    )
+    assert (raw.sum(axis=1) < 0).any()
+    assert_close(scaled.rank(axis=1), raw.rank(axis=1))

@@ -258,3 +258,11 @@ def test_dominance_needs_no_refit_and_ties_terms_that_mirror_each_other(d):
     results = RelativeImportance.from_results(fit).fit().remove_data()
     assert results.dominance().to_frame().loc[("a", "c"), "level"] == "none"
     assert results.signs.tolist() == np.sign(fit.params.iloc[1:]).tolist()
+
+
+def test_a_refusal_offers_only_what_a_glm_has(d):
+    model = RelativeImportance.from_results(smf.logit(F, d).fit(disp=0))
+    with pytest.raises(InputError, match=r"you can use 'lmg', 'last', 'first'$"):
+        model.fit("car")
+    with pytest.raises(InputError, match="needs least squares"):
+        _ = model.fit("first").average_coefficients
