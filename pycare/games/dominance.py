@@ -3,7 +3,6 @@
 A table here is masks x weightings, with bit j for player j and 0 for the empty set.
 """
 
-from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 from pycare.core.types import FloatArray, IntArray
 
 LEVELS = ("complete", "conditional", "general")  # each implies the next
+_CELLS_AT_ONCE = 2**18
 
 
 class Dominance(NamedTuple):
@@ -54,8 +54,21 @@ def _mean_gains(table: FloatArray) -> FloatArray:
 def _wins(table: FloatArray, tie: FloatArray) -> FloatArray:
     g, b = len(table).bit_length() - 1, table.shape[1]
     wins = np.full((b, g, g), np.nan)
-    for i, j in combinations(range(g), 2):
-        corners = table.reshape(-1, 2, 2 ** (j - i - 1), 2, 2**i, b)  # j's bit, and then i's
-        lead = (corners[:, 0, :, 1] - corners[:, 1, :, 0]).reshape(-1, b)
-        wins[:, i, j], wins[:, j, i] = (lead > tie).sum(axis=0), (lead < -tie).sum(axis=0)
+    first, second = np.triu_indices(g, 1)
+    at_once = max(_CELLS_AT_ONCE // table.size, 1)  # a small table's time goes into the calls
+    for start in range(0, len(first), at_once):
+        i, j = first[start : start + at_once], second[start : start + at_once]
+        leads = _leads(table, i.tolist(), j.tolist())
+        wins[:, i, j], wins[:, j, i] = (leads > tie).sum(axis=1).T, (leads < -tie).sum(axis=1).T
     return wins / 2.0 ** (g - 2)
+
+
+def _leads(table: FloatArray, first: list[int], second: list[int]) -> FloatArray:
+    """Pairs x subsets without either x weightings: how much more the first of the pair adds."""
+    b = table.shape[1]
+    leads = np.empty((len(first), len(table) // 4, b))
+    for lead, i, j in zip(leads, first, second, strict=True):
+        corners = table.reshape(-1, 2, 2 ** (j - i - 1), 2, 2**i, b)  # j's bit, and then i's
+        only_i, only_j = corners[:, 0, :, 1], corners[:, 1, :, 0]
+        np.subtract(only_i, only_j, out=lead.reshape(only_i.shape))
+    return leads

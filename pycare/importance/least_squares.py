@@ -79,13 +79,12 @@ class LeastSquares(Measure):
         return replace(self, moments=None)
 
     def check(self, sample: Sample) -> None:
-        names = sample.names
         values, vectors = np.linalg.eigh(self.correlations[:-1, :-1])
         if values[0] < SINGULAR:
             involved = np.abs(vectors[:, values < SINGULAR]).max(axis=1) > 1e-6
             raise InputError(
-                f"columns {listing(names[involved])} are collinear (the correlation matrix is "
-                "singular): drop one of them"
+                f"columns {listing(sample.names[involved])} are collinear (the correlation matrix "
+                "is singular): drop one of them"
             )
         # The rounding error of an R² is about epsilon times the squared standardised slopes. Those
         # of a submodel may far exceed the full model's, but never 1 / the smallest eigenvalue.
@@ -93,8 +92,9 @@ class LeastSquares(Measure):
         weak = errors > _TOLERATED_ERROR
         if weak.any():
             variance_inflation = (vectors[:, weak] ** 2 / values[weak]).sum(axis=1)
+            inflated = listing(sample.names[variance_inflation > 100])
             warn(
-                f"columns {listing(names[variance_inflation > 100])} are nearly collinear: the "
-                f"shares may be off by {errors[0]:.0e}",
+                f"columns {inflated} are nearly collinear: the shares may be off by "
+                f"{errors[0]:.0e}",
                 RankWarning,
             )
