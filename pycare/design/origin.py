@@ -27,12 +27,17 @@ class Origin:
         return cls(parts[0].nobs, None, labels)
 
     @classmethod
+    def without(cls, dropped: Any, n_used: int, labels: pd.Index | None = None) -> "Origin":
+        """Of a fit that left out the rows at these positions."""
+        n = n_used + len(dropped)
+        used = np.delete(np.arange(n), dropped) if len(dropped) else None
+        return cls(n, used, labels, complete=used)
+
+    @classmethod
     def of_model(cls, model: Any) -> "Origin":
         """Of a statsmodels model."""
         dropped = getattr(model.data, "missing_row_idx", ())
-        n = len(model.endog) + len(dropped)
-        used = np.delete(np.arange(n), dropped) if len(dropped) else None
-        origin = cls(n, used, model.data.row_labels, complete=used)
+        origin = cls.without(dropped, len(model.endog), model.data.row_labels)
         frame = getattr(model.data, "frame", None)
         if not isinstance(frame, pd.DataFrame):
             return origin

@@ -17,6 +17,7 @@ from pycare.design.fitted import LinearFit, less_offset
 from pycare.design.fitted_terms import KnownTerms
 from pycare.design.least_squares import check_least_squares
 from pycare.design.models import Distribution, Family, Generalised
+from pycare.design.origin import Origin
 from pycare.design.rows import BY_POSITION
 from pycare.design.sample import Sample
 from pycare.rbridge.embedded import call, exclusive, robjects
@@ -53,7 +54,7 @@ list(
   weights = numbers(if (generalised) fit$prior.weights else model.weights(frame)),
   offset = numbers(model.offset(frame)),
   fitted = numbers(if (generalised) fit$linear.predictors else fit$fitted.values),
-  dropped = length(fit$na.action),
+  dropped = as.integer(fit$na.action),
   owner = attr(design, "assign")[-1],
   categorical = colSums(uses & factors) > 0,
   variables = apply(uses, 2, function(used) rownames(uses)[used], simplify = FALSE)
@@ -198,8 +199,9 @@ def _linear_fit(fit: Any) -> LinearFit:
     weights, offset = (
         None if parts[key] is None else parts[key].to_numpy() for key in ("weights", "offset")
     )
-    x, name, n_dropped = as_matrix(parts["x"]), parts["response"].item(), parts["dropped"].item()
-    design = Design(y, x, name, weights, _terms(parts), n_dropped)
+    x, name, dropped = as_matrix(parts["x"]), parts["response"].item(), parts["dropped"].to_numpy()
+    origin = Origin.without(dropped - 1, len(y))
+    design = Design(y, x, name, weights, _terms(parts), len(dropped), origin=origin)
     if family is not None:
         weights = None if np.all(weights == 1) else weights
         design = checked(replace(design, weights=weights, offset=offset))

@@ -44,10 +44,15 @@ control <- glm.control(epsilon = 1e-14, maxit = 200)
 null <- glm(y ~ 1, family, weights = w, offset = offset, control = control)
 y <- null$y
 w <- null$prior.weights
-if (exists("built", inherits = FALSE)) built$y <- y
-gain <- function(x) {
+if (exists("built", inherits = FALSE)) built$y <- y"""
+# With large weights, such as a survey's, R starts a binomial fit so near 0 and 1 that it diverges.
+_BINOMIAL_NULL = """flat <- rep(weighted.mean(y, w), length(y))
+null <- glm(y ~ 1, family, weights = w, offset = offset, mustart = flat, control = control)"""
+_GAIN = """gain <- function(x) {
   refit <- function(b) glm.fit(x, y, w, b, offset = offset, family = family, control = control)
-  fit <- tryCatch(refit(NULL), error = function(e) refit(c(coef(null), numeric(ncol(x) - 1))))
+  fit <- tryCatch(refit(NULL), error = function(e) NULL)
+  failed <- is.null(fit) || !fit$converged || fit$deviance > null$deviance
+  if (failed) fit <- refit(c(coef(null), numeric(ncol(x) - 1)))
   (null$deviance - fit$deviance) / 2
 }"""
 _LOG_DENSITIES = {
@@ -158,6 +163,8 @@ def _glm(model: Rerun, family: Family, kind: str) -> Rerun:
         f"link <- {'power' if is_power else 'make.link'}(link)",
         f"family <- {_FAMILIES[family.distribution]}",
         _GLM_RESPONSE,
+        *([_BINOMIAL_NULL] if family.distribution == "binomial" else []),
+        _GAIN,
     ]
     if kind != "deviance":
         steps += ["mu <- fitted(null)", f"l0 <- sum(w * ({_LOG_DENSITIES[family.distribution]}))"]

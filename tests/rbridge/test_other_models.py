@@ -2,6 +2,7 @@
 
 import pytest
 import statsmodels.formula.api as smf
+from statsmodels.genmod.families import Binomial
 
 from pycare import AssumptionWarning, InputError, RelativeImportance
 from pycare.importance import glm
@@ -139,3 +140,21 @@ def test_compare_notices_a_wrong_measure_and_says_what_r_cannot_do(needs_r, d, m
     assert "R cannot" in compare(results.bootstrap(2, rng=1)).message
     monkeypatch.setattr(glm, "likelihood_constant", lambda family, y: 0 * y - 1)
     assert "R differs" in compare(model_of("glm(visits ~ a + b, poisson, d)", d).fit()).message
+
+
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+def test_compare_a_logit_with_the_large_weights_of_a_survey(needs_r, d):
+    needs_r("domir")
+    d["rare"], d["weight"] = (d.index % 7 == 0).astype(int), 500 * d.time
+    fit = smf.glm("rare ~ a + f", d, family=Binomial(), var_weights=d.weight).fit()
+    report = compare(RelativeImportance.from_results(fit).fit())
+    assert report.passed, report.summary()
+
+
+@pytest.mark.parametrize("code", ["lm(y ~ a + b, d)", "glm(visits ~ a + b, poisson, d)"])
+@pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+def test_clusters_lose_the_rows_that_r_dropped(needs_r, d, code):
+    d.loc[[0, 17], "a"] = None
+    results, complete = model_of(code, d).fit(), d.dropna(subset="a")
+    expected = model_of(code, complete).fit().bootstrap(3, clusters=complete.site, rng=1)
+    assert_close(results.bootstrap(3, clusters=d.site, rng=1).replicates, expected.replicates)
