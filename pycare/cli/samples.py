@@ -19,6 +19,8 @@ def by_id(table: pd.DataFrame, path: Path, what: str = "sample") -> pd.DataFrame
         table = table.set_index(plink)
     elif _only_counts(table.index):
         table = table.set_index(table.columns[0])
+    else:
+        _refuse_rival_ids(table, path, what)
     ids = table.index.to_frame(index=False)
     if ids.isna().any(axis=None):
         row = ids.isna().any(axis=1).argmax() + 1
@@ -71,6 +73,19 @@ def _only_counts(index: pd.Index) -> bool:
     """Row names such as R writes when there are none. Two files' would match, and mean nothing."""
     counts = range(1, len(index) + 1)
     return isinstance(index, pd.RangeIndex) or list(map(str, index)) == list(map(str, counts))
+
+
+def _refuse_rival_ids(table: pd.DataFrame, path: Path, what: str) -> None:
+    """A sorted or filtered table keeps its old row numbers, which would pass for numeric ids."""
+    if table.columns.empty:
+        return
+    names, first = table.index.astype(str), pd.Index(table.iloc[:, 0]).astype(str)
+    if first.is_unique and first.isin(names).mean() > 0.5 and (first != names).any():
+        raise InputError(
+            f"the {what} ids of {path.name!r} may be its row names or its column "
+            f"{listing(table.columns[:1])}, and these differ: save it without the one that holds "
+            "no ids"
+        )
 
 
 def _individuals(ids: pd.Index) -> pd.Index:

@@ -129,3 +129,12 @@ def test_pictures_and_refusals(X, sheet, write, output, refusal, tmp_path):
     assert "would overwrite" in refusal(*run, "--output", bed.with_suffix(".fam"))
     assert "did you mean 'age'" in refusal(*run, "--covariates", "ages")
     assert "only for scoring" in refusal("rc", "--missing", "mean")
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_old_row_numbers_are_not_taken_for_numeric_ids(start, X, sheet, write, refusal, tmp_path):
+    ids = np.random.default_rng(3).permutation(60) + start
+    bed = write_bed(X.set_axis(ids.astype(str)), tmp_path)
+    numbered = sheet.set_axis(pd.Index(ids, name="id")).reset_index().rename(lambda i: i + start)
+    message = refusal("car", bed, "--samples", write(numbered), *MODEL)
+    assert "may be its row names or its column 'id'" in message
