@@ -90,7 +90,8 @@ class RefitResults(Results[Refit]):
         if values is not None and self._estimate.of_covariates is not None:
             if len(values) != len(predicted):
                 raise InputError(f"covariates has {len(values)} rows but exog has {len(predicted)}")
-            if covariates is not None:
+            is_row = len(values) == 1 and any(isinstance(x, pd.Series) for x in (exog, covariates))
+            if covariates is not None and not is_row:  # whose index holds the columns' names
                 shared_labels({"exog": row_labels(exog), "covariates": row_labels(covariates)})
             predicted += self._estimate.of_covariates.predict(Matrix(values))
         return pd.Series(predicted, matrix.index, name=self._estimate.sample.endog_name)

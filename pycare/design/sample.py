@@ -155,16 +155,17 @@ class Sample:
             if covariates is not None:
                 raise InputError("covariates were given, but the model has none")
             return None
+        needed = [term.name for term in self.covariates.terms]
         if covariates is None:
             covariates = exog.to_frame().T.infer_objects() if isinstance(exog, pd.Series) else exog
-            frame, needed = as_frame(covariates), [term.name for term in self.covariates.terms]
+            frame = as_frame(covariates)
             if frame is None or not all(name in frame for name in needed):
                 raise InputError(
                     f"the model is adjusted for {listing(needed)}: pass covariates=, or a frame "
                     "that holds them"
                 )
         else:
-            covariates = named_frame(covariates, [term.name for term in self.covariates.terms])
+            covariates = named_frame(_as_rows(covariates, needed), needed)
         return self.covariates.read(covariates, np.arange(len(self.covariates.names))).to_numpy()
 
     def _is_row(self, data: pd.Series, wanted: pd.Index) -> bool:
@@ -206,6 +207,14 @@ class SampleEstimate:
 
     def without_data(self) -> Self:
         return replace(self, sample=self.sample.without_data())
+
+
+def _as_rows(covariates: Data, names: list[Hashable]) -> Data:
+    """A vector is one row if it is labelled by these names, or has a value for each of several."""
+    if isinstance(covariates, pd.Series):
+        is_row = all(name in covariates.index for name in names)
+        return covariates.to_frame().T.infer_objects() if is_row else covariates
+    return [list(covariates)] if len(names) > 1 and np.ndim(covariates) == 1 else covariates
 
 
 def _require_columns(wanted: pd.Index, present: pd.Index) -> None:

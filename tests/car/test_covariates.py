@@ -180,3 +180,14 @@ def test_r_adjusts_by_itself_and_agrees(needs_r, formula):
     for each in (results, model.fit(lambda_=0), results.select("top", k=4).refit(), validated):
         report = compare(each)
         assert report.passed, str(report.summary())
+
+
+def test_one_row_is_predicted_from_a_vector_of_covariates():
+    y, X, Z, _ = study(40, 6)
+    X = pd.DataFrame(X).add_prefix("x")
+    fit = CAR(y, X, covariates=Z).fit().select("top", k=2).refit()
+    expected = fit.fittedvalues.iloc[[3]]
+    assert_close(fit.predict(X.iloc[3], covariates=Z.iloc[3]), expected)
+    assert_close(fit.predict(X.to_numpy()[3], covariates=Z.iloc[3].tolist()), expected)
+    with pytest.raises(InputError, match="not aligned"):
+        fit.predict(X.iloc[[3]], covariates=Z.iloc[[4]])
