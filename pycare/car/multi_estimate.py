@@ -12,11 +12,12 @@ from pycare.blocks.means import filled
 from pycare.car.estimates import CAREstimate, check_unexplained
 from pycare.car.many import ManyScores, many_scores
 from pycare.car.scores import Scores, Settings
-from pycare.core.errors import InputError, ShrinkageWarning, listing, warn
+from pycare.core.errors import InputError, MissingDataWarning, ShrinkageWarning, listing, warn
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample, SampleEstimate
 from pycare.shrinkage.diagnostics import column_doubts, warn_once_each
+from pycare.design.span import adds_nothing
 from pycare.shrinkage.observations import Observations
 
 
@@ -56,6 +57,7 @@ def fit_many(design: Design, settings: Settings) -> MultiEstimate:
             part = part.rows(rows)
             if len(rows) < 3 + (0 if data.covariates is None else data.covariates.shape[1]):
                 raise InputError(f"too few rows: {listing(responses[members])} has {len(rows)}")
+            _warn_about_lost_levels(design, rows, responses[members])
             if design.n_filled is not None:  # with the means of its own rows, as alone
                 part = replace(part, x=filled(part.x, part.weights)[0])
         check_unexplained(part, responses[members])
@@ -75,6 +77,27 @@ def fit_many(design: Design, settings: Settings) -> MultiEstimate:
         )
     in_order = [places[k] for k in range(count)]
     return MultiEstimate(Sample.of(design), responses, lambdas, values, in_order)
+
+
+def _warn_about_lost_levels(design: Design, rows: IntArray, responses: pd.Index) -> None:
+    """All responses share one coding, where a fit of one would code the levels that it has."""
+
+    def rank(dummies: FloatArray) -> int:
+        return int(np.count_nonzero(~adds_nothing(dummies - dummies[0])))
+
+    used = slice(None) if design.weights is None else design.weights > 0
+    for part in (design, design.covariates):
+        if part is None or part.coding is None:
+            continue
+        for term in (term for term in part.coding.terms() if term.categorical):
+            dummies = part.exog.take(columns=np.array(term.columns)).read()[used]
+            if rank(dummies[rows]) < rank(dummies):
+                warn(
+                    f"a level of {listing([term.name])} occurs only where {listing(responses)} is "
+                    "missing, so that factor's scores or coefficients are not those of a single "
+                    "fit, and predictions for that level mean nothing: use CAR for this response",
+                    MissingDataWarning,
+                )
 
 
 def _by_gaps(y: FloatArray) -> Iterator[tuple[IntArray, IntArray]]:

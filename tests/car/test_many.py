@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pycare import CAR, InputError, MultiCAR, ShrinkageWarning
+from pycare import CAR, InputError, MissingDataWarning, MultiCAR, ShrinkageWarning
 from pycare.rbridge import compare
 from tests.helpers import assert_close, problem
 
@@ -103,3 +103,15 @@ def test_r_agrees(needs_r, swiss):
     ):
         assert compare(many).passed
         assert compare(many["Fertility"]).passed
+
+
+@pytest.mark.filterwarnings("ignore::pycare.RankWarning", "ignore::pycare.ConstantColumnWarning")
+@pytest.mark.parametrize("rare", ["a", "z"])
+def test_a_level_that_one_response_lacks_is_named(rare):
+    Y, X = responses(31, 5, count=2)
+    X, batch = pd.DataFrame(X).add_prefix("x"), pd.Categorical([rare, *"mn" * 15])
+    Y.loc[0, "b"] = np.nan
+    for covariates in (None, ["batch"]):
+        model = MultiCAR(Y, X.assign(batch=batch), covariates=covariates, missing="drop")
+        with pytest.warns(MissingDataWarning, match="level of 'batch' occurs only where 'b' is"):
+            model.fit(lambda_=0.5)
