@@ -76,3 +76,32 @@ def test_a_lenient_rule_says_what_it_withheld(rng):
 def test_the_penalised_rules_are_refused_by_name(rule):
     with pytest.raises(InputError, match=f"rule '{rule}' needs the R²"):
         CAT(*labelled(1, (20, 20), 4)).fit().select(rule)
+
+
+@pytest.mark.parametrize("size", [8, 20])
+def test_a_small_pvalue_is_the_larger_of_the_permutations_and_the_anova(size, rng):
+    x, is_case = rng.exponential(size=40), np.arange(40) < size
+    x[is_case] += 1
+    x[0] += 2
+    shuffled = rng.permuted(np.tile(x - x.mean(), (200_000, 1)), axis=1)
+    chance = np.mean(np.abs(shuffled[:, :size].sum(axis=1)) >= abs((x - x.mean())[is_case].sum()))
+    anova = stats.f_oneway(x[is_case], x[~is_case]).pvalue
+    assert CAT(is_case, x).fit().pvalues.item() == pytest.approx(max(chance, anova), rel=0.25)
+
+
+def test_diagonal_scores_get_the_plain_anova_and_the_frame_adjusts_it():
+    labels, X = labelled(1, (20, 8, 12), 70)
+    anova = stats.f_oneway(*(X[labels == k] for k in range(3))).pvalue
+    frame = CAT(labels, X).fit(diagonal=True).to_frame()
+    ours = frame["pvalue"][[f"X{j + 1}" for j in range(70)]].to_numpy()
+    assert_close(ours[anova > 0.05], anova[anova > 0.05])
+    assert_close(frame["pvalue_adj"], stats.false_discovery_control(frame["pvalue"]))
+
+
+def test_one_discovery_opens_the_lenient_rules_and_hardly_lowers_eta0(rng):
+    X, labels = one_factor(rng), np.arange(60) % 2
+    X[:, 0] += 4 * labels
+    results = CAT(labels, X).fit()
+    assert results.select().positions == [0]
+    assert 0 in results.select("hc").positions
+    assert results.fdr().eta0 == pytest.approx(1 - 0.95 / 400)

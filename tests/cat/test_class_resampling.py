@@ -54,3 +54,36 @@ def test_stability_finds_the_true_columns_and_repeats():
     assert sorted(first.names) == ["X1", "X2", "X3"]
     assert first.to_frame().equals(second.to_frame())
     assert first.threshold == second.threshold
+
+
+def test_the_fits_options_hold_in_the_prescreen_the_ranks_and_the_classifier():
+    labels, X = labelled(1, (22, 11, 9), 30)
+    given, briers = {"lambda_": 0.05, "lambda_var": 0.9, "lambda_freqs": 0.8}, []
+    for (counts,) in StratifiedFolds(labels, 3).counts(np.random.default_rng(5), 3):
+        train, columns = counts == 1, np.arange(30)
+        for diagonal, k in ((True, 12), (False, 6)):
+            model = CAT(labels[train], X[train][:, columns])
+            ranks = model.fit(diagonal=diagonal, ranking="max", **given).ranks
+            columns = columns[ranks <= k]
+        fit = sda(X[train][:, columns], labels[train], **given)
+        posterior = fit.predict(X[~train][:, columns]).posterior.to_numpy()
+        briers.append(((posterior - np.eye(3)[labels[~train]]) ** 2).sum(axis=1).mean())
+    results = CAT(labels, X).fit(ranking="max", **given)
+    validation = results.cross_validate(6, prescreen=12, folds=3, repeats=1, rng=5)
+    assert_close(validation.to_frame().loc[6, "brier"], np.mean(briers))
+    assert_close(results.select("top", k=6).refit().regularization, list(given.values()))
+
+
+def test_stability_is_the_literal_loop():
+    (labels, X), rng = labelled(2, (12, 10, 8), 12), np.random.default_rng(1)
+    options = {"lambda_": 0.05, "lambda_var": 0, "ranking": "max"}
+
+    def frequency(codes):
+        drawn = np.vstack(list(StratifiedSubsamples(codes, 0.5).counts(rng, 4))) == 1
+        return np.mean([CAT(codes[r], X[r]).fit(**options).ranks <= 2 for r in drawn], axis=0)
+
+    observed = frequency(labels)
+    in_noise = [frequency(rng.permutation(labels)).max() for _ in range(19)]
+    stable = CAT(labels, X).fit(**options).stability(2, n_resamples=4, rng=1)
+    assert_close(stable.frequency, observed)
+    assert stable.threshold == max(in_noise)
