@@ -18,9 +18,7 @@ from pycare.core.labels import locate
 from pycare.core.options import check_intensity
 from pycare.core.types import Data
 from pycare.design.sample import Sample
-from pycare.fdr.manhattan import plot_manhattan
 from pycare.fdr.mixture import adjusted_pvalues
-from pycare.fdr.qq import plot_qq
 from pycare.fdr.results import FdrResults, labelled_rates
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars
@@ -303,46 +301,6 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         if self.lambda_ == 1:
             values, title = self.correlations**2, "Squared marginal correlation (every score is 0)"
         return ranked_bars(values.iloc[self._scores.order], ax, top, title, self._labeller(labels))
-
-    def plot_qq(self, ax: "Axes | None" = None) -> "Axes":
-        """The p-values against those of pure noise, with a 95% band and the inflation factor.
-
-        Parameters
-        ----------
-        ax
-            The axes to draw on; by default those of a new figure.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-        """
-        return plot_qq(self._scores.pvalues, ax)
-
-    def plot_manhattan(
-        self,
-        chromosomes: Data,
-        positions: Data,
-        ax: "Axes | None" = None,
-        *,
-        cutoff: float | None = None,
-    ) -> "Axes":
-        """The p-values along the genome.
-
-        Parameters
-        ----------
-        chromosomes, positions
-            Where each column lies: Series that are indexed by the columns' labels, or arrays in
-            column order.
-        ax
-            The axes to draw on; by default those of a new figure.
-        cutoff
-            The p-value at which to draw the line. By default it is that of ``select("bh")``.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-        """
-        return plot_manhattan(self.pvalues, chromosomes, positions, ax, cutoff)
 
     @property
     def _scores(self) -> Scores:

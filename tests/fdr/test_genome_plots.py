@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pycare import CAR, InputError
+from pycare import CAR, CAT, InputError
 from pycare.fdr.qq import plot_qq
 from tests.genomics import genotypes
 
@@ -60,3 +60,11 @@ def test_manhattan_names_what_has_no_place(results, ax):
         results.plot_manhattan(pd.Series(1, results.scores.index[1:]), range(6), ax)
     with pytest.raises(InputError, match="positions must have a value for each of the 6"):
         results.plot_manhattan([1] * 6, range(5), ax)
+
+
+def test_class_scores_have_both_plots():
+    cat = CAT(np.arange(200) % 3, genotypes(200, 6)).fit()
+    highest, (left, right) = -np.log10(cat.pvalues.min()), Figure().subplots(1, 2)
+    for ax in (cat.plot_qq(left), cat.plot_manhattan([1] * 6, np.arange(6), right)):
+        heights = np.concatenate([line.get_ydata() for line in ax.lines])
+        assert np.isclose(heights, highest).any()
