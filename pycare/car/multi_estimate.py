@@ -16,8 +16,8 @@ from pycare.core.errors import InputError, MissingDataWarning, ShrinkageWarning,
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample, SampleEstimate
-from pycare.shrinkage.diagnostics import column_doubts, warn_once_each
 from pycare.design.span import adds_nothing
+from pycare.shrinkage.diagnostics import column_doubts, warn_once_each
 from pycare.shrinkage.observations import Observations
 
 
