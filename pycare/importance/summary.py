@@ -72,6 +72,8 @@ def sign_column(estimate: ImportanceEstimate) -> dict[str, Any]:
 
 def sign_notes(estimate: ImportanceEstimate) -> list[str]:
     note = "The sign is that of the term's coefficient in the full model, if it has just one."
+    if any(len(term.variables) > 1 for term in estimate.sample.terms):
+        note += " In an interaction, a main effect has its sign where the other variables are 0."
     return [note] if sign_column(estimate) else []
 
 

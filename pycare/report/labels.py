@@ -47,7 +47,9 @@ class Names:
     @cached_property
     def whole(self) -> set[str]:
         """The names that are not made from others."""
-        names = set(map(str, self.others))
+        coded = [sample for sample in self.samples if sample.coding is not None]
+        terms = {str(term.name) for sample in coded for term in sample.terms}
+        names = set(map(str, self.others)) - terms
         for sample in self.samples:
             columns = sample.codebook.columns
             names |= Names([sample]).used if columns is None else set(map(str, columns))

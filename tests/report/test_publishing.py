@@ -49,6 +49,12 @@ def test_a_label_applies_inside_made_names_but_not_to_levels_or_other_columns(su
     assert "Both" in table_of(res.summary(labels={"q1:region[T.q1]": "Both"}))
 
 
+def test_a_label_applies_inside_the_terms_of_relative_importance(survey):
+    res = RelativeImportance.from_formula("sat ~ q1 * region + abs(q2)", survey).fit()
+    rows = table_of(res.summary(labels={"q1": "Price", "q2": "Wait"}))
+    assert set(rows) == {"Price", "region", "Price:region", "abs(Wait)"}
+
+
 def test_labels_reach_groups_and_notes(survey):
     model = RelativeImportance.from_formula(
         "sat ~ q1 + q2 + q10", survey, groups={"g": ["q1", "q2"]}
