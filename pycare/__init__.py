@@ -58,6 +58,7 @@ from pycare.rstyle.relaimpo_imputations import mianalyze_relimp
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
 from pycare.rstyle.sda import catscore, centroids, sda, sda_ranking
 from pycare.rstyle.sda_results import SDARanking, SDAResults
+from pycare.segments.results import SegmentResults, side_by_side
 from pycare.selection.stability import StabilityResults
 from pycare.selection.validation import CrossValidationResults
 
@@ -100,6 +101,7 @@ __all__ = [
     "SDARanking",
     "SDAResults",
     "SLMResults",
+    "SegmentResults",
     "Selection",
     "ShrinkageWarning",
     "StabilityResults",
@@ -133,6 +135,7 @@ __all__ = [
     "rbridge",
     "sda",
     "sda_ranking",
+    "side_by_side",
     "slm",
     "var_shrink",
 ]

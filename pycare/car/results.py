@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.car.diagnostics import warn_about_units
-from pycare.car.estimates import CAREstimate
+from pycare.car.estimates import CAREstimate, fit_scores
 from pycare.car.recipe import CARRecipe
 from pycare.car.scores import Scores
 from pycare.car.selection import Selection
@@ -16,15 +16,21 @@ from pycare.car.summary import scores_summary
 from pycare.core.errors import InputError
 from pycare.core.labels import locate
 from pycare.core.options import check_intensity
-from pycare.core.types import Data
+from pycare.core.types import Data, IntArray
 from pycare.design.sample import Sample
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults, labelled_rates
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars
+from pycare.report.results import estimate_of
 from pycare.report.summary import Summary
 from pycare.report.vector import ActsAsSeries
+from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng, as_stream
+from pycare.segments.estimate import fit_segments
+from pycare.segments.figures import Figures, figures_of
+from pycare.segments.results import SegmentResults
+from pycare.segments.splitting import Split
 from pycare.selection.crossval import checked_sizes, cross_validate
 from pycare.selection.cutoffs import Rule, RuleName
 from pycare.selection.ranked import RankedResults
@@ -238,6 +244,30 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         stream = as_stream(rng)
         return StabilityResults(car_stability(self._estimate, k, n_resamples, fraction, stream))
 
+    def by(self, labels: Data) -> SegmentResults:
+        """The same scores in each segment of the rows, such as each region.
+
+        Parameters
+        ----------
+        labels
+            A label for each row, or the name of a column of the formula's data. A term that is
+            constant within every segment, as that column is, is left out. Rows without a label
+            are in no segment, and a warning counts them.
+
+        Returns
+        -------
+        SegmentResults
+            One table and one plot. It names any segment that cannot be fitted, with the reason.
+        """
+        design, settings = self._sample.design, self._scores.settings
+        self._scores.whitener.moments.fingerprint.check()
+        split = Split.of(design, labels)
+
+        def fit(rows: IntArray) -> CARResults:
+            return CARResults(fit_scores(split.part(rows), settings))
+
+        return SegmentResults(fit_segments(self._sample, split, fit))
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each column, most important first.
 
@@ -315,3 +345,12 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
 
     def _headline(self) -> str:
         return f"{len(self)} columns, R² = {self.rsquared:.4f}, lambda = {self.lambda_:.4g}"
+
+
+@figures_of.register
+def _(results: CARResults, alpha: float, method: IntervalMethod | None) -> Figures:
+    estimates, fit = results.to_frame().drop(columns="rank"), {"R²": results.rsquared}
+    if estimate_of(results).scores.settings.lambda_ != 0:
+        fit |= {"R² of noise": results.rsquared_null, "Lambda": results.lambda_}
+    notes = estimate_of(results).sample.notes
+    return Figures("CAR scores", estimates, ("importance",), ranked=True, fit=fit, notes=notes)

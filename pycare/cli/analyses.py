@@ -33,7 +33,13 @@ def analyse(args: Namespace) -> Analysis:
 
 def _car(args: Namespace) -> Analysis:
     _require(args, "select", before=["alpha", "k"])
-    results = _model(CAR, args).fit(lambda_=args.lambda_, diagonal=args.diagonal, null=args.null)
+    _check_by(args, ["select", "plot_kind", "check_r"])
+    read = _data(args)
+    labels, aside = _row_labels(read[0].table, args)
+    model = _model(CAR, args, read, aside)
+    results = model.fit(lambda_=args.lambda_, diagonal=args.diagonal, null=args.null)
+    if args.by is not None:
+        return Analysis(results.by(labels["by"]), None, {})
     return _scored(results, args)
 
 
@@ -57,16 +63,19 @@ def _scored(results: Any, args: Namespace) -> Analysis:
 def _relimp(args: Namespace) -> Analysis:
     _require(args, "bootstrap", before=["alpha", "interval", "clusters", "strata"])
     _check_one_report(args)
+    _check_by(args, ["dominance", "commonality", "check_r"])
     groups = dict(args.group or [])
     if len(groups) < len(args.group or []):
         raise InputError("--group gives the same name twice")
     read = _data(args)
-    design, aside = _sampling_design(read[0].table, args)
+    design, aside = _row_labels(read[0].table, args)
     model = _model(FAMILIES[args.family], args, read, aside, always=args.always, groups=groups)
     seed = RSeed(args.seed)
     results = model.fit(
         args.metrics, normalize=args.normalize, method=args.method, rng=seed, measure=args.measure
     )
+    if args.by is not None:
+        results = results.by(design.pop("by"))
     boot = None if args.bootstrap is None else results.bootstrap(args.bootstrap, rng=seed, **design)
     if args.dominance:
         results = (boot or results).dominance()
@@ -90,14 +99,21 @@ def _check_one_report(args: Namespace) -> None:
         raise InputError("--dominance gives no intervals, so it takes no --alpha or --interval")
 
 
-def _sampling_design(data: pd.DataFrame, args: Namespace) -> tuple[dict[str, pd.Series], set[str]]:
-    """The clusters and strata, and those of their columns that are no variables of the model."""
-    flags = {flag: name for flag in ("clusters", "strata") if (name := getattr(args, flag))}
+def _check_by(args: Namespace, excluded: list[str]) -> None:
+    for flag in excluded:
+        if args.by is not None and getattr(args, flag):
+            raise InputError(f"--by does not go with --{flag.replace('_', '-')}")
+
+
+def _row_labels(data: pd.DataFrame, args: Namespace) -> tuple[dict[str, pd.Series], set[str]]:
+    """The clusters, strata and segments, and those of their columns that the model lacks."""
+    given = {flag: getattr(args, flag, None) for flag in ("clusters", "strata", "by")}
+    flags = {flag: name for flag, name in given.items() if name is not None}
     design = {flag: data[_columns(data, [name], f"--{flag}")[0]] for flag, name in flags.items()}
 
     def is_named(name: str) -> bool:
         in_formula = re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", args.formula or "")
-        return bool(in_formula) or name == args.target
+        return bool(in_formula) or name in [args.target, *(getattr(args, "covariates", None) or [])]
 
     return design, {name for name in flags.values() if not is_named(name)}
 

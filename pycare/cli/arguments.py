@@ -98,6 +98,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--start", choices=get_args(Start), default="pair", help="(default: pair)")
     add("--pair-search", choices=get_args(PairSearch), default="auto", help="(default: auto)")
 
+    for each in (car, relimp):
+        add = each.add_argument_group("segments").add_argument
+        add("--by", metavar="NAME", help="repeat the analysis for each value of this column")
     for each in (car, cat, relimp, rc):
         _add_reading_and_writing(each)
     return parser

@@ -68,7 +68,7 @@ class RandomIntercept(NamedTuple):
 
     design: Design
     reml: bool
-    marginal_rsquared: float  # of somebody else's fit
+    marginal_rsquared: float | None = None  # of somebody else's fit
 
 
 AnyModel = Design | Generalised | RandomIntercept

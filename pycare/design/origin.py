@@ -53,18 +53,24 @@ class Origin:
         used = rows if self.used is None else self.used[rows]
         return replace(self, used=used, labels=None if self.labels is None else self.labels[rows])
 
-    def read_labels(self, labels: Data, argument: str) -> np.ndarray:
-        """A label for each row used: from one for each row given or used, or a column's name."""
+    def column(self, labels: Data, argument: str) -> Data:
+        """The labels as they are, or the column of the formula's data that they name."""
         if isinstance(labels, str):
             labels = self._column(labels, argument)
+        return labels
+
+    def read_labels(self, labels: Data, argument: str, *, gaps: bool = False) -> np.ndarray:
+        """A label for each row used: from one for each row given or used, or a column's name."""
+        labels = self.column(labels, argument)
         values, index = self._one_column(labels, argument), row_labels(labels)
         rows = self._rows_among(len(values), index, argument)
         values, index = values[rows], None if index is None else index[rows]
         known = shared_labels({"the data": self.labels, argument: index})
-        if (gaps := pd.isna(values)).any():
+        if not gaps and (absent := pd.isna(values)).any():
             names = pd.RangeIndex(len(values)) if known is None else known
             raise InputError(
-                f"{argument} has no label in row {listing(names[gaps], most=5)}", argument=argument
+                f"{argument} has no label in row {listing(names[absent], most=5)}",
+                argument=argument,
             )
         return values
 

@@ -29,6 +29,7 @@ class SampledShapley:
     seed: int
     n_blocks: int
     covariance: FloatArray  # of the estimated shares
+    tolerance: float  # as it was asked for
 
     @classmethod
     def draw(
@@ -53,7 +54,7 @@ class SampledShapley:
                     ResamplingWarning,
                 )
                 break
-        return cls(seed, n, covariance), (origin + total / n)[None]
+        return cls(seed, n, covariance, tolerance), (origin + total / n)[None]
 
     @property
     def n_orderings(self) -> int:

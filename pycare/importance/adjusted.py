@@ -52,6 +52,11 @@ class Adjusted(Measure):
     def value(self, players: Players) -> SubsetValue:
         return _AdjustedValue(self.rsquared.value(players), players, self.n)
 
+    def on(self, sample: Sample) -> Measure:
+        rsquared = self.rsquared.on(sample)
+        rsquared.check(sample)
+        return least_squares_measure(rsquared, "adjusted", sample)
+
     def full_slopes(self) -> FloatArray | None:
         return self.rsquared.full_slopes()
 

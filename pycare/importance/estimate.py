@@ -15,12 +15,12 @@ from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.codebook import Codebook, carried_labels
 from pycare.design.covariance import read_covariance
 from pycare.design.design import Design
+from pycare.design.estimable import estimable
 from pycare.design.models import AnyModel, Generalised
 from pycare.design.sample import Sample, SampleEstimate
 from pycare.games.pmvd import check_pmvd_size
 from pycare.games.sampled import SampledShapley
 from pycare.games.shapley import ExactShapley
-from pycare.importance.estimable import estimable
 from pycare.importance.function import UserValue, ValueFunction
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
@@ -160,7 +160,9 @@ class Problem:
         tolerance: float = 1e-3,
         rng: Rng = None,
         measure_name: str | None = None,
+        seed: int | None = None,
     ) -> ImportanceEstimate:
+        """`seed` is that of sampled orderings, if it was drawn from an `rng` before."""
         check_choice("method", method, ("exact", "sampled"))
         players, chosen = self.players, checked_metrics(metrics)
         if method == "sampled" and "lmg" not in chosen:
@@ -177,7 +179,7 @@ class Problem:
         measure.check_metrics(chosen)
         value, known_lmg = measure.value(players), None
         if method == "sampled":
-            seed = int(as_stream(rng).integers(2**31, size=1)[0])
+            seed = int(as_stream(rng).integers(2**31, size=1)[0]) if seed is None else seed
             bound = check_fraction("tolerance", tolerance, closed=False)
             lmg, known_lmg = SampledShapley.draw(value, seed, bound)
         decomposition = Decomposition(players, chosen, bool(normalize), lmg)

@@ -89,6 +89,9 @@ class PseudoRSquared(Refitted):
     def whole_on_axis(self) -> str:
         return "the null deviance" if self.kind == "deviance" else f"a perfect {self.symbol}"
 
+    def on(self, sample: Sample) -> Self:
+        return replace(self.of(Generalised(sample.design, self.family), sample), kind=self.kind)
+
     def choose(self, name: str, sample: Sample) -> Self:
         if name in PSEUDO_RSQUARED and name != "deviance" and not self.family.has_likelihood:
             raise InputError(

@@ -52,6 +52,11 @@ class LeastSquares(Measure):
         scale = np.append(moments.scaling.scale, moments.rows.y_scaling.scale)
         return cls(correlations, scale * moments.rows.bessel, moments)
 
+    def on(self, sample: Sample) -> Self:
+        if self.moments is not None:
+            self.moments.fingerprint.check()
+        return self.of(sample.design)
+
     def choose(self, name: str, sample: Sample) -> Measure:
         return least_squares_measure(self, name, sample)
 

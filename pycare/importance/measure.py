@@ -105,6 +105,10 @@ class Measure(ABC):
         """The same model under the measure of this name."""
         raise InputError(f"the only measure of this model is its {self.symbol}", argument="measure")
 
+    def on(self, sample: Sample) -> "Measure":
+        """The same model under the same measure, fitted to some of its rows."""
+        raise NotImplementedError
+
     def keeping(self, value: SubsetValue) -> Self:
         """The measure as an estimate holds it, once this value has given the shares."""
         return self

@@ -42,13 +42,16 @@ class MarginalRSquared(Refitted):
         (ours,), theirs = full.marginal_rsquared, model.marginal_rsquared
         if np.isnan(ours):
             raise _no_residual("the full model")
-        if not abs(ours - theirs) <= _MAX_GAP:
+        if theirs is not None and not abs(ours - theirs) <= _MAX_GAP:
             raise InputError(
                 f"the fit has a marginal R² of {theirs:.4f}, and the optimum on its data has "
                 f"{ours:.4f}: it did not converge (try method='powell'), or its data were changed "
                 "afterwards"
             )
         return replace(measure, slopes=full.beta[0, 1:])
+
+    def on(self, sample: Sample) -> Self:
+        return self.of(RandomIntercept(sample.design, self.reml), sample)
 
     def choose(self, name: str, sample: Sample) -> Self:
         check_measure(name, ["marginal"], "a mixed model")

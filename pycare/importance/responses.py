@@ -40,6 +40,9 @@ class JointRSquared(Measure):
         data = _Responses(design)
         return cls(data.matrices(np.ones((1, design.nobs), dtype=np.intp))[0], data)
 
+    def on(self, sample: Sample) -> Self:
+        return self.of(sample)
+
     def choose(self, name: str, sample: Sample) -> Measure:
         return least_squares_measure(self, name, sample)
 

@@ -1,7 +1,7 @@
 """Labelled shares of R²."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,19 @@ from pycare.games.sampled import SampledShapley
 from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.commonality_results import CommonalityResults
 from pycare.importance.dominance_results import DominanceResults
+from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.metrics import Metric, differences_of, ranks_of
 from pycare.importance.plots import plot_shares
 from pycare.importance.pooled_results import PooledResults
 from pycare.importance.resample import bootstrap
+from pycare.importance.segments import shares_by
 from pycare.importance.shares import E_co, Shares
 from pycare.importance.summary import shares_summary
 from pycare.importance.transforms import CommonalityEstimate, DominanceEstimate, signs_of
 from pycare.report.labels import GivenLabels
 from pycare.report.summary import Summary
 from pycare.resampling.streams import Rng
+from pycare.segments.results import SegmentResults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -111,6 +114,23 @@ class RelativeImportanceResults(Shares[E_co]):
         boot = bootstrap(self._estimate, n_resamples, bool(fixed), rng, clusters, strata)
         return (PooledResults if boot.imputations else BootstrapResults)(boot)
 
+    def by(self, labels: Data) -> SegmentResults:
+        """The same decomposition in each segment of the rows, such as each region.
+
+        Parameters
+        ----------
+        labels
+            A label for each row, or the name of a column of the formula's data. A term that is
+            constant within every segment, as that column is, is left out. Rows without a label
+            are in no segment, and a warning counts them.
+
+        Returns
+        -------
+        SegmentResults
+            One table and one plot. It names any segment that cannot be fitted, with the reason.
+        """
+        return SegmentResults(shares_by(self._estimate, labels, self._of_segment))
+
     def to_frame(self) -> pd.DataFrame:
         """`importance`, and with sampled orderings `bse` as the column lmg_se."""
         frame = self.importance.rename_axis(columns=None)
@@ -167,3 +187,6 @@ class RelativeImportanceResults(Shares[E_co]):
             The axes drawn on.
         """
         return plot_shares(self._estimate, None, "", ax, metric, top, self._labeller(labels))
+
+    def _of_segment(self, estimate: ImportanceEstimate) -> "RelativeImportanceResults[Any]":
+        return RelativeImportanceResults(estimate)

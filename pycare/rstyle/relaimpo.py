@@ -1,8 +1,10 @@
 """The functions of R's relaimpo package."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from functools import wraps
+from inspect import signature
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -25,6 +27,8 @@ from pycare.report.results import estimate_of
 from pycare.resampling.streams import Rng
 from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults, RelimpResults
 
+P = ParamSpec("P")
+R = TypeVar("R")
 Bty = Literal["perc", "basic", "norm", "bca", "t"]
 BTY_OF: dict[str, Bty] = {
     "percentile": "perc",
@@ -36,8 +40,25 @@ BTY_OF: dict[str, Bty] = {
 _METHOD_OF: dict[str, Any] = {bty: method for method, bty in BTY_OF.items()}
 
 
+def _refusing_interval_options(function: Callable[P, R]) -> Callable[P, R]:
+    """Say where an argument of `booteval_relimp` belongs. Python refuses any other stranger."""
+
+    @wraps(function)
+    def checked(*args: P.args, **options: P.kwargs) -> R:
+        for name in options:
+            if name in signature(booteval_relimp).parameters and name != "bootrun":
+                raise InputError(
+                    f"{name} is an argument of booteval_relimp, which makes the intervals: write "
+                    f"booteval_relimp(boot_relimp(...), {name}=...)",
+                    argument=name,
+                )
+        return function(*args, **options)
+
+    return checked
+
+
 def calc_relimp(
-    obj: Any,
+    obj: Any = None,
     data: Data = None,
     *,
     type: Metric | Iterable[Metric] = "lmg",
@@ -48,6 +69,7 @@ def calc_relimp(
     weights: Data = None,
     rank: bool = True,
     diff: bool = False,
+    formula: str | None = None,
 ) -> RelimpResults[ImportanceEstimate]:
     """Each term's share in R². Incomplete rows are dropped, with a warning.
 
@@ -64,6 +86,8 @@ def calc_relimp(
         Names for a list of groups.
     rank, diff
         Whether the summary shows the ranks, and the differences.
+    formula
+        Another name for `obj`, as in R's ``calc.relimp(formula = y ~ x, data = d)``.
 
     Returns
     -------
@@ -82,6 +106,9 @@ def calc_relimp(
     Grömping, U. (2006). Relative importance for linear regression in R: the package relaimpo.
     Journal of Statistical Software 17(1).
     """
+    if (obj is None) == (formula is None):
+        raise InputError("give the model once: as the first argument, or as formula=")
+    obj = formula if obj is None else obj
     groups = with_names(groups, groupnames)
     if data is None and not is_fitted(obj) and _is_covariance(obj):
         if weights is not None:
@@ -99,8 +126,9 @@ def calc_relimp(
     return RelimpResults(replace(problem.solve(type, rela), shown=Shown(bool(rank), bool(diff))))
 
 
+@_refusing_interval_options
 def boot_relimp(
-    obj: Any,
+    obj: Any = None,
     data: Data = None,
     *,
     b: int = 1000,
@@ -116,12 +144,13 @@ def boot_relimp(
     diff: bool = True,
     clusters: Data = None,
     strata: Data = None,
+    formula: str | None = None,
 ) -> BootstrapResults:
     """The shares of `calc_relimp` on bootstrap resamples.
 
     Parameters
     ----------
-    obj, data, type, rela, always, groups, groupnames, weights
+    obj, data, type, rela, always, groups, groupnames, weights, formula
         As for `calc_relimp`. A covariance matrix cannot be resampled.
     b
         The number of resamples.
@@ -161,6 +190,7 @@ def boot_relimp(
         groups=groups,
         groupnames=groupnames,
         weights=weights,
+        formula=formula,
     )
     boot = bootstrap(estimate_of(point), b, bool(fixed), rng, clusters, strata)
     return BootstrapResults(replace(boot, shown=Shown(bool(rank), bool(diff))))

@@ -1,5 +1,6 @@
 """Relative-importance results under the names of R's slots."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +13,7 @@ from pycare.importance.dominance_results import DominanceResults
 from pycare.importance.estimate import ImportanceEstimate
 from pycare.importance.metrics import Metric
 from pycare.importance.results import RelativeImportanceResults
+from pycare.importance.segments import share_figures
 from pycare.importance.shares import E_co
 from pycare.importance.summary import (
     bootstrap_summary,
@@ -25,6 +27,8 @@ from pycare.report.results import estimate_of
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.intervals import IntervalMethod
+from pycare.rstyle.relimp_slots import bootstrap_slots, point_slots
+from pycare.segments.figures import Figures, figures_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,30 +47,23 @@ class BootEvalEstimate(ImportanceEstimate):
         return replace(super().without_data(), boot=self.boot.without_data())
 
 
-def _slots(metric: str) -> tuple[Any, Any, Any]:
-    def slot(field: str) -> property:
-        def get(results: "RelimpResults[Any]") -> pd.Series:
-            if metric not in estimate_of(results).metrics:
-                raise AttributeError(f"{metric} was not computed: add it to type")
-            return getattr(results, field)[metric]
-
-        return property(get, doc=f"The {metric} column of `{field}`.")
-
-    return slot("importance"), slot("ranks"), slot("differences")
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class RelimpResults(RelativeImportanceResults[E_co]):
     """`RelativeImportanceResults` with R's names as well, from `calc_relimp`."""
 
-    lmg, lmg_rank, lmg_diff = _slots("lmg")
-    pmvd, pmvd_rank, pmvd_diff = _slots("pmvd")
-    last, last_rank, last_diff = _slots("last")
-    first, first_rank, first_diff = _slots("first")
-    betasq, betasq_rank, betasq_diff = _slots("betasq")
-    pratt, pratt_rank, pratt_diff = _slots("pratt")
-    genizi, genizi_rank, genizi_diff = _slots("genizi")
-    car, car_rank, car_diff = _slots("car")
+    lmg, lmg_rank, lmg_diff = point_slots("lmg")
+    pmvd, pmvd_rank, pmvd_diff = point_slots("pmvd")
+    last, last_rank, last_diff = point_slots("last")
+    first, first_rank, first_diff = point_slots("first")
+    betasq, betasq_rank, betasq_diff = point_slots("betasq")
+    pratt, pratt_rank, pratt_diff = point_slots("pratt")
+    genizi, genizi_rank, genizi_diff = point_slots("genizi")
+    car, car_rank, car_diff = point_slots("car")
+
+    @property
+    def namen(self) -> list[Hashable]:
+        """The name of the response, and then those of the terms that have a share."""
+        return [self._estimate.sample.endog_name, *self._terms()]
 
     @property
     def R2(self) -> float:
@@ -128,10 +125,42 @@ class RelimpResults(RelativeImportanceResults[E_co]):
         summary = shares_summary(self._estimate, self.to_frame(), top, more)
         return self._presented(summary, labels, digits)
 
+    def _of_segment(self, estimate: ImportanceEstimate) -> "RelimpResults[Any]":
+        return RelimpResults(estimate)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BootEvalResults(RelimpResults[BootEvalEstimate]):
     """The estimates of `RelimpResults` with their intervals, from `booteval_relimp`."""
+
+    lmg_lower, lmg_upper, lmg_boot = bootstrap_slots("lmg", "shares")
+    lmg_rank_lower, lmg_rank_upper, lmg_rank_boot = bootstrap_slots("lmg", "ranks")
+    lmg_diff_lower, lmg_diff_upper, lmg_diff_boot = bootstrap_slots("lmg", "differences")
+    pmvd_lower, pmvd_upper, pmvd_boot = bootstrap_slots("pmvd", "shares")
+    pmvd_rank_lower, pmvd_rank_upper, pmvd_rank_boot = bootstrap_slots("pmvd", "ranks")
+    pmvd_diff_lower, pmvd_diff_upper, pmvd_diff_boot = bootstrap_slots("pmvd", "differences")
+    last_lower, last_upper, last_boot = bootstrap_slots("last", "shares")
+    last_rank_lower, last_rank_upper, last_rank_boot = bootstrap_slots("last", "ranks")
+    last_diff_lower, last_diff_upper, last_diff_boot = bootstrap_slots("last", "differences")
+    first_lower, first_upper, first_boot = bootstrap_slots("first", "shares")
+    first_rank_lower, first_rank_upper, first_rank_boot = bootstrap_slots("first", "ranks")
+    first_diff_lower, first_diff_upper, first_diff_boot = bootstrap_slots("first", "differences")
+    betasq_lower, betasq_upper, betasq_boot = bootstrap_slots("betasq", "shares")
+    betasq_rank_lower, betasq_rank_upper, betasq_rank_boot = bootstrap_slots("betasq", "ranks")
+    betasq_diff_lower, betasq_diff_upper, betasq_diff_boot = bootstrap_slots(
+        "betasq", "differences"
+    )
+    pratt_lower, pratt_upper, pratt_boot = bootstrap_slots("pratt", "shares")
+    pratt_rank_lower, pratt_rank_upper, pratt_rank_boot = bootstrap_slots("pratt", "ranks")
+    pratt_diff_lower, pratt_diff_upper, pratt_diff_boot = bootstrap_slots("pratt", "differences")
+    genizi_lower, genizi_upper, genizi_boot = bootstrap_slots("genizi", "shares")
+    genizi_rank_lower, genizi_rank_upper, genizi_rank_boot = bootstrap_slots("genizi", "ranks")
+    genizi_diff_lower, genizi_diff_upper, genizi_diff_boot = bootstrap_slots(
+        "genizi", "differences"
+    )
+    car_lower, car_upper, car_boot = bootstrap_slots("car", "shares")
+    car_rank_lower, car_rank_upper, car_rank_boot = bootstrap_slots("car", "ranks")
+    car_diff_lower, car_diff_upper, car_diff_boot = bootstrap_slots("car", "differences")
 
     @property
     def bse(self) -> pd.Series:
@@ -254,3 +283,11 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
         ]
         frame = pd.concat(frames).sort_index(kind="stable")
         return frame[frame["metric"].isin(self._estimate.selected)].reset_index(drop=True)
+
+
+@figures_of.register
+def _(results: BootEvalResults, alpha: float, method: IntervalMethod | None) -> Figures:
+    """The intervals are those that were evaluated, at their highest level."""
+    estimate = estimate_of(results)
+    figures = share_figures(estimate.boot, 1 - max(estimate.levels), estimate.method)
+    return replace(figures, usual=estimate.selected)

@@ -20,6 +20,8 @@ from statsmodels.iolib.summary import Summary
 
 import pycare
 from pycare import CAR, RC, RelativeImportance, RSeed
+from pycare.rbridge.relaimpo.slots import interval_slots
+from pycare.report.results import estimate_of
 from r_reference.cases import CASES
 from r_reference.independent import by_orderings, loo_error, two_structures
 from tests.helpers import assert_close, literal_car, literal_cat, problem
@@ -59,6 +61,7 @@ def make_all(n=60):
         .bootstrap(60, rng=1),
         pycare.calc_relimp(y, X, type=METRICS, diff=True),
         pycare.booteval_relimp(boot),
+        shares.by(np.arange(n) % 2),
         RC(y, X).fit(),
         pycare.causal_criterion(*(X[name] for name in NAMES[:3]), n_resamples=100, rng=1),
     ]
@@ -197,6 +200,10 @@ COMPARED_AS = {
     "diff_intervals": "lmg diff lower",
     "param": "cutoff",
 } | {f"{m}_{kind}": f"{m} {kind}" for m in METRICS for kind in ("rank", "diff")}
+BOOT_SLOTS = [
+    f"{of}_{part}" for of in ("", "_rank", "_diff") for part in ("lower", "upper", "boot")
+]
+COMPARED_AS |= {m + slot: (m + slot).replace("_", " ") for m in METRICS for slot in BOOT_SLOTS}
 
 
 def car_fields(y, X):
@@ -251,7 +258,13 @@ def importance_fields(y, X):
     within = ALL["PooledResults"].replicates["lmg"].groupby(np.arange(120) // 60).var().mean()
     signs = {"signs": np.sign(np.linalg.lstsq(X.assign(one=1), y)[0][:4])}
     exact = signs | {"bse": np.zeros(4)}  # no ordering was sampled
+    halves = [by_orderings(dict(X[k::2].items()), y[k::2]) for k in (0, 1)]
+    segments = pd.DataFrame(dict(enumerate(halves))).loc[ALL["SegmentResults"].estimates.index]
+    # R has no pmvd. Its slots come from the code that gives those of the other metrics.
+    in_r = interval_slots(estimate_of(ALL["BootEvalResults"]))
+    evaluated |= {f"pmvd{slot}": in_r[f"pmvd{slot}".replace("_", ".")] for slot in BOOT_SLOTS}
     return {
+        "SegmentResults": {"estimates": segments},
         "RelativeImportanceResults": exact,
         "RelimpResults": exact | pmvd,
         "BootstrapResults": {"bse": bse, "n_resamples": 60, "n_singular": 0},

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pycare.core.errors import InputError, listing
+from pycare.core.types import IntArray
 from pycare.design.design import Design
 from pycare.design.factors import Term
 from pycare.design.fitted_terms import KnownTerms
@@ -28,10 +29,16 @@ def estimable(design: Design) -> Design:
         "Left out, since an unused level or an empty cell leaves nothing to estimate: "
         f"{listing(design.names[sorted(dropped)])}."
     )
+    return with_only(design, kept, note)
+
+
+def with_only(design: Design, kept: IntArray, note: str) -> Design:
+    """The design of some of the columns, with a note on why the others were left out."""
+    coding = design.coding and KnownTerms.among(design.coding.terms(), kept.tolist())
     return replace(
         design,
         exog=design.exog.take(columns=kept),
-        coding=KnownTerms.among(terms, kept.tolist()),
+        coding=coding,
         given=design.given and replace(design.given, estimable=kept),
         notes=(*design.notes, note),
     )

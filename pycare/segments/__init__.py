@@ -1,0 +1,1 @@
+"""One analysis for each segment of the rows, and results side by side."""

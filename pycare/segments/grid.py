@@ -1,0 +1,94 @@
+"""The figures of several results, lined up by term."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.errors import InputError, listing
+from pycare.core.options import check_choice, check_fraction
+from pycare.resampling.intervals import IntervalMethod
+from pycare.segments.estimate import SegmentsEstimate
+from pycare.segments.figures import Figures, figures_of
+
+Part = Literal["estimate", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    estimate: SegmentsEstimate
+    figures: dict[Hashable, Figures]  # of the segments that were fitted
+    metrics: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        estimate: SegmentsEstimate,
+        metric: str | None = None,
+        alpha: float = 0.05,
+        method: IntervalMethod | None = None,
+    ) -> "Grid":
+        alpha = check_fraction("alpha", alpha, closed=False)
+        figures = {k: figures_of(results, alpha, method) for k, results in estimate.fitted.items()}
+        (name, first), *others = figures.items()
+        for other_name, other in others:
+            if other.kind != first.kind:
+                raise InputError(
+                    f"the results must be of one kind, but {listing([name])} holds {first.kind} "
+                    f"and {listing([other_name])} holds {other.kind}"
+                )
+        shared = [str(m) for m in first.estimates if all(m in each.estimates for _, each in others)]
+        if metric is not None:
+            check_choice("metric", metric, shared)
+        metrics = tuple(m for m in (first.usual if metric is None else [metric]) if m in shared)
+        if not metrics:
+            raise InputError("the results have no metric in common")
+        return cls(estimate, figures, metrics)
+
+    @property
+    def first(self) -> Figures:
+        return next(iter(self.figures.values()))
+
+    @property
+    def intervals(self) -> str | None:
+        """How the limits were found; None if there are none."""
+        kinds = dict.fromkeys(each.intervals for each in self.figures.values() if each.intervals)
+        return "; ".join(kinds) or None
+
+    @cached_property
+    def terms(self) -> pd.Index:
+        """Those of any segment: by their mean importance, or else as they come."""
+        first, *others = (each.estimates.index for each in self.figures.values())
+        terms = first.append(others).unique().rename("term")
+        if not self.first.ranked:
+            return terms
+        metric = self.metrics[0] if self.metrics[0] in self.first.usual else self.first.usual[0]
+        columns = [each.estimates[metric].reindex(terms) for each in self.figures.values()]
+        return terms[np.argsort(-np.nan_to_num(columns).sum(axis=0), kind="stable")]
+
+    def wide(self, metric: str, part: Part = "estimate") -> pd.DataFrame:
+        """Terms x segments, with NaN where a segment has no such figure."""
+        values = np.full((len(self.terms), len(self.estimate.segments)), np.nan)
+        for k, label in enumerate(self.estimate.segments):
+            if each := self.figures.get(label):
+                lower, upper = each.limits or (None, None)
+                frame = {"estimate": each.estimates, "lower": lower, "upper": upper}[part]
+                if frame is not None:
+                    values[:, k] = frame[metric].reindex(self.terms)
+        labels = pd.Index(list(self.estimate.segments), name="segment", tupleize_cols=False)
+        return pd.DataFrame(values, self.terms.copy(), labels)
+
+    def tidy(self) -> pd.DataFrame:
+        parts: list[Part] = ["estimate", "lower", "upper"] if self.intervals else ["estimate"]
+        frames = []
+        for metric in self.metrics:
+            wide = {part: self.wide(metric, part).to_numpy() for part in parts}
+            for k, (label, segment) in enumerate(self.estimate.segments.items()):
+                columns: dict[str, object] = {"segment": [label] * len(self.terms)}
+                columns |= {"nobs": segment.nobs, "metric": metric, "term": self.terms}
+                columns |= {part: values[:, k] for part, values in wide.items()}
+                frames.append(pd.DataFrame(columns | {"problem": segment.problem or ""}))
+        return pd.concat(frames, ignore_index=True)
