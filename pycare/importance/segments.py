@@ -15,6 +15,7 @@ from pycare.importance.bootstrap import BootstrapEstimate
 from pycare.importance.dominance_results import DominanceResults
 from pycare.importance.estimate import ImportanceEstimate, Problem
 from pycare.importance.imputations import ImputedProblem
+from pycare.importance.metrics import SUM_TO_RSQUARED
 from pycare.importance.players import Players, players_of
 from pycare.importance.shares import Shares
 from pycare.importance.summary import model_notes, resampling_notes
@@ -112,7 +113,7 @@ def share_figures(
         ranked=True,
         fractions=measure.is_fraction or normalized,
         normalized=normalized,
-        whole="the metric's total" if normalized else measure.whole_on_axis,
+        whole=_whole(estimate),
         fit={measure.symbol: estimate.rsquared},
         notes=tuple(notes),
     )
@@ -126,3 +127,10 @@ def share_figures(
         intervals=f"{100 * (1 - alpha):g}% {method}",
         notes=(*notes, *resampling_notes(estimate, method)),
     )
+
+
+def _whole(estimate: ImportanceEstimate) -> str:
+    if not estimate.decomposition.normalize:
+        return estimate.measure.whole_on_axis
+    adds_up = set(estimate.metrics) <= set(SUM_TO_RSQUARED) and not estimate.players.always
+    return estimate.measure.symbol if adds_up else "the metric's total"

@@ -100,7 +100,8 @@ def resample_segments(
 
 
 def problem_of(label: Hashable, segment: Segment) -> str:
-    return f"segment {listing([label])}, {segment.problem}"
+    state, _, reason = str(segment.problem).partition(": ")
+    return f"segment {listing([label])} ({state}): {reason}"
 
 
 def _naming(label: Hashable, compute: Callable[[], AnyResults]) -> AnyResults:

@@ -154,7 +154,7 @@ def test_intervals_are_those_of_each_segments_bootstrap(d):
 @pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
 def test_a_segment_that_cannot_be_resampled_keeps_its_estimates(d):
     segments = shares("y ~ a + b", d).fit().by("region")
-    with pytest.warns(ResamplingWarning, match="'East', no intervals"):
+    with pytest.warns(ResamplingWarning, match="'East' .no intervals"):
         boot = segments.bootstrap(50, rng=1, clusters=d.shop.mask(d.region == "East", 0))
     assert_close(boot.estimates, segments.estimates)
 
