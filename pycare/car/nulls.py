@@ -6,17 +6,21 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
+from pycare.core.spelling import setting
 from pycare.core.types import FloatArray, IntArray
 from pycare.fdr.saddlepoint import REFINED_BELOW, Cumulants
 from pycare.shrinkage.whitener import Whitener, decorrelated_batches
 
 NullName = Literal["beta", "saddlepoint"]
 
-NOT_NORMAL = (
-    "the response and some columns that pass are far from normal, so their p-values are too small "
-    'and they may be false discoveries: use fit(null="saddlepoint")'
-)
 _MOST_EXAMINED = 500
+
+
+def not_normal() -> str:
+    return (
+        "the response and some columns that pass are far from normal, so their p-values are too "
+        f"small and they may be false discoveries: use {setting('null', 'saddlepoint', 'fit({})')}"
+    )
 
 
 def saddlepoint_pvalues(whitener: Whitener, y: FloatArray, beta_pvalues: FloatArray) -> FloatArray:

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
 
-from pycare.car.nulls import NOT_NORMAL, NullName, TailShape, saddlepoint_pvalues
+from pycare.car.nulls import NullName, TailShape, not_normal, saddlepoint_pvalues
 from pycare.core.errors import DataUnavailableError, InputError, listing
 from pycare.core.options import check_choice, check_intensity
 from pycare.core.types import BoolArray, FloatArray, IntArray
@@ -146,7 +146,7 @@ class Scores(Ranking):
             return ()
         # Where false discoveries begin: a column far beyond it passes under any null.
         cutoff = max(self.pvalues[kept].max(), 0.05 * len(kept) / np.count_nonzero(self.varies))
-        return (NOT_NORMAL,) if self._tail_shape.distorts(kept, cutoff) else ()
+        return (not_normal(),) if self._tail_shape.distorts(kept, cutoff) else ()
 
     def doubts_about_discoveries(self) -> tuple[str, ...]:
         """The doubts about what the default rule would keep."""

@@ -17,7 +17,7 @@ STANDARDISED = (
 BY_VARIANCE = (
     "the selection is explained by variance alone: most of its columns are among those of lowest "
     "variance, and no more correlated with the response than chance allows. The causal criterion "
-    "needs noise of equal variance in common units: compare causal_weight=0"
+    "needs noise of equal variance in common units"
 )
 _LOW_SHARE, _LEVEL = 0.25, 0.01
 

@@ -18,6 +18,7 @@ from pycare.core.errors import (
 )
 from pycare.core.limits import check_memory
 from pycare.core.options import check_choice, check_count, check_fraction
+from pycare.core.spelling import setting
 from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
 from pycare.design.design import Design
@@ -137,7 +138,7 @@ def warn_about_variances(data: Candidates, settings: Settings, path: Path) -> st
     if data.look_standardised():
         doubt = STANDARDISED
     elif explained_by_variance(path.columns, data.sd_ratio, data.correlations, len(data.y)):
-        doubt = BY_VARIANCE
+        doubt = f"{BY_VARIANCE}: compare {setting('causal_weight', 0)}"
     else:
         return None
     warn(doubt, AssumptionWarning)
@@ -174,7 +175,9 @@ def checked_settings(
     check_memory(3 * n * p, f"RC on {n:,} x {p:,} values", "prescreen the columns")
     if exhaustive and start == "pair":
         check_memory(
-            12 * p * p, f"searching all pairs of {p:,} columns", 'use pair_search="screened"'
+            12 * p * p,
+            f"searching all pairs of {p:,} columns",
+            f"use {setting('pair_search', 'screened')}",
         )
     weight = check_fraction("causal_weight", causal_weight)
     return Settings(min(5, most) if k is None else int(k), weight, start, exhaustive)

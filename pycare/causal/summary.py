@@ -5,6 +5,7 @@ from pycare.causal.estimate import RCEstimate
 from pycare.causal.forward import N_SCREENED
 from pycare.causal.triplet_estimate import TripletEstimate
 from pycare.core.errors import listing
+from pycare.core.spelling import setting
 from pycare.report.cells import Name
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
@@ -52,7 +53,7 @@ def _selection_notes(estimate: RCEstimate) -> list[str]:
     if len(estimate.flagged):
         notes.append(
             f"In the pair, {listing(estimate.flagged)} adds no relevance to the other member and "
-            'may be pure noise: compare start="single".'
+            f"may be pure noise: compare {setting('start', 'single')}."
         )
     for reason in dict.fromkeys(path.skipped.values()):
         columns = [j for j, why in path.skipped.items() if why == reason]

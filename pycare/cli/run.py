@@ -14,6 +14,7 @@ from pycare.cli.rendering import check_output, check_plot_kind, draw, render, re
 from pycare.cli.study import is_plink
 from pycare.cli.writing import show, write_files
 from pycare.core.errors import BridgeError, InputError, PycareWarning, Reason
+from pycare.core.spelling import as_flags
 from pycare.rbridge import compare
 
 # The library's messages speak of its arguments. These name the flags that mend the same faults.
@@ -23,7 +24,6 @@ _HINTS: dict[Reason | None, str] = {
     "identifier": "see --drop and --factor",
     "missing_value": "--missing drop leaves out incomplete rows",
     "constant_column": "see --drop",
-    "too_many_terms": "here: --method sampled",
 }
 _SUCCESS, _DIFFERS_FROM_R, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
 
@@ -35,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", PycareWarning)
             args = build_parser().parse_args(argv)
-            status = _run(args)
+            with as_flags(vars(args)):
+                status = _run(args)
     except BrokenPipeError:  # the reader has seen enough
         return _SUCCESS
     except KeyboardInterrupt:

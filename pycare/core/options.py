@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 
 from pycare.core.errors import InputError, listing
+from pycare.core.spelling import option
 
 
 def did_you_mean(given: object, known: Collection[object]) -> str:
@@ -17,7 +18,7 @@ def did_you_mean(given: object, known: Collection[object]) -> str:
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         known = listing(choices, most=20)
-        raise InputError(f"{name} must be one of {known}, not {value!r}", argument=name)
+        raise InputError(f"{option(name)} must be one of {known}, not {value!r}", argument=name)
 
 
 def check_fraction(name: str, value: object, *, closed: bool = True) -> float:
@@ -27,7 +28,7 @@ def check_fraction(name: str, value: object, *, closed: bool = True) -> float:
         if 0 < number < 1 or (closed and number in (0, 1)):
             return number
     interval = "[0, 1]" if closed else "(0, 1)"
-    raise InputError(f"{name} must be a number in {interval}, not {value!r}", argument=name)
+    raise InputError(f"{option(name)} must be a number in {interval}, not {value!r}", argument=name)
 
 
 def check_count(name: str, value: object, least: int = 1, most: int | None = None) -> int:
@@ -36,7 +37,7 @@ def check_count(name: str, value: object, least: int = 1, most: int | None = Non
         if count >= least and (most is None or count <= most):
             return count
     bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
-    raise InputError(f"{name} must be a whole number {bounds}, not {value}", argument=name)
+    raise InputError(f"{option(name)} must be a whole number {bounds}, not {value}", argument=name)
 
 
 def check_intensity(name: str, value: object) -> float | None:

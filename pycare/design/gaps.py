@@ -2,6 +2,7 @@
 
 from pycare.core.errors import InputError, MissingDataWarning, listing, warn
 from pycare.core.options import check_choice
+from pycare.core.spelling import setting
 from pycare.core.types import BoolArray, Missing
 
 
@@ -9,8 +10,8 @@ def check_missing(missing: Missing, *, fills: bool = False) -> None:
     """Only a model that `fills` takes ``"mean"``."""
     if isinstance(missing, str) and missing == "mean" and not fills:
         raise InputError(
-            "missing='mean' is only for scoring many columns, as CAR does. It shrinks variances "
-            "and correlations, which would bias this method: use 'drop'",
+            f"{setting('missing', 'mean')} is only for scoring many columns, as CAR does. It "
+            "shrinks variances and correlations, which would bias this method: use 'drop'",
             argument="missing",
         )
     check_choice("missing", missing, ("raise", "drop", "mean") if fills else ("raise", "drop"))

@@ -54,7 +54,7 @@ class Sample:
             design.coding,
             layout,
             design,
-            design.notes,
+            (*design.notes, *_note_on_factors(design.coding)),
             cls.of(design.covariates).without_data() if design.covariates else None,
             design.n_filled,
             Codebook.of(design.labels, design.origin.frame if design.origin else None),
@@ -215,6 +215,12 @@ def _as_rows(covariates: Data, names: list[Hashable]) -> Data:
         is_row = all(name in covariates.index for name in names)
         return covariates.to_frame().T.infer_objects() if is_row else covariates
     return [list(covariates)] if len(names) > 1 and np.ndim(covariates) == 1 else covariates
+
+
+def _note_on_factors(coding: Coding | None) -> list[str]:
+    terms = () if coding is None else coding.terms()
+    factors = [term.name for term in terms if term.categorical and len(term.variables) == 1]
+    return [f"Taken as factors: {listing(factors)}."] if factors else []
 
 
 def _require_columns(wanted: pd.Index, present: pd.Index) -> None:

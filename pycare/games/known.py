@@ -6,6 +6,7 @@ import numpy as np
 
 from pycare.core.errors import LimitError
 from pycare.core.progress import progress
+from pycare.core.spelling import setting
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.games.game import Game
 from pycare.games.value import Block, SubsetValue
@@ -20,7 +21,8 @@ def check_costly_size(game: Game) -> None:
     if len(game) > MAX_TERMS:
         raise LimitError(
             f"{len(game)} terms need 2^{len(game)} fits of this model, and the limit is "
-            f'{MAX_TERMS} terms: use fit(method="sampled") for lmg, or group the terms',
+            f"{MAX_TERMS} terms: use {setting('method', 'sampled', 'fit({})')} for lmg, or group "
+            "the terms",
             reason="too_many_terms",
         )
 

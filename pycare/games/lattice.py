@@ -7,6 +7,7 @@ from math import factorial
 import numpy as np
 
 from pycare.core.errors import LimitError
+from pycare.core.spelling import setting
 from pycare.core.types import FloatArray, IntArray
 
 MAX_SUBSETS = 2**19
@@ -50,7 +51,7 @@ def _admissible_subsets(parent_masks: Sequence[int]) -> IntArray:
         if len(masks) > MAX_SUBSETS:
             raise LimitError(
                 f"the interactions and their parents form more than {MAX_SUBSETS:,} submodels, "
-                'the limit of exact lmg: use method="sampled"',
+                f"the limit of exact lmg: use {setting('method', 'sampled')}",
                 reason="too_many_terms",
             )
     return masks

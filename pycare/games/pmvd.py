@@ -7,6 +7,7 @@ P(T) = w(T) / sum over j in T of 1 / P(T without j). The share of j is P(N) / P(
 import numpy as np
 
 from pycare.core.errors import LimitError
+from pycare.core.spelling import setting
 from pycare.core.types import FloatArray, IntArray
 from pycare.games.game import Game
 from pycare.games.value import SubsetValue
@@ -18,7 +19,8 @@ def check_pmvd_size(game: Game) -> None:
     if len(game) > MAX_TERMS:
         raise LimitError(
             f"pmvd of {len(game)} terms must hold 2^{len(game)} submodels, and the limit is "
-            f'{MAX_TERMS} terms: group the terms, or use lmg, if need be with method="sampled"',
+            f"{MAX_TERMS} terms: group the terms, or use lmg, if need be with "
+            f"{setting('method', 'sampled')}",
             reason="too_many_terms",
         )
 

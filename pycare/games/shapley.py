@@ -11,6 +11,7 @@ import numpy as np
 
 from pycare.core.errors import LimitError
 from pycare.core.progress import progress
+from pycare.core.spelling import setting
 from pycare.core.types import FloatArray
 from pycare.games.game import Game
 from pycare.games.lattice import Lattice
@@ -28,7 +29,8 @@ class ExactShapley:
         if g > MAX_TERMS:
             raise LimitError(
                 f"exact lmg of {g} terms needs 2^{g} submodels, and the limit is {MAX_TERMS} "
-                'terms: use RelativeImportance(...).fit(method="sampled"), or group the terms',
+                f"terms: use {setting('method', 'sampled', 'RelativeImportance(...).fit({})')}, "
+                "or group the terms",
                 reason="too_many_terms",
             )
         self._n_outer = max(g - _MAX_INNER, len(game.bound))

@@ -11,6 +11,7 @@ import pandas as pd
 from pycare.core.errors import InputError, listing
 from pycare.core.labels import as_list, locate
 from pycare.core.options import check_choice, check_fraction
+from pycare.core.spelling import setting
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.codebook import Codebook, carried_labels
 from pycare.design.covariance import read_covariance
@@ -166,7 +167,9 @@ class Problem:
         check_choice("method", method, ("exact", "sampled"))
         players, chosen = self.players, checked_metrics(metrics)
         if method == "sampled" and "lmg" not in chosen:
-            raise InputError('method="sampled" is for lmg; the other metrics are always exact')
+            raise InputError(
+                f"{setting('method', 'sampled')} is for lmg; the other metrics are always exact"
+            )
         if "pmvd" in chosen:
             check_pmvd_size(players)
         if "lmg" in chosen and method == "exact" and self.measure:

@@ -12,6 +12,7 @@ from pycare.core.errors import (
     listing,
     warn,
 )
+from pycare.core.spelling import option
 from pycare.shrinkage.intensities import shrunk_deviations
 from pycare.shrinkage.moments import Moments
 
@@ -37,7 +38,7 @@ def column_doubts(moments: Moments, rank: int) -> list[PycareWarning]:
     if rank < moments.n_varying:
         message = (
             f"the {moments.n_varying} columns have rank {rank}, so with lambda 0 the pseudoinverse "
-            "is used: leave lambda_ to be estimated, or drop the dependent columns"
+            f"is used: leave {option('lambda_')} to be estimated, or drop the dependent columns"
         )
         doubts.append(RankWarning(message))
     return doubts

@@ -4,6 +4,7 @@ import numpy as np
 
 from pycare.blocks.matrix import Matrix
 from pycare.core.limits import check_memory
+from pycare.core.spelling import setting
 from pycare.core.types import FloatArray
 from pycare.shrinkage.moments import Moments, Rows
 from pycare.shrinkage.observations import Observations
@@ -51,5 +52,6 @@ def check_gram_fits(n: int, p: int) -> None:
         check_memory(
             _SQUARES_HELD * side**2,
             f"the {side:,} x {side:,} Gram matrix of {n:,} x {p:,} data",
-            "prescreen with diagonal=True, lambda_=0, or use a sample of the rows",
+            f"prescreen with {setting('diagonal', True)}, {setting('lambda_', 0)}, or use a "
+            "sample of the rows",
         )

@@ -12,6 +12,7 @@ from pathlib import Path
 from pycare.rbridge.session import evaluate, versions
 from r_reference.benchmarks import floors, races
 from r_reference.benchmarks.classes import cat
+from r_reference.benchmarks.command import command
 from r_reference.benchmarks.dominance import dominance
 from r_reference.benchmarks.memory import memory
 from r_reference.benchmarks.models import models
@@ -35,6 +36,7 @@ BENCHMARKS = [
     dominance,
     models,
     races.rc,
+    command,
     races.importing,
     memory,
 ]

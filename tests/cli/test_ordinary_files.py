@@ -185,3 +185,12 @@ def test_spss_and_stata(check, survey, tmp_path, ending):
 @pytest.mark.parametrize("ending", ["xlsx", "sav", "dta"])
 def test_a_file_that_is_not_what_its_ending_says(refusal, save, ending):
     assert "damaged" in refusal("car", save("y,x\n1,2\n", f"data.{ending}"), "--target", "y")
+
+
+def test_the_summary_names_the_factors(survey):
+    by_formula = pycare.RelativeImportance.from_formula("y ~ .", survey)
+    by_frame = pycare.RelativeImportance(survey["y"], survey.drop(columns="y"))
+    for model in (by_formula, by_frame, pycare.CAR.from_formula("y ~ .", survey)):
+        assert "Taken as factors: 'region'." in str(model.fit().summary())
+    numbers = pycare.RelativeImportance.from_formula("y ~ price + income", survey)
+    assert "factors" not in str(numbers.fit().summary())

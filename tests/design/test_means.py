@@ -98,9 +98,9 @@ def test_awkward_columns(data):
 
 @pytest.mark.parametrize("model", [RC, RelativeImportance])
 def test_other_models_refuse_it(model, data):
-    with pytest.raises(InputError, match="missing='mean' is only for"):
+    with pytest.raises(InputError, match='missing="mean" is only for'):
         model(data["y"], data[[*"ab"]], missing="mean")
-    with pytest.raises(InputError, match="missing='mean' is only for"):
+    with pytest.raises(InputError, match='missing="mean" is only for'):
         model.from_formula("y ~ a + b", data, missing="mean")
 
 
