@@ -42,7 +42,9 @@ def encoding_of(content: bytes, file: str) -> str:
     from charset_normalizer import from_bytes
 
     # Left to choose among all encodings by plausibility, it misreads short tables, even in UTF-8.
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf"))
+    matches = from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+    )
     if not matches:
         raise UnicodeError
     encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
@@ -57,7 +59,7 @@ def separator_of(head: list[str], decimal: str | None, file: str) -> str:
     marks = [
         mark
         for mark in _SEPARATORS
-        if mark != decimal and 2 * sum(mark in line for line in body) > len(body)
+        if mark != decimal and 2 * sum(mark in line for line in body) >= len(body) > 0
     ]
     sep = _sniff(lines, marks) if len(marks) > 1 else "".join(marks) or " "
     if sep != ",":

@@ -71,6 +71,7 @@ SAVED_AS = {
     "capitals": (lambda d: csv(d.rename(columns=str.upper)), ["header's 'Y'"]),
     "remarks": (lambda d: csv(d.assign(remarks="checked")), ["left out: 'remarks'"]),
     "accents in UTF-8": (lambda d: csv(d.replace("Genève", "Meë Gîsö-Soçdâbô")), []),
+    "text that names an encoding": (lambda d: csv(d.replace("Genève", "charset=cp1252")), []),
     "semicolons in each text": (lambda d: csv(d.assign(region=d["region"] + ";a;b;c;d;e")), []),
     "a line break in a text": (lambda d: csv(d.replace("Genève", "a\n\nb")), []),
 }
