@@ -62,7 +62,7 @@ def separator_of(head: list[str], decimal: str | None, file: str) -> str:
         if mark != decimal and 2 * sum(mark in line for line in body) >= len(body) > 0
     ]
     sep = _sniff(lines, marks) if len(marks) > 1 else "".join(marks) or " "
-    if sep != ",":
+    if sep != "," and lines:
         note(f"{file} is read as separated by {_SEPARATORS.get(sep, 'spaces')} (see --sep)")
     return sep
 
