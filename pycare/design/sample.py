@@ -104,7 +104,8 @@ class Sample:
     def terms(self) -> tuple[Term, ...]:
         if self.coding is not None:
             return self.coding.terms()
-        return tuple(Term(name, (j,), (name,)) for j, name in enumerate(self.names.tolist()))
+        names = self._layout.names.tolist()
+        return tuple(Term(name, (j,), (name,)) for j, name in enumerate(names))
 
     def take(self, columns: IntArray) -> pd.Index:
         """The names of some columns, without making those of all."""

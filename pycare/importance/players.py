@@ -48,7 +48,7 @@ class Players(Game):
 
 def players_of(terms: Sequence[Term], always: Labels | None, groups: Groups | None) -> Players:
     """In R's order: the groups, then terms of several columns, then single columns."""
-    names = pd.Index([term.name for term in terms], tupleize_cols=False)
+    names = [term.name for term in terms]
     fixed = [] if always is None else _locate(names, always, "always")
     members = {
         name: _locate(names, labels, f"group {name!r}")
@@ -59,7 +59,7 @@ def players_of(terms: Sequence[Term], always: Labels | None, groups: Groups | No
         members = {name: group for name, group in members.items() if len(group) > 1}
     taken = set(fixed).union(*members.values())
     rest = sorted(set(range(len(terms))) - taken, key=lambda i: (len(terms[i].columns) == 1, i))
-    labels = pd.Index([*members, *(terms[i].name for i in rest)], name="term", tupleize_cols=False)
+    labels = pd.Index([*members, *(names[i] for i in rest)], name="term", tupleize_cols=False)
     if labels.empty:
         raise InputError("every term is in always, so there is nothing to share")
     if not labels.is_unique:
@@ -89,19 +89,19 @@ def named_groups(groups: Groups | None) -> dict[Hashable, Labels]:
     return {f"G{number}": entry for number, entry in enumerate(entries, 1)}
 
 
-def _locate(names: pd.Index, labels: Labels, what: str) -> list[int]:
-    is_one = isinstance(labels, tuple) and labels in names.tolist()
-    keys = [labels] if is_one else as_list(labels)
-    if not is_integer_dtype(names) and any(is_integer(key) and key not in names for key in keys):
+def _locate(names: list[Hashable], labels: Labels, what: str) -> list[int]:
+    is_one = isinstance(labels, tuple) and labels in names
+    keys, index = [labels] if is_one else as_list(labels), pd.Index(names, tupleize_cols=False)
+    if not is_integer_dtype(index) and any(is_integer(key) and key not in index for key in keys):
         raise InputError(
             f"{what} takes labels, not positions: R counts the response as column 1, so a copied "
             "number would mean another column"
         )
-    return locate(names, keys, what, positions=False).tolist()
+    return locate(index, keys, what, positions=False).tolist()
 
 
 def _check_disjoint(
-    names: pd.Index, fixed: list[int], members: Mapping[Hashable, list[int]]
+    names: list[Hashable], fixed: list[int], members: Mapping[Hashable, list[int]]
 ) -> None:
     homes = dict.fromkeys(fixed, "always")
     for name, group in members.items():
