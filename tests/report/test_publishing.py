@@ -170,10 +170,12 @@ def test_each_bar_has_its_own_label_on_shared_axes(survey, model):
 
 def test_a_map_of_scores_follows_shared_axes(survey):
     X, axes = survey[["q10", "q2", "q1"]], pyplot.subplots(1, 2, sharey=True)[1]
-    CAR(survey["q10"] + survey["q1 old"], X).fit().plot(axes[0])
+    first = CAR(survey["q10"] + survey["q1 old"], X).fit()
+    first.plot(axes[0])
     many = MultiCAR(survey[["sat", "q1 old"]], X).fit()
     many.plot(axes[1])
     names = [tick.get_text() for tick in axes[0].get_yticklabels()]
+    assert names == first.ordering != many["sat"].ordering
     assert axes[1].images[0].get_array()[:, 0].tolist() == many.scores["sat"][names].tolist()
 
 
