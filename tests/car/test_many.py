@@ -23,7 +23,9 @@ def assert_equals_single_fits(Y, X, fit_options=None, **options):
         for name in Y:
             single = CAR(Y[name], X, **options).fit(**fit_options or {})
             assert_close(each.scores[name], single.scores)
-            assert_close(np.log(each.pvalues[name]), np.log(single.pvalues), 1e-9)
+            # The log of a p-value of 0 would make the tolerance infinite.
+            pvalues = np.maximum([each.pvalues[name], single.pvalues], 1e-300)
+            assert_close(*np.log(pvalues), 1e-9)
             assert_close(each.lambda_[name], single.lambda_)
             assert_close(each.rsquared[name], single.rsquared)
             assert_close(
