@@ -67,7 +67,7 @@ class SegmentResults(Results[SegmentsEstimate]):
         for results in self._estimate.fitted.values():
             if not hasattr(results, "bootstrap"):
                 raise InputError(
-                    f"{type(results).__name__} have no bootstrap: it is for the results of "
+                    f"{type(results).__name__} cannot be resampled: that is for the results of "
                     'RelativeImportance.fit, which has CAR scores as the metric "car"'
                 )
         stream = as_stream(rng)
