@@ -1,4 +1,4 @@
-"""CAR scores, relative importance and causal selection for linear models, checked against R."""
+"""CAR and CAT scores, relative importance and causal selection, checked against R."""
 
 from importlib import import_module
 from types import ModuleType

@@ -18,6 +18,13 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
+def test_the_readme_shows_what_its_command_prints(capsys):
+    command = shlex.split(blocks("README.md", "sh")[0].splitlines()[0], comments=True)
+    assert main(command[3:]) == 0
+    (shown,) = blocks("README.md", "text")
+    assert capsys.readouterr().out.startswith(shown)
+
+
 def test_the_readme_example(capsys):
     (example,) = blocks("README.md", "python")
     exec(example, {})
