@@ -1,6 +1,8 @@
 """How large a block is, and how many threads work on the blocks of a pass."""
 
-from pycare.core.threads import n_threads
+from contextlib import AbstractContextManager, nullcontext
+
+from pycare.core.threads import n_threads, one_blas_thread
 
 BLOCK_CELLS = 100_000  # data of this size are one block
 MAX_SLAB_CELLS = 32_000_000
@@ -9,6 +11,7 @@ _CACHED_CELLS = 200_000
 _LEAST_THREADED_CELLS = 1_000_000
 # Beyond this side, the Gram product is nearly all of the work, which BLAS's threads share well.
 _MOST_THREADED_BREADTH = 2000
+_MOST_UNTHREADED_SIDE = 400  # up to here, a second thread hardly helps an eigendecomposition
 
 
 def block_length(shape: tuple[int, int], axis: int) -> int:
@@ -26,3 +29,9 @@ def threads_for(shape: tuple[int, int], axis: int) -> int:
         return 1
     # Each thread holds about two blocks, and together they should stay small beside X.
     return min(n_threads(), max(length // (12 * block_length(shape, axis)), 2))
+
+
+def cores_kept_for_passes(shape: tuple[int, int]) -> AbstractContextManager[None]:
+    """After any product, BLAS's idle threads spin for a while on the cores that a pass needs."""
+    threaded = shape[0] * shape[1] >= _LEAST_THREADED_CELLS
+    return one_blas_thread() if threaded and min(shape) <= _MOST_UNTHREADED_SIDE else nullcontext()

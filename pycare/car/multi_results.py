@@ -110,7 +110,9 @@ class MultiCARResults(Results[MultiEstimate]):
             warn(doubt, FdrWarning)
             notes.append(f"Warning: {doubt}.")
         formats = dict.fromkeys(["lambda", "rsquared", "rsquared_null"], ".3f") | {"pvalue": ".2g"}
-        tables = [Table.of_frame(table.assign(best=table["best"].map(Name)), formats)]
+        tables = [
+            Table.of_frame(table.assign(best=table["best"].astype(object).map(Name)), formats)
+        ]
         summary = Summary(
             "CAR Scores of Many Responses", facts, tables, [*record.sample.notes, *notes]
         )

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
 
+from pycare.blocks.sizes import cores_kept_for_passes
 from pycare.car.nulls import NullName, TailShape, not_normal, saddlepoint_pvalues
 from pycare.core.errors import DataUnavailableError, InputError, listing
 from pycare.core.options import check_choice, check_intensity
@@ -198,8 +199,11 @@ class Scores(Ranking):
 
 def car_scores(data: Observations, settings: Settings) -> Scores:
     given = settings.lambda_
-    moments = moments_of(adjusted(data), pairs=given is None or not settings.diagonal)
-    lambda_ = correlation_intensity(moments) if given is None else given
-    whitener = Whitener(moments, 1.0 if settings.diagonal else lambda_)
-    direction = whitener.power_times_correlations(-0.5)
-    return Scores.of(settings, lambda_, whitener, moments.rows.y, direction, moments.correlations)
+    with cores_kept_for_passes(data.x.shape):
+        moments = moments_of(adjusted(data), pairs=given is None or not settings.diagonal)
+        lambda_ = correlation_intensity(moments) if given is None else given
+        whitener = Whitener(moments, 1.0 if settings.diagonal else lambda_)
+        direction = whitener.power_times_correlations(-0.5)
+        return Scores.of(
+            settings, lambda_, whitener, moments.rows.y, direction, moments.correlations
+        )

@@ -19,10 +19,17 @@ class _BlasLimit:
 
     def __init__(self) -> None:
         self._lock, self._holders, self._restore = threading.Lock(), 0, ExitStack()
+        self._before = 1
+
+    def allowed(self) -> int:
+        """The threads that the user allows BLAS, whether or not this limit holds."""
+        with self._lock:
+            return self._before if self._holders else _blas_threads()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
+                self._before = _blas_threads()
                 self._restore.enter_context(_blas().limit(limits=1))
             self._holders += 1
 
@@ -45,9 +52,12 @@ def n_threads() -> int:
     """As many as the user allows BLAS and the process; 1 if the caller is a thread of others."""
     if threading.current_thread() is not threading.main_thread():
         return 1
-    allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(allowed, cores or 1)
+    return min(_ONE_THREAD.allowed(), cores or 1)
+
+
+def _blas_threads() -> int:
+    return int(min((library.num_threads for library in _blas().lib_controllers), default=1))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from pycare import CAR, InputError
 from pycare.blocks.matrix import Matrix
-from pycare.core.threads import one_blas_thread
+from pycare.core.threads import n_threads, one_blas_thread
 from tests.helpers import assert_close, problem
 
 WIDE = np.zeros((50, 40_000))
@@ -84,7 +84,10 @@ def test_an_error_in_a_thread_reaches_the_user_and_blas_is_put_back():
     assert blas_threads() == 2
 
 
-def test_ctrl_c_stops_after_the_blocks_that_are_under_way():
+def test_ctrl_c_stops_after_the_blocks_that_are_under_way(request):
+    # A run in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     started = []
 
     def interrupt(block):
@@ -98,6 +101,12 @@ def test_ctrl_c_stops_after_the_blocks_that_are_under_way():
         Matrix(WIDE).map(1, interrupt)
     assert len(started) < 10 < len(Matrix(WIDE).map(1, lambda _: [0]))
     assert blas_threads() == 2
+
+
+def test_our_own_limit_on_blas_takes_no_threads_from_a_pass():
+    allowed = n_threads()
+    with one_blas_thread():
+        assert (blas_threads(), n_threads()) == (1, allowed)
 
 
 def test_overlapping_limits_leave_blas_as_it_was():

@@ -66,7 +66,6 @@ def _set(data, value, *where):
         (lambda y, X: (y[1:], X), "46 rows but X has 47"),
         (lambda y, X: (y, X.set_axis(list("abcab"), axis=1)), "duplicate column names: 'a', 'b'"),
         (lambda y, X: (X, y), "swapped"),
-        (lambda y, X: (X.iloc[:, :2], X), "one column, not 2"),
         (lambda y, X: (y * 0, X), "constant"),
         (lambda y, X: (y[:2], X[:2]), "too few rows"),
         (lambda y, X: (y, X.iloc[:, :0]), "no predictors"),
@@ -75,6 +74,12 @@ def _set(data, value, *where):
 def test_bad_data_get_an_error_that_names_the_cause(model, spoil, message, X, y):
     with pytest.raises(InputError, match=message):
         model(*spoil(y, X)).fit()
+
+
+@pytest.mark.parametrize("model", [CAR, RC])
+def test_two_responses_are_refused_where_one_is_needed(model, X):
+    with pytest.raises(InputError, match="one column, not 2"):
+        model(X.iloc[:, :2], X.iloc[:, 2:]).fit()
 
 
 @pytest.mark.parametrize("shape", [(60_000, 4), (20, 9000)])

@@ -20,7 +20,7 @@ def test_the_batch_changes_no_draw(scheme, rng):
 
 def test_replaying_r_stream_in_bounded_memory_changes_nothing(monkeypatch):
     monkeypatch.setattr("pycare.resampling.schemes._MAX_STORED", 200)
-    monkeypatch.setattr("pycare.resampling.schemes._DRAWS_AT_ONCE", 70)
+    monkeypatch.setattr("pycare.resampling.schemes.DRAWS_AT_ONCE", 70)
     indices = np.vstack(list(Rows(47).indices(RSeed(5).stream(), 30, 3)))
     assert (indices == RSeed(5).stream().integers(47, size=(47, 30)).T).all()
 
