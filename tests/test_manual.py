@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import pycare
+from pycare import baselines, datasets, estimators, rbridge
 from pycare.cli import main
 from vignettes.experiments import error_tables
 
@@ -39,8 +40,14 @@ def test_the_command_examples(line, factors, tmp_path, monkeypatch):
 
 
 def test_the_reference_has_every_public_name():
-    documented = re.findall(r":: pycare\.(\w+)", (ROOT / "vignettes/api.md").read_text("utf-8"))
-    assert sorted(documented) == sorted([*pycare.__all__, "estimators"])
+    page = (ROOT / "vignettes/docstrings.md").read_text("utf-8")
+    assert sorted(re.findall(r":: pycare\.(\w+)", page)) == sorted([*pycare.__all__, "estimators"])
+
+
+@pytest.mark.parametrize("module", [pycare, baselines, datasets, estimators, rbridge])
+def test_the_overview_has_every_public_name(module):
+    listed = re.findall(r"`(\w+)[`(]", (ROOT / "vignettes/api.md").read_text("utf-8"))
+    assert set(module.__all__) - set(listed) == set()
 
 
 def test_the_readme_links_lead_somewhere():

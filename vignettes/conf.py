@@ -9,7 +9,7 @@ exclude_patterns = ["_build"]
 html_theme = "furo"
 default_role = "code"
 myst_enable_extensions = ["dollarmath"]
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 # Members inherited from these, which are not ours, stay out of the reference.
 _FOREIGN = [
     "object",

@@ -85,6 +85,7 @@ def records(lines: Iterable[str], sep: str) -> Iterator[tuple[int, list[str]]]:
         lines = (line.strip().replace("\t", " ") for line in lines)
     delimiter = " " if sep == WHITE_SPACE else sep
     ended = (f"{line}\n" for line in lines)
+    csv.field_size_limit(2**31 - 1)  # pandas has no limit on a cell
     reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=sep != " ")
     return ((reader.line_num, fields) for fields in reader if fields)
 

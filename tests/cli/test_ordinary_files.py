@@ -195,3 +195,8 @@ def test_the_summary_names_the_factors(survey):
         assert "Taken as factors: 'region'." in str(model.fit().summary())
     numbers = pycare.RelativeImportance.from_formula("y ~ price + income", survey)
     assert "factors" not in str(numbers.fit().summary())
+
+
+def test_a_cell_may_be_of_any_length(survey, save, check):
+    remarks = ["long " * 30_000, *map(str, survey["region"][1:])]
+    check(survey, save(csv(survey.assign(remarks=remarks))), "--drop", "remarks")
