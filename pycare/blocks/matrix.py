@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.distributed import fold_chunks, is_dask
-from pycare.blocks.sizes import BLOCK_CELLS, MAX_SLAB_CELLS, block_length, threads_for
+from pycare.blocks.sizes import BLOCK_CELLS, MAX_SLAB_CELLS, block_length, spare_blocks, threads_for
 from pycare.blocks.stores import Store, is_sparse
 from pycare.blocks.values import INT8_GAP, as_floats, frame_floats, is_int8, with_means
 from pycare.core.errors import InputError, listing
@@ -150,7 +150,8 @@ class Matrix:
 
         if self.shape[0] * self.shape[1] <= BLOCK_CELLS:
             return task(slice(None), self._select(slice(None), slice(None)))
-        with in_order((partial(task, *block) for block in self._blocks(axis)), threads) as parts:
+        tasks = (partial(task, *block) for block in self._blocks(axis))
+        with in_order(tasks, threads, threads + spare_blocks(self.shape, axis)) as parts:
             total = next(parts)
             for part in parts:
                 total = merge(total, part)

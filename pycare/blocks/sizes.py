@@ -31,6 +31,11 @@ def threads_for(shape: tuple[int, int], axis: int) -> int:
     return min(n_threads(), max(length // (12 * block_length(shape, axis)), 2))
 
 
+def spare_blocks(shape: tuple[int, int], axis: int) -> int:
+    """One in waiting keeps the threads busy during a merge, unless its summary is too large."""
+    return 1 if shape[1 - axis] ** 2 * 48 <= shape[0] * shape[1] else 0
+
+
 def cores_kept_for_passes(shape: tuple[int, int]) -> AbstractContextManager[None]:
     """After any product, BLAS's idle threads spin for a while on the cores that a pass needs."""
     threaded = shape[0] * shape[1] >= _LEAST_THREADED_CELLS

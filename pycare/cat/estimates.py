@@ -6,6 +6,7 @@ from typing import Self, get_args
 import numpy as np
 
 from pycare.blocks.fingerprint import Fingerprint
+from pycare.blocks.sizes import cores_kept_for_passes
 from pycare.cat.discriminant import Discriminant, discriminant
 from pycare.cat.scores import ClassScores, RankingName
 from pycare.cat.within import Shrinkage, Within
@@ -43,7 +44,8 @@ class Classifier(SampleEstimate):
 def fit_class_scores(design: Design, shrinkage: Shrinkage, ranking: RankingName) -> CATEstimate:
     check_choice("ranking", ranking, get_args(RankingName))
     data = Observations.of(design)
-    scores = ClassScores.of(data, checked_within(data, shrinkage), shrinkage, ranking)
+    with cores_kept_for_passes(data.x.shape):
+        scores = ClassScores.of(data, checked_within(data, shrinkage), shrinkage, ranking)
     if not scores.varies.any():
         raise InputError("every column is constant", reason="constant_column")
     return CATEstimate(Sample.of(design), scores)

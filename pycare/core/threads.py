@@ -61,17 +61,19 @@ def _blas_threads() -> int:
 
 
 @contextmanager
-def in_order(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[Iterator[T]]:
-    """The tasks' results in their own order, so that no sum depends on which thread was first."""
+def in_order(tasks: Iterable[Callable[[], T]], threads: int, held: int) -> Iterator[Iterator[T]]:
+    """The tasks' results in their own order, so that no sum depends on which thread was first.
+
+    At most `held` tasks are begun and not yet used, which bounds memory and the wait after Ctrl-C.
+    """
     if threads < 2:
         yield (task() for task in tasks)
         return
     with one_blas_thread(), ThreadPoolExecutor(threads, "pycare") as pool:
-        yield _results(pool, iter(tasks), threads)
+        yield _results(pool, iter(tasks), held - 1)
 
 
 def _results(pool: ThreadPoolExecutor, tasks: Iterator[Callable[[], T]], ahead: int) -> Iterator[T]:
-    # Only a task for each thread is under way. That bounds the memory, and the wait after Ctrl-C.
     running = deque(pool.submit(copy_context().run, task) for task in islice(tasks, ahead))
     for task in tasks:
         running.append(pool.submit(copy_context().run, task))

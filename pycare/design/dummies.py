@@ -53,6 +53,9 @@ class DummyCoding:
             start = stop
         return tuple(terms)
 
+    def factors(self) -> list[Hashable]:
+        return list(self.coders)
+
     def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame:
         """The model's columns, or at least the wanted ones, from a frame of its variables."""
         columns: dict[Hashable, object] = {}

@@ -1,6 +1,6 @@
 """The terms of a model whose columns somebody else has made."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +27,9 @@ class KnownTerms:
             for term in terms
         )
         return cls(tuple(term for term in renumbered if term.columns))
+
+    def factors(self) -> list[Hashable]:
+        return [term.name for term in self.terms() if term.categorical and len(term.variables) == 1]
 
     def terms(self) -> tuple[Term, ...]:
         return self.known

@@ -219,8 +219,7 @@ def _as_rows(covariates: Data, names: list[Hashable]) -> Data:
 
 
 def _note_on_factors(coding: Coding | None) -> list[str]:
-    terms = () if coding is None else coding.terms()
-    factors = [term.name for term in terms if term.categorical and len(term.variables) == 1]
+    factors = [] if coding is None else coding.factors()
     return [f"Taken as factors: {listing(factors)}."] if factors else []
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
@@ -107,6 +108,16 @@ def test_our_own_limit_on_blas_takes_no_threads_from_a_pass():
     allowed = n_threads()
     with one_blas_thread():
         assert (blas_threads(), n_threads()) == (1, allowed)
+
+
+def test_two_threads_hold_less_than_a_quarter_of_the_data(rng):
+    X, y = rng.random((600, 12_000)), rng.random(600)
+    model = CAR(y, X)
+    tracemalloc.start()
+    model.fit(lambda_=0.5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 4
 
 
 def test_overlapping_limits_leave_blas_as_it_was():
