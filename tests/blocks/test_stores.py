@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from pycare import CAR, DataUnavailableError, InputError, MultiCAR
 from tests.genomics import annotated, extra, genotypes, write_bed
@@ -91,7 +92,8 @@ def test_no_dense_copy_is_made(kind, tmp_path):
     y, stored = np.random.default_rng(1).normal(size=200), CONTAINERS[kind](X, tmp_path)
     CAR(y, X.iloc[:, :300], missing="mean").fit(lambda_=0.5).to_frame()  # imports
     tracemalloc.start()
-    assert CAR(y, stored, missing="mean").fit(lambda_=0.5).pvalues.notna().all()
+    with threadpool_limits(1, "blas"):  # each further thread holds a block of its own
+        assert CAR(y, stored, missing="mean").fit(lambda_=0.5).pvalues.notna().all()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.45 * 8 * X.size

@@ -181,7 +181,7 @@ def test_clusters_cover_where_rows_do_not():
 
 def test_the_manual_shows_the_coverage_that_was_measured():
     table = pd.read_csv(ROOT / "vignettes/experiments/cluster_coverage.csv")
-    manual = (ROOT / "vignettes/methods.md").read_text("utf-8")
+    manual = (ROOT / "vignettes/methods-importance.md").read_text("utf-8")
     for row in table.itertuples(index=False):
         assert "| {} | {} | {:.1%} | {:.1%} | {:.1%} |".format(*row) in manual
 
