@@ -14,6 +14,7 @@ myst_heading_anchors = 3
 _FOREIGN = [
     "object",
     "BaseEstimator",
+    "ClassifierMixin",
     "RegressorMixin",
     "SelectorMixin",
     "TransformerMixin",

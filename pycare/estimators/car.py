@@ -61,8 +61,10 @@ class CARSelector(_ByCARScore, Selector):
 
     Attributes
     ----------
-    scores_, feature_importances_
-        The scores and their squares; 0 for a column that the prescreen dropped.
+    scores_
+        The scores; 0 for a column that the prescreen dropped.
+    feature_importances_
+        Their squares.
     shrinkage_
         The intensity that was used.
     selected_, support_

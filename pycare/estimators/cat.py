@@ -77,8 +77,10 @@ class CATSelector(_ByCATScore, Selector):
 
     Attributes
     ----------
-    scores_, feature_importances_
-        The scores, columns x classes, and the importance; 0 for what the prescreen dropped.
+    scores_
+        The scores, columns x classes; 0 for what the prescreen dropped.
+    feature_importances_
+        The importance of each column.
     classes_
         The labels, sorted.
     shrinkage_, selected_, support_
