@@ -171,7 +171,8 @@ wins <- {_domir(_FOUR)}$Complete_Dominance; wins[2, 3] + wins[3, 2]""",
         lambda i: (
             (RelativeImportance.from_formula(_FOUR, _mirrored(i)).fit().dominance().complete)
             .iloc[1:3, 1:3]
-            .sum(axis=None)
+            .sum()
+            .sum()
         ),
         what="`domir`, two terms that tie exactly: the share of models that either wins",
         check=_wins_beyond_rounding,

@@ -154,6 +154,7 @@ def test_compare_a_logit_with_the_large_weights_of_a_survey(needs_r, d):
 @pytest.mark.parametrize("code", ["lm(y ~ a + b, d)", "glm(visits ~ a + b, poisson, d)"])
 @pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
 def test_clusters_lose_the_rows_that_r_dropped(needs_r, d, code):
+    needs_r()
     d.loc[[0, 17], "a"] = None
     results, complete = model_of(code, d).fit(), d.dropna(subset="a")
     expected = model_of(code, complete).fit().bootstrap(3, clusters=complete.site, rng=1)
