@@ -36,7 +36,8 @@ _MAX_SIZES_SHOWN = 6
 _LEVELS_NOTE = (
     "A term dominates another completely if it adds more to every model that holds neither, "
     "conditionally if it adds more on average at each model size, and generally if it adds more "
-    "on average over the sizes. Each level implies the next."
+    "on average over the sizes. Each level implies the next. This describes the sample and is no "
+    "test: even among columns of pure noise, one usually dominates another."
 )
 
 

@@ -230,3 +230,8 @@ def test_reproducibility_of_a_glm_does_not_depend_on_its_metrics(factors):
     model = RelativeImportance.from_results(smf.logit("I((y > 0) * 1) ~ b + c + h", factors).fit())
     ours, expected = (model.fit(m).bootstrap(8, rng=1).dominance() for m in ("first", "lmg"))
     assert_close(ours.reproducibility, expected.reproducibility)
+
+
+def test_the_summary_says_that_dominance_is_no_test(X, y):
+    summary = RelativeImportance(y, X).fit().dominance().summary()
+    assert "is no test" in " ".join(str(summary).split())
