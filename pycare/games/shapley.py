@@ -4,7 +4,8 @@ The last few free players are the inner ones. For each subset of the outer playe
 subsets are reduced at once to a few weighted sums, so the memory stays small up to 30 players.
 """
 
-from functools import lru_cache, partial
+from collections.abc import Iterable
+from functools import lru_cache
 from math import comb
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from pycare.core.errors import LimitError
 from pycare.core.progress import progress
 from pycare.core.spelling import setting
-from pycare.core.types import FloatArray
+from pycare.core.types import FloatArray, IntArray
 from pycare.games.game import Game
 from pycare.games.lattice import Lattice
 from pycare.games.value import SubsetValue
@@ -45,10 +46,8 @@ class ExactShapley:
         before, after = np.empty((2, len(lattice.masks), b))
         blocks = value.blocks(lattice.masks, self._n_outer)
         for outer, values in progress(blocks, "submodels") if b == 1 else blocks:
-            weights = _inner_weights(g, int(outer[0]).bit_count(), n_inner)
-            # Unlike a loop, map frees each part before the next is made, which saves much time.
-            parts = list(map(partial(np.matmul, weights), values))
-            sums = np.hstack(parts).reshape(-1, len(outer), b)
+            sizes = np.bitwise_count(outer).repeat(b)
+            sums = _weighted_sums(values, sizes, g, n_inner).reshape(-1, len(outer), b)
             where = np.searchsorted(lattice.masks, outer)
             inner_shares += lattice.subset_tilts[where] @ sums[:n_inner]
             before[where], after[where] = sums[n_inner:]
@@ -57,6 +56,20 @@ class ExactShapley:
         shares[:, value.game.order] = np.array([*outer_shares, *inner_shares]).T
         # A monotone value has no negative gain, except through rounding.
         return np.maximum(shares, 0) if value.monotone else shares
+
+
+def _weighted_sums(
+    parts: Iterable[FloatArray], sizes: IntArray, g: int, n_inner: int
+) -> FloatArray:
+    """Each column of the parts under the weights for the size of its outer subset."""
+    sums, done = np.empty((n_inner + 2, len(sizes))), 0
+    for values in parts:
+        own = sizes[done : done + values.shape[1]]
+        for run in np.split(values, np.flatnonzero(np.diff(own)) + 1, axis=1):
+            weights = _inner_weights(g, int(sizes[done]), n_inner)
+            sums[:, done : done + run.shape[1]] = weights @ run
+            done += run.shape[1]
+    return sums
 
 
 @lru_cache(maxsize=32)

@@ -20,7 +20,7 @@ class Block(NamedTuple):
     value of the empty set.
     """
 
-    outer: IntArray  # masks, all with the same number of players
+    outer: IntArray  # masks, best sorted by their number of players
     values: Iterable[FloatArray]
 
 

@@ -69,10 +69,8 @@ class RSquared(SubsetValue):
     def blocks(self, outer: IntArray, n_outer: int) -> Iterator[Block]:
         widths = self.game.widths[self.game.order[n_outer:]].tolist()
         for masks, state in walk(first_state(self.matrices, self.game), self.game, n_outer):
-            sizes = np.bitwise_count(masks)
-            for size in np.unique(sizes):
-                chosen = sizes == size
-                yield Block(masks[chosen], inner_values(state[:, :, chosen], widths))
+            by_size = np.argsort(np.bitwise_count(masks), kind="stable")
+            yield Block(masks[by_size], inner_values(state.take(by_size, axis=2), widths))
 
     def betasq(self) -> FloatArray:
         return self._slopes**2 * np.linalg.diagonal(self._xx)

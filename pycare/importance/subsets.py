@@ -15,6 +15,8 @@ from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.importance.players import Players
 
 STATE_CELLS = 100_000  # small enough to stay in the cache
+INNER_CELLS = 300_000  # the inner players take many calls, which longer rows repay
+_MOST_SINGLES = 8  # before the last of these, a state is so small that `branch`'s fewer calls win
 _WIDE = 12  # columns of one player, from which matrix products beat a column at a time
 
 
@@ -78,14 +80,36 @@ def inner_values(state: FloatArray, widths: list[int]) -> Iterator[FloatArray]:
     """The R² of every subset of the remaining players (rows), for a few states at a time."""
     # Each player doubles the subsets and shrinks the matrix, so the peak lies part of the way in.
     peak = max(2**i * (1 + sum(widths[i:])) ** 2 for i in range(len(widths) + 1))
-    at_once = max(STATE_CELLS // peak, 1)
+    at_once = max(INNER_CELLS // peak, 1)
+    branched = widths[: len(widths) - min(widths.count(1), _MOST_SINGLES)]  # the widest are first
     flat = state.reshape(*state.shape[:2], 1, -1)
     for start in range(0, flat.shape[-1], at_once):
         leaves = flat[..., start : start + at_once]
         with unbuffered(at_once << len(widths)):
-            for width in widths:
+            for width in branched:
                 leaves = branch(leaves, width)
-        yield leaves[0, 0]
+            leaves = _branch_on_each_column(leaves)
+        yield leaves
+
+
+def _branch_on_each_column(state: FloatArray) -> FloatArray:
+    """Subsets x weightings, when each column left is a player: `branch` in half the operations.
+
+    Only the upper triangle is kept, and each row has room from the start for all the subsets that
+    it will meet before it is the pivot, so that those without the next player are never copied.
+    """
+    side, _, subsets, weightings = state.shape
+    cells = subsets * weightings
+    rows = [np.empty((side - r, cells << r)) for r in range(side)]
+    for r, row in enumerate(rows):
+        row[:, :cells] = state[r, r:].reshape(-1, cells)
+    for i, pivot in enumerate(rows[:-1]):
+        known, ratios = cells << i, pivot[1:] / pivot[0]
+        for r, row in enumerate(rows[i + 1 :]):
+            added = row[:, known : 2 * known]
+            np.multiply(pivot[r + 1], ratios[r:], out=added)
+            np.subtract(row[:, :known], added, out=added)
+    return rows[-1].reshape(-1, weightings)
 
 
 def average_coefficients(matrices: FloatArray, players: Players) -> FloatArray:

@@ -19,29 +19,32 @@ class Reweighted:
         self.z = z - np.median(z, axis=0)
         self.weights = np.ones(n) if weights is None else weights / weights.max()
         self.batch = max(_BATCH_CELLS // max(n, m * m), 1)
-        self._pairs = i, j = np.triu_indices(m)
-        self._products = self.z[:, i] * self.z[:, j] if n * len(i) <= _MAX_PRODUCTS else None
+        # The products with a constant give a resample's total weight and its means.
+        self._bordered = np.vstack([self.z.T, np.ones(n)])
+        self._pairs = i, j = np.triu_indices(m + 1)
+        fits = n * len(i) <= _MAX_PRODUCTS
+        self._products = self._bordered[i] * self._bordered[j] if fits else None
 
     def covariances(self, counts: Any) -> FloatArray:
         """From resamples x rows. A column that is constant in a resample gets variance 0."""
         w = counts * self.weights
+        sums, j = self._sums_of_products(w), np.arange(self.z.shape[1])
         with np.errstate(divide="ignore", invalid="ignore"):
-            total = w.sum(axis=1)[:, None]
-            mean, raw = w @ self.z / total, self._second_moments(w) / total[:, None]
-            covariances = raw - mean[:, None] * mean[:, :, None]
-            j = np.arange(self.z.shape[1])
-            varies = covariances[:, j, j] > 1e-13 * raw[:, j, j]
-            covariances[:, j, j] *= varies
-            unbiased = 1 - (w @ self.weights)[:, None] / total**2  # (n - 1) / n without weights
-            return covariances / unbiased[:, None]
+            total = sums[-1, -1]
+            mean, raw = sums[-1, :-1] / total, sums[:-1, :-1] / total
+            covariances = raw - mean * mean[:, None]
+            covariances[j, j] *= covariances[j, j] > 1e-13 * raw[j, j]
+            covariances /= 1 - w @ self.weights / total**2  # (n - 1) / n without weights
+        return covariances.T
 
-    def _second_moments(self, w: FloatArray) -> FloatArray:
+    def _sums_of_products(self, w: FloatArray) -> FloatArray:
+        """The resamples are the last axis, which gives the arithmetic long runs."""
         if self._products is None:
-            return np.array([(self.z.T * row) @ self.z for row in w])
-        (i, j), m = self._pairs, self.z.shape[1]
-        moments = np.empty((len(w), m, m))
-        moments[:, i, j] = moments[:, j, i] = w @ self._products
-        return moments
+            return np.array([(self._bordered * row) @ self._bordered.T for row in w]).T
+        (i, j), side = self._pairs, len(self._bordered)
+        sums = np.empty((side, side, len(w)))
+        sums[i, j] = sums[j, i] = self._products @ w.T
+        return sums
 
 
 def as_correlations(covariances: FloatArray) -> tuple[FloatArray, BoolArray]:

@@ -54,7 +54,7 @@ class Rows:
                 draws = replay.integers(n, size=(min(rows_at_once, n - row), n_resamples))
                 stored[:, row : row + rows_at_once] = draws[:, first:last].T
             for start in range(0, len(stored), batch):
-                yield stored[start : start + batch].astype(np.intp)
+                yield stored[start : start + batch]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from pycare.core.types import FloatArray, IntArray
 
 Size: TypeAlias = int | tuple[int, ...]
 
+_CACHED_DRAWS = 32_768
+
 
 @dataclass(frozen=True)
 class RSeed:
@@ -77,11 +79,7 @@ class RStream:
         draws, filled = np.empty(_count(size), dtype=np.intp), 0
         while filled < len(draws):
             # Only as many candidates as are missing, so that the stream is never read too far.
-            halves = self._twister.random_raw((len(draws) - filled, bits // 16 + 1)) >> 16
-            candidates = halves[:, 0]
-            for half in halves.T[1:]:
-                candidates = candidates << 16 | half
-            candidates = candidates & (2**bits - 1)
+            candidates = self._random_bits(min(len(draws) - filled, _CACHED_DRAWS), bits)
             accepted = candidates[candidates < n]
             draws[filled : filled + len(accepted)] = accepted
             filled += len(accepted)
@@ -106,6 +104,15 @@ class RStream:
     def permutation(self, n: int) -> IntArray:
         """``sample.int(n) - 1``."""
         return self.choice(n, n, replace=False)
+
+    def _random_bits(self, size: int, bits: int) -> IntArray:
+        """Numbers below 2^bits, which R puts together from the upper halves of its words."""
+        words = self._twister.random_raw((size, bits // 16 + 1))
+        halves = (words.astype(np.uint32) >> 16).astype(np.uint16)  # narrow types are quicker
+        numbers = halves[:, 0]
+        for half in halves.T[1:]:
+            numbers = numbers.astype(np.int64) << 16 | half
+        return numbers & (2**bits - 1)
 
     def _index_below(self, n: int) -> int:
         """One draw of `integers`, without the cost of arrays."""

@@ -52,6 +52,7 @@ def test_factors_groups_always_and_weights_together(factors, metric):
 def test_interactions_with_groups_always_and_weights(factors, inner, monkeypatch):
     monkeypatch.setattr("pycare.games.shapley._MAX_INNER", inner)
     monkeypatch.setattr("pycare.importance.subsets.STATE_CELLS", 50)
+    monkeypatch.setattr("pycare.importance.subsets.INNER_CELLS", 50)
     d, w, f = factors, np.arange(60) % 4 + 1, dummies(factors.f)
     options = {"groups": {"G": ["b", "h"]}, "always": "c", "weights": w}
     shares = calc_relimp("y ~ a*f + a*b + a*c + h + g", d, **options).lmg
