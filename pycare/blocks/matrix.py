@@ -11,7 +11,7 @@ import pandas as pd
 from pycare.blocks.distributed import fold_chunks, is_dask
 from pycare.blocks.sizes import BLOCK_CELLS, MAX_SLAB_CELLS, block_length, spare_blocks, threads_for
 from pycare.blocks.stores import Store, is_sparse
-from pycare.blocks.values import INT8_GAP, as_floats, frame_floats, is_int8, with_means
+from pycare.blocks.values import INT8_GAP, as_floats, frame_floats, is_int8, suits_blas, with_means
 from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.progress import progress
@@ -85,15 +85,16 @@ class Matrix:
         `summarise` gets a float64 block, which it must not change, and the matching slice of
         each of `aligned` (None stays None). `merge` may change its first argument.
         """
-        if self.means is not None:
-            summarise = partial(_summarise_filled, summarise, None if axis else self.means)
-            aligned = (self.means if axis else None, *aligned)
-        if is_dask(self.source):
-            fold_chunk = partial(Matrix._fold_chunk, axis, summarise, merge)
-            return fold_chunks(
-                self._select(slice(None), slice(None)), axis, fold_chunk, merge, aligned
-            )
-        return self._fold_blocks(axis, summarise, merge, aligned, threads_for(self.shape, axis))
+        return self._fold(axis, summarise, merge, aligned, block_length(self.shape, axis))
+
+    def times(self, b: FloatArray) -> FloatArray:
+        """This matrix times b, by blocks of columns."""
+        return self._fold(1, np.matmul, np.add, [b], self._columns_in_a_product)
+
+    def transpose_times(self, u: FloatArray) -> FloatArray:
+        """Its transpose times u, in the same way."""
+        product = partial(_listed, lambda block: (u.T @ block).T)
+        return np.concatenate(self._fold(1, product, list.__iadd__, [], self._columns_in_a_product))
 
     def map(self, axis: Axis, function: Callable[..., Any], *aligned: Any) -> Any:
         """Join the arrays that `function` gives for the blocks, along their first axis."""
@@ -130,12 +131,38 @@ class Matrix:
             return self.source[i, j]
         return self.source[:, j][i] if is_dask(self.source) else self.source[np.ix_(i, j)]
 
+    @property
+    def _columns_in_a_product(self) -> int:
+        """A product with a block that is not copied takes less time than handing it to a thread."""
+        as_stored = self.rows is None and self.columns is None and self.means is None
+        return block_length(self.shape, 1) * (8 if as_stored and suits_blas(self.source) else 1)
+
+    def _fold(
+        self,
+        axis: Axis,
+        summarise: Callable[..., T],
+        merge: Callable[..., Any],
+        aligned: Sequence[Any],
+        block: int,
+    ) -> T:
+        if self.means is not None:
+            summarise = partial(_summarise_filled, summarise, None if axis else self.means)
+            aligned = (self.means if axis else None, *aligned)
+        if is_dask(self.source):
+            fold_chunk = partial(Matrix._fold_chunk, axis, summarise, merge)
+            return fold_chunks(
+                self._select(slice(None), slice(None)), axis, fold_chunk, merge, aligned
+            )
+        threads = threads_for(self.shape, axis)
+        return self._fold_blocks(axis, summarise, merge, aligned, block, threads)
+
     @classmethod
     def _fold_chunk(
         cls, axis: Axis, summarise: Callable[..., T], merge: Any, chunk: Any, *aligned: Any
     ) -> T:
         """On a Dask worker, whose cores Dask has already shared out."""
-        return cls._fold_blocks(cls(np.asarray(chunk)), axis, summarise, merge, aligned, threads=1)
+        own, block = cls(np.asarray(chunk)), block_length(chunk.shape, axis)
+        return own._fold_blocks(axis, summarise, merge, aligned, block, threads=1)
 
     def _fold_blocks(
         self,
@@ -143,6 +170,7 @@ class Matrix:
         summarise: Callable[..., T],
         merge: Callable[..., Any],
         aligned: Sequence[Any],
+        block: int,
         threads: int,
     ) -> T:
         def task(where: slice, stored: Any) -> T:
@@ -150,7 +178,7 @@ class Matrix:
 
         if self.shape[0] * self.shape[1] <= BLOCK_CELLS:
             return task(slice(None), self._select(slice(None), slice(None)))
-        tasks = (partial(task, *block) for block in self._blocks(axis))
+        tasks = (partial(task, *each) for each in self._blocks(axis, block))
         with in_order(tasks, threads, threads + spare_blocks(self.shape, axis)) as parts:
             total = next(parts)
             for part in parts:
@@ -158,9 +186,8 @@ class Matrix:
                 del part  # so that it is not held while the next is computed
         return total
 
-    def _blocks(self, axis: Axis) -> Iterator[tuple[slice, Any]]:
-        length, block = self.shape[axis], block_length(self.shape, axis)
-        slab = self._slab_length(axis, block)
+    def _blocks(self, axis: Axis, block: int) -> Iterator[tuple[slice, Any]]:
+        length, slab = self.shape[axis], self._slab_length(axis, block)
         for start in progress(range(0, length, slab), "reading blocks"):
             span, whole = slice(start, start + slab), slice(None)
             values = self._select(whole, span) if axis else self._select(span, whole)

@@ -50,13 +50,11 @@ class Residuals(Matrix):
 
     def times(self, b: FloatArray) -> FloatArray:
         """This matrix times b, from a bare read of X. A column of zeros must have 0 in b."""
-        product = Matrix.fold(self, 1, np.matmul, np.add, b)
-        return product - self._regressors @ (self._coefficients.T @ b)
+        return super().times(b) - self._regressors @ (self._coefficients.T @ b)
 
     def transpose_times(self, u: FloatArray) -> FloatArray:
         """Its transpose times u, in the same way. What a column of zeros gets is meaningless."""
-        parts = Matrix.fold(self, 1, lambda block: [(u.T @ block).T], list.__iadd__)
-        return np.concatenate(parts) - self._coefficients @ (self._regressors.T @ u)
+        return super().transpose_times(u) - self._coefficients @ (self._regressors.T @ u)
 
     @property
     def _regressors(self) -> FloatArray:

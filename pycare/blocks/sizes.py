@@ -32,8 +32,8 @@ def threads_for(shape: tuple[int, int], axis: int) -> int:
 
 
 def spare_blocks(shape: tuple[int, int], axis: int) -> int:
-    """One in waiting keeps the threads busy during a merge, unless its summary is too large."""
-    return 1 if shape[1 - axis] ** 2 * 48 <= shape[0] * shape[1] else 0
+    """A few in waiting keep the threads busy during a merge, if their summaries are small."""
+    return min(shape[axis] // (48 * max(shape[1 - axis], 1)), 3)
 
 
 def cores_kept_for_passes(shape: tuple[int, int]) -> AbstractContextManager[None]:

@@ -24,6 +24,13 @@ def as_floats(values: Any) -> FloatArray:
     return floats
 
 
+def suits_blas(values: Any) -> bool:
+    """Whether a product can take a part of these values as they lie, without a copy."""
+    if not isinstance(values, np.ndarray) or values.dtype != np.float64:
+        return False
+    return values.flags.aligned and min(values.strides) == values.itemsize
+
+
 def frame_floats(frame: pd.DataFrame) -> FloatArray:
     floats = frame.to_numpy(np.float64, na_value=np.nan)
     if not floats.min(initial=0) > INT8_GAP:

@@ -9,6 +9,11 @@ from pycare.core.types import FloatArray
 
 _LONG_RUN = 128
 
+# Until glibc has seen one large array freed, it hands the memory of every block back to the system,
+# and faulting it in again can double the time of a pass (mallopt(3), on the dynamic threshold).
+# This array is never touched, so it costs nothing.
+np.empty(2_000_000)
+
 
 @contextmanager
 def unbuffered(run: int) -> Iterator[None]:

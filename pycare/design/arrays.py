@@ -13,7 +13,13 @@ from pycare.blocks.values import is_int8
 from pycare.core.errors import InputError
 from pycare.core.types import Data, FloatArray
 from pycare.design.containers import container_matrix, is_container
-from pycare.design.frames import as_frame, as_numbers, non_numeric_columns, with_columns
+from pycare.design.frames import (
+    as_frame,
+    as_numbers,
+    distinct_dtypes,
+    non_numeric_columns,
+    with_columns,
+)
 
 
 def as_matrix(data: Data, what: str = "X") -> Matrix:
@@ -79,7 +85,7 @@ def _numeric_source(frame: pd.DataFrame) -> Any:
     converted = {name: as_numbers(frame[name]) for name in non_numeric_columns(frame)}
     frame = with_columns(frame, converted)
     if frame.size <= BLOCK_CELLS:
-        kinds = set(frame.dtypes.tolist())
+        kinds = distinct_dtypes(frame)
         if any(map(is_int8, kinds)) and kinds != {np.dtype(np.int8)}:
             return frame  # one array would forget in which columns -127 is a gap
         values = frame.to_numpy()

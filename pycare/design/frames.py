@@ -1,6 +1,7 @@
 """Data frames of any library, as pandas frames of numbers."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -70,10 +71,9 @@ def _from_mapping(data: Mapping[Any, Data]) -> pd.DataFrame:
 
 def _with_arrow_factors(frame: pd.DataFrame) -> pd.DataFrame:
     """Arrow's dictionary columns as pandas' categoricals, with the levels in the same order."""
-    kinds = frame.dtypes
-    if pd.ArrowDtype not in set(map(type, kinds.to_numpy())):
+    if not any(isinstance(kind, pd.ArrowDtype) for kind in distinct_dtypes(frame)):
         return frame
-    names = [name for name, kind in kinds.items() if kind.type is pd.CategoricalDtype.type]
+    names = [name for name, kind in frame.dtypes.items() if kind.type is pd.CategoricalDtype.type]
     return with_columns(
         frame, {name: frame[name].array.__arrow_array__().to_pandas().array for name in names}
     )
@@ -112,10 +112,14 @@ def is_factor(column: pd.Series) -> bool:
     return dtypes.infer_dtype(column) in ("string", "mixed", "mixed-integer", "bytes")
 
 
+def distinct_dtypes(frame: pd.DataFrame) -> set[Any]:
+    # A wide frame has long runs of one dtype, which are quicker to skip than to hash.
+    return {dtype for dtype, _ in groupby(frame.dtypes.tolist())}
+
+
 def non_numeric_columns(frame: pd.DataFrame) -> pd.Index:
-    kinds = frame.dtypes
-    odd = [dtype for dtype in set(kinds.tolist()) if dtype.kind not in "biuf"]
-    return frame.columns[kinds.isin(odd)] if odd else frame.columns[:0]
+    odd = [dtype for dtype in distinct_dtypes(frame) if dtype.kind not in "biuf"]
+    return frame.columns[frame.dtypes.isin(odd)] if odd else frame.columns[:0]
 
 
 def as_numbers(column: pd.Series) -> FloatArray:

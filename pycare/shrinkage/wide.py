@@ -10,6 +10,7 @@ import numpy as np
 from pycare.blocks.fingerprint import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
 from pycare.blocks.residuals import Residuals
+from pycare.blocks.sizes import cores_kept_for_passes
 from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
     FourthMoments,
@@ -93,7 +94,8 @@ class WideMoments(Moments):
         if f.ndim > 1:
             norms = partial(_weighted_norms, basis, f)
         else:  # the same lengths under a triangular matrix, whose products take half the time
-            norms = partial(_triangular_norms, triangle_of(basis * np.sqrt(f)[:, None]))
+            with cores_kept_for_passes(self.matrix.shape):
+                norms = partial(_triangular_norms, triangle_of(basis * np.sqrt(f)[:, None]))
         found = self.matrix.map(1, partial(_probed, norms, probe), self.scaling)
         self.fingerprint.compare(found[:, 0] + _uncentred(probe, self.scaling))
         return found[:, 1:] if f.ndim > 1 else found[:, 1]
@@ -118,25 +120,29 @@ class WideMoments(Moments):
         return Spectrum(values, vectors, (np.sqrt(self.rows.w) * self.rows.y) @ vectors)
 
     @cached_property
-    def _unformed(self) -> Residuals | None:
-        """The matrix, if it is one of residuals whose products lose no digits by not forming it."""
-        if not isinstance(self.matrix, Residuals):
-            return None
-        cancelled = self.matrix.fitted_sizes * self.scaling.inverse
-        return self.matrix if (cancelled <= NEAR).all() else None
+    def _centres_products(self) -> bool:
+        """Whether no digits are lost by centring a product and not X, so that a pass only reads."""
+        subtracted = np.abs(self.scaling.mean)
+        if isinstance(self.matrix, Residuals):
+            subtracted += self.matrix.fitted_sizes
+        return bool((subtracted * self.scaling.inverse <= NEAR).all())
 
     def _times(self, a: FloatArray) -> FloatArray:
-        if self._unformed is None:
+        if self._centres_products:
+            scaled = a * self.scaling.inverse[:, None]
+            product = self.matrix.times(scaled) - self.scaling.mean @ scaled
+        else:
             product = self.matrix.fold(1, _combine, np.add, self.scaling, a)
-        else:  # residuals are centred already
-            product = self._unformed.times(a * self.scaling.inverse[:, None])
         return np.sqrt(self.rows.w)[:, None] * product
 
     def _transpose_times(self, u: FloatArray) -> FloatArray:
         weighted = (u.T * np.sqrt(self.rows.w)).T
-        if self._unformed is not None:
-            return (self._unformed.transpose_times(weighted).T * self.scaling.inverse).T
-        return self.matrix.map(1, partial(_project, weighted), self.scaling)
+        if not self._centres_products:
+            return self.matrix.map(1, partial(_project, weighted), self.scaling)
+        product = self.matrix.transpose_times(weighted).T
+        product -= np.multiply.outer(weighted.sum(axis=0), self.scaling.mean)
+        product *= self.scaling.inverse
+        return product.T
 
 
 def _uncentred(probe: FloatArray, scaling: Scaling) -> FloatArray:
@@ -147,10 +153,10 @@ def _uncentred(probe: FloatArray, scaling: Scaling) -> FloatArray:
 def _summarise(w: FloatArray, probes: FloatArray, pairs: bool, block: FloatArray) -> _Summary:
     z, scaling = standardise_columns(block, w)
     cross = z @ z.T if pairs else np.empty((0, 0))
-    probed = probes @ z
+    probed = [probe @ z for probe in probes]  # one product of both would first copy z
     z *= z
     by_column = np.vstack(
-        [scaling.mean, scaling.remainder, scaling.scale, mean_squares(z, w), probed]
+        [scaling.mean, scaling.remainder, scaling.scale, mean_squares(z, w), *probed]
     )
     return _Summary(cross, [by_column])
 
@@ -162,12 +168,7 @@ def _merge(total: _Summary, part: _Summary) -> _Summary:
 
 
 def _project(u: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
-    if not scaling.near_zero:
-        return scaling.standardise(block).T @ u
-    # Centring the product, and not the block, makes this pass a bare read.
-    product = block.T @ u
-    product -= np.multiply.outer(scaling.mean, u.sum(axis=0))
-    return np.multiply(product.T, scaling.inverse, out=product.T).T
+    return scaling.standardise(block).T @ u
 
 
 def _probed(
