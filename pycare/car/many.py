@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from pycare.blocks.sizes import cores_kept_for_passes
 from pycare.car.scores import Scores, Settings
 from pycare.core.types import FloatArray
 from pycare.shrinkage.intensities import correlation_intensities
@@ -44,7 +45,12 @@ class ManyScores:
 
 def many_scores(data: Observations, settings: Settings) -> ManyScores:
     """`data.y` has a column for each response, and each gets its own intensity."""
-    data, given = adjusted(data), settings.lambda_
+    with cores_kept_for_passes(data.x.shape):
+        return _many_scores(adjusted(data), settings)
+
+
+def _many_scores(data: Observations, settings: Settings) -> ManyScores:
+    given = settings.lambda_
     pairs = given is None or not settings.diagonal
     moments = compute_moments(data.x, None, data.weights, pairs=pairs, n_nuisance=data.n_nuisance)
     responses = Responses(moments, standardise_columns(data.y, moments.rows.w)[0])

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from pycare.blocks.fingerprint import Fingerprint
+from pycare.blocks.sizes import cores_kept_for_passes
 from pycare.cat.pvalues import class_pvalues
 from pycare.cat.within import Classes, Shrinkage, Within
 from pycare.core.errors import DataUnavailableError, InputError, listing
@@ -62,7 +63,9 @@ class ClassScores(Ranking):
     def pvalues(self) -> FloatArray:
         if self.known_pvalues is not None:
             return self.known_pvalues
-        return class_pvalues(self.unchanged_data(), self.shrinkage)
+        data = self.unchanged_data()
+        with cores_kept_for_passes(data.x.shape):
+            return class_pvalues(data, self.shrinkage)
 
     @cached_property
     def rates(self) -> Rates:
@@ -99,4 +102,5 @@ class ClassScores(Ranking):
 
 
 def cat_scores(data: Observations, shrinkage: Shrinkage, ranking: RankingName) -> ClassScores:
-    return ClassScores.of(data, Within.of(data, shrinkage), shrinkage, ranking)
+    with cores_kept_for_passes(data.x.shape):
+        return ClassScores.of(data, Within.of(data, shrinkage), shrinkage, ranking)

@@ -130,7 +130,7 @@ class WideMoments(Moments):
     def _times(self, a: FloatArray) -> FloatArray:
         if self._centres_products:
             scaled = a * self.scaling.inverse[:, None]
-            product = self.matrix.times(scaled) - self.scaling.mean @ scaled
+            product: FloatArray = self.matrix.times(scaled) - self.scaling.mean @ scaled
         else:
             product = self.matrix.fold(1, _combine, np.add, self.scaling, a)
         return np.sqrt(self.rows.w)[:, None] * product
