@@ -118,6 +118,9 @@ class Matrix:
             what = f"column {listing(column.names)}"
             raise non_finite_error(column.read()[:, 0], what, self.index, dtype)
 
+    def _along(self, axis: Axis, span: slice) -> Any:
+        return self._select(slice(None), span) if axis else self._select(span, slice(None))
+
     def _select(self, rows: slice, columns: slice) -> Any:
         i = rows if self.rows is None else self.rows[rows]
         j = columns if self.columns is None else self.columns[columns]
@@ -173,11 +176,12 @@ class Matrix:
         block: int,
         threads: int,
     ) -> T:
-        def task(where: slice, stored: Any) -> T:
+        def task(where: slice, fetched: Any = None) -> T:
+            stored = self._along(axis, where) if fetched is None else fetched
             return summarise(as_floats(stored), *(None if a is None else a[where] for a in aligned))
 
         if self.shape[0] * self.shape[1] <= BLOCK_CELLS:
-            return task(slice(None), self._select(slice(None), slice(None)))
+            return task(slice(None))
         tasks = (partial(task, *each) for each in self._blocks(axis, block))
         with in_order(tasks, threads, threads + spare_blocks(self.shape, axis)) as parts:
             total = next(parts)
@@ -187,10 +191,14 @@ class Matrix:
         return total
 
     def _blocks(self, axis: Axis, block: int) -> Iterator[tuple[slice, Any]]:
+        """Where each block lies, and its values; None for an array's, which any thread can cut."""
         length, slab = self.shape[axis], self._slab_length(axis, block)
         for start in progress(range(0, length, slab), "reading blocks"):
-            span, whole = slice(start, start + slab), slice(None)
-            values = self._select(whole, span) if axis else self._select(span, whole)
+            span = slice(start, start + slab)
+            if isinstance(self.source, np.ndarray):
+                yield span, None
+                continue
+            values = self._along(axis, span)
             if is_sparse(values):  # cutting across its format costs a scan of all its values
                 values = values.tocsc() if axis else values.tocsr()
             for offset in range(0, values.shape[axis], block):

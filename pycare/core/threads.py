@@ -4,12 +4,12 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -69,17 +69,39 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int, held: int) -> Itera
     if threads < 2:
         yield (task() for task in tasks)
         return
-    with one_blas_thread(), ThreadPoolExecutor(threads, "pycare") as pool:
-        yield _results(pool, iter(tasks), held - 1)
+    # A caller that only waits is woken on a busy core by every result. But while it works it hands
+    # out nothing, so it can be one of the threads only if there are tasks to spare.
+    helps = held > threads
+    with one_blas_thread():
+        pool = ThreadPoolExecutor(threads - 1 if helps else threads, "pycare")
+        try:
+            yield _results((_Job(pool, task) for task in tasks), held, helps)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
-def _results(pool: ThreadPoolExecutor, tasks: Iterator[Callable[[], T]], ahead: int) -> Iterator[T]:
-    running = deque(pool.submit(copy_context().run, task) for task in islice(tasks, ahead))
-    for task in tasks:
-        running.append(pool.submit(copy_context().run, task))
-        yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+class _Job(Generic[T]):
+    """A task that is offered to the pool, and that the calling thread may take back."""
+
+    def __init__(self, pool: ThreadPoolExecutor, task: Callable[[], T]) -> None:
+        self._task, self.future = task, pool.submit(copy_context().run, task)
+
+    def run_here(self) -> bool:
+        """False if it has begun already."""
+        if not self.future.cancel():
+            return False
+        self.future = Future()
+        self.future.set_result(self._task())
+        return True
+
+
+def _results(jobs: Iterator[_Job[T]], held: int, helps: bool) -> Iterator[T]:
+    offered = deque(islice(jobs, held))
+    while offered:
+        if helps and not offered[0].future.done() and any(job.run_here() for job in offered):
+            continue
+        yield offered.popleft().future.result()
+        offered.extend(islice(jobs, 1))
 
 
 @cache

@@ -1,7 +1,10 @@
 """Threads over blocks: the same bits every time, within the user's settings."""
 
 import os
+import platform
 import signal
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
@@ -18,6 +21,7 @@ from pycare.core.threads import n_threads, one_blas_thread
 from tests.helpers import assert_close, problem
 
 WIDE = np.zeros((50, 40_000))
+BROAD = np.zeros((400, 12_000))  # its blocks' summaries are too large for any to wait
 
 
 @pytest.fixture(autouse=True)
@@ -34,11 +38,17 @@ def blas_threads():
 
 def workers(source):
     """The names of the threads that a pass runs on."""
-    return set(Matrix(source).map(1, lambda _: [threading.current_thread().name]))
+
+    def name(_):
+        time.sleep(0.001)
+        return [threading.current_thread().name]
+
+    return set(Matrix(source).map(1, name))
 
 
 def test_a_large_pass_uses_the_pool_and_puts_blas_back():
-    assert workers(WIDE) <= {"pycare_0", "pycare_1"}
+    assert workers(WIDE) == {"MainThread", "pycare_0"}
+    assert workers(BROAD) == {"pycare_0", "pycare_1"}
     assert set(Matrix(WIDE).map(1, lambda _: [blas_threads()])) == {1}
     assert blas_threads() == 2
 
@@ -58,12 +68,14 @@ def test_no_pool_is_started_where_it_is_unwanted():
         os.sched_setaffinity(0, cores)
 
 
-def test_sums_are_merged_in_order_whichever_block_is_first():
+@pytest.mark.parametrize("source", [WIDE, BROAD])
+def test_sums_are_merged_in_order_whichever_block_is_first(source):
     def late_if_even(block, positions):
         time.sleep(0.003 * (positions[0] // len(positions) % 2 == 0))
         return positions
 
-    assert Matrix(WIDE).map(1, late_if_even, np.arange(40_000)).tolist() == list(range(40_000))
+    columns = np.arange(source.shape[1])
+    assert np.array_equal(Matrix(source).map(1, late_if_even, columns), columns)
 
 
 @pytest.mark.parametrize("shape", [(60, 20_000), (60_000, 20)])
@@ -85,7 +97,8 @@ def test_an_error_in_a_thread_reaches_the_user_and_blas_is_put_back():
     assert blas_threads() == 2
 
 
-def test_ctrl_c_stops_after_the_blocks_that_are_under_way(request):
+@pytest.mark.parametrize("source", [WIDE, BROAD])
+def test_ctrl_c_stops_after_the_blocks_that_are_under_way(request, source):
     # A run in the background starts with the signal ignored.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
@@ -99,8 +112,8 @@ def test_ctrl_c_stops_after_the_blocks_that_are_under_way(request):
         return [0]
 
     with pytest.raises(KeyboardInterrupt):
-        Matrix(WIDE).map(1, interrupt)
-    assert len(started) < 10 < len(Matrix(WIDE).map(1, lambda _: [0]))
+        Matrix(source).map(1, interrupt)
+    assert len(started) < 10 < len(Matrix(source).map(1, lambda _: [0]))
     assert blas_threads() == 2
 
 
@@ -118,6 +131,43 @@ def test_two_threads_hold_less_than_a_quarter_of_the_data(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 4
+
+
+LAYOUTS = {
+    "as stored": lambda x: Matrix(x),
+    "single precision": lambda x: Matrix(x.astype(np.float32)),
+    "every other column": lambda x: Matrix(x.repeat(2, axis=1)[:, ::2]),
+    "some rows": lambda x: Matrix(x).take(rows=np.arange(1, len(x))),
+    "some columns": lambda x: Matrix(x).take(columns=np.arange(1, x.shape[1])),
+    "gaps": lambda x: Matrix(np.where(x > 0.9, np.nan, x), means=np.full(x.shape[1], 0.5)),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_products_copy_little_in_any_layout(rng, layout):
+    matrix = LAYOUTS[layout](rng.random((100, 30_000)))
+    dense, (n, p) = matrix.read(), matrix.shape
+    u, b = rng.random((n, 2)), rng.random((p, 2))
+    tracemalloc.start()
+    products = matrix.times(b), matrix.transpose_times(u)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_close(products[0], dense @ b)
+    assert_close(products[1], dense.T @ u)
+    assert peak < dense.nbytes / 8
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is glibc that returns memory")
+def test_a_new_process_does_not_fault_in_every_block_again(monkeypatch):
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)  # which a Dask cluster leaves set
+    program = """
+import resource, pycare
+diabetes, faults = pycare.datasets.load_diabetes(), []
+for _ in range(4):
+    pycare.boot_relimp(diabetes, rng=1)
+    faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)
+print(faults[-1] - faults[-2])"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) < 1000
 
 
 def test_overlapping_limits_leave_blas_as_it_was():
