@@ -71,16 +71,19 @@ class ClassScores(Ranking):
     def rates(self) -> Rates:
         # A few discoveries among thousands do not move the estimate of eta0, which is then often
         # 1 and makes every q-value 1. They do prove that it is smaller.
-        true_share = (1 - _LEVEL) * self.n_discoveries / np.count_nonzero(self.varies)
-        return estimate_rates(self.pvalues, "pvalue", largest_eta0=1 - true_share)
+        true_share = (1 - _LEVEL) * len(self._discoveries) / np.count_nonzero(self.varies)
+        largest = self._discoveries.max(initial=0)
+        return estimate_rates(
+            self.pvalues, "pvalue", largest_eta0=1 - true_share, discovered=largest
+        )
 
     @cached_property
-    def n_discoveries(self) -> int:
-        """How many columns the default rule keeps."""
-        return int(np.count_nonzero(adjusted_pvalues(self.pvalues) <= _LEVEL))
+    def _discoveries(self) -> FloatArray:
+        """The p-values of the columns that the default rule keeps."""
+        return self.pvalues[adjusted_pvalues(self.pvalues) <= _LEVEL]
 
     def may_be_noise(self) -> bool:
-        return self.n_discoveries == 0  # which is Simes's test of all columns at once
+        return not len(self._discoveries)  # which is Simes's test of all columns at once
 
     def penalised_threshold(self, criterion: str) -> float:
         others = listing([rule for rule in RULES if rule not in CRITERIA])

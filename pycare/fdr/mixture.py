@@ -8,9 +8,13 @@ from pycare.core.types import FloatArray
 
 
 def mixture_rates(
-    p: FloatArray, eta0: float, read_as_zero: float = 0
+    p: FloatArray, eta0: float, read_as_zero: float = 0, discovered: float = 0
 ) -> tuple[FloatArray, FloatArray]:
-    """The q-value and the local fdr of each p-value, by the modified Grenander estimator."""
+    """The q-value and the local fdr of each p-value, by the modified Grenander estimator.
+
+    As in R, a p-value gets the density to its right. Those up to `discovered` get that to their
+    left: to the right of the last discovery there is only noise, however small its p-value.
+    """
     distinct, where, counts = np.unique(p, return_inverse=True, return_counts=True)
     knots, cdf = _anchored(distinct, np.cumsum(counts) / len(p), eta0)
     density = _decreasing_slopes(knots, cdf)
@@ -18,10 +22,11 @@ def mixture_rates(
 
     added_knots = 1 if distinct[0] > 0 else 0  # the knot at 0, if no p-value is there
     at = np.arange(len(distinct)) + added_knots
-    to_the_right = np.where(distinct == read_as_zero, 0, np.minimum(at, len(density) - 1))
+    piece = np.where(distinct <= discovered, at - 1, at).clip(0, len(density) - 1)
+    piece[distinct == read_as_zero] = 0
     with np.errstate(divide="ignore", invalid="ignore"):
         qvalues = np.where(distinct > 0, eta0 * distinct / majorant[at], 0)
-        local = eta0 / density[to_the_right]
+        local = eta0 / density[piece]
     return np.minimum(qvalues, 1)[where], np.minimum(local, 1)[where]
 
 

@@ -27,6 +27,7 @@ class Rates:
     doubts: tuple[str, ...]
     bounded: bool = False  # whether the p-values were raised to those of another null
     largest_eta0: float = 1.0
+    discovered: float = 0.0
 
 
 def estimate_rates(
@@ -37,8 +38,12 @@ def estimate_rates(
     *,
     at_least: FloatArray | None = None,
     largest_eta0: float = 1.0,
+    discovered: float = 0.0,
 ) -> Rates:
-    """`at_least` holds p-values whose tail is known to be right, which the fit may only raise."""
+    """`at_least` holds p-values whose tail is known to be right, which the fit may only raise.
+
+    `discovered` is the largest p-value that another rule has shown to be a discovery.
+    """
     present = ~np.isnan(statistics)
     x = statistics[present]
     fit = fit_null(x, statistic, method, pct0)
@@ -59,9 +64,9 @@ def estimate_rates(
     else:
         # As in R, computed p-values below epsilon count as one tie, which gets the density at 0.
         floored = p if statistic == "pvalue" else np.maximum(p, EPS)
-        q, local = mixture_rates(floored, fit.eta0, read_as_zero=EPS)
+        q, local = mixture_rates(floored, fit.eta0, read_as_zero=EPS, discovered=discovered)
     p, q, local = (_with_gaps(values, present) for values in (p, q, local))
-    bounds = at_least is not None, largest_eta0
+    bounds = at_least is not None, largest_eta0, discovered
     return Rates(statistics, statistic, method, pct0, fit, p, q, local, tuple(doubts), *bounds)
 
 

@@ -34,7 +34,12 @@ def _(results: FdrResults) -> Rerun:
 @outputs_of.register
 def _(results: FdrResults) -> list[Output]:
     tolerance, frame = FDR_TOLERANCES[results.statistic], results.to_frame().dropna()
-    outputs = [Output(name, frame[name], f"fit${name}", tolerance) for name in frame.columns[1:]]
+    both = {name: (frame[name], f"fit${name}") for name in frame.columns[1:]}
+    if discovered := float(estimate_of(results).rates.discovered):
+        # The local fdr of a discovery differs from R's by design.
+        others = frame["pval"] > discovered
+        both["lfdr"] = frame["lfdr"][others], f"fit$lfdr[rank(fit$pval) > {(~others).sum()}]"
+    outputs = [Output(name, ours, theirs, tolerance) for name, (ours, theirs) in both.items()]
     for position, (name, value) in enumerate(results.param.items(), 1):
         own = SD_SE_TOLERANCE if name == "sd_SE" else tolerance
         outputs.append(

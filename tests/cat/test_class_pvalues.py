@@ -61,8 +61,7 @@ def test_every_rule_finds_a_few_true_columns(sizes, rng):
     X[:, :3] += 3 * labels[:, None]
     results = CAT(labels, X).fit()
     for rule in RULES:
-        least = 2 if rule in ("lfdr", "fndr") else 3  # the density to the right of the last is low
-        assert len({0, 1, 2} & set(results.select(rule).positions)) >= least, rule
+        assert {0, 1, 2} <= set(results.select(rule).positions), rule
     assert len(results.select().positions) <= 5
 
 
@@ -105,3 +104,14 @@ def test_one_discovery_opens_the_lenient_rules_and_hardly_lowers_eta0(rng):
     assert results.select().positions == [0]
     assert 0 in results.select("hc").positions
     assert results.fdr().eta0 == pytest.approx(1 - 0.95 / 400)
+
+
+def test_a_lone_discovery_has_a_small_local_fdr(rng):
+    X, labels = one_factor(rng), np.arange(60) % 2
+    X[:, 0] += 4 * labels
+    results = CAT(labels, X).fit()
+    rates, (p, *others) = results.fdr(), results.pvalues
+    # The nulls' density over that of the mixture, whose other part lies wholly below p.
+    assert rates.lfdr.iloc[0] == pytest.approx(rates.eta0 / (rates.eta0 + (1 - rates.eta0) / p))
+    assert rates.lfdr.iloc[0] < 1e-3 < min(others)
+    assert rates.lfdr.iloc[1:].min() > 0.9

@@ -56,3 +56,11 @@ def test_the_mode_is_that_of_rs_density(rng):
 
 def test_the_command_checks_itself():
     assert main(["cat", "--check-r", "--diagonal"]) == 0
+
+
+def test_the_fdr_of_cat_agrees_with_fdrtool_but_for_the_discoveries(rng):
+    labels = np.arange(60) % 2
+    X = rng.normal(size=(60, 1000)) + np.outer(labels, np.repeat([3, 0.4, 0], [5, 295, 700]))
+    results = CAT(labels, X).fit()
+    assert results.select().names
+    assert compare(results.fdr()).passed
