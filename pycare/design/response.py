@@ -64,6 +64,7 @@ class Response(Column):
             column = pd.Series(data if len(shape) == 1 else np.asarray(data)[:, 0])
         classes = as_categories(column).cat
         codes = np.where(classes.codes < 0, np.nan, classes.codes)
+        codes[column.astype(object).isin([np.inf, -np.inf])] = np.inf  # which `checked` refuses
         given = GivenRows("labels", len(codes), row_labels(data))
         name = "labels" if column.name is None else column.name
         return cls(given, codes, name, "classes", classes.categories)

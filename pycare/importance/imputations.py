@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from pycare.core.errors import InputError
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.frames import as_frame
+from pycare.design.rows import row_labels
 from pycare.importance.bootstrap import BootstrapEstimate, Replicates, Statistic
 from pycare.importance.estimate import ImportanceEstimate, Problem
 from pycare.importance.players import Groups, Labels
@@ -26,7 +28,20 @@ def data_sets(frames: Iterable[Data]) -> list[Data]:
     sets = [] if is_one else list(frames)
     if len(sets) < 2 or any(as_frame(each) is None for each in sets):
         raise InputError("frames must be a list of at least two completed data frames")
+    _check_row_order([row_labels(each) for each in sets])
     return sets
+
+
+def _check_row_order(indexes: list[pd.Index | None]) -> None:
+    """Weights, clusters and strata that are given as arrays meet each data set by position."""
+    first = indexes[0]
+    for number, index in enumerate(indexes, 1):
+        if first is None or index is None or len(index) != len(first) or index.equals(first):
+            continue
+        if index.isin(first).all():
+            raise InputError(
+                f"data set {number} has the rows of the first in another order: sort them alike"
+            )
 
 
 @dataclass(frozen=True, eq=False)

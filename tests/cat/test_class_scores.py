@@ -88,6 +88,7 @@ def test_predict_matches_columns_by_name():
     ("labels", "message"),
     [
         (SPECIES.mask(SPECIES.index == 4), "'Species' has a missing value .* row 4"),
+        (np.repeat([0, 1, np.inf], [74, 74, 2]), "an infinite value in rows 148, 149"),
         (["a"] * 150, "only one class"),
         (FLOWERS["Sepal.Length"], "looks like a measurement: use CAR"),
         (np.arange(150) ** 2 // 100, "looks like a measurement: use CAR"),

@@ -64,6 +64,7 @@ def test_data_sets_that_agree_give_normal_limits(factors):
         (lambda f: f[:1], "at least two"),
         (lambda f: [f[0], 3], "at least two"),
         (lambda f: [f[0], f[1][1:]], "data set 2: it has 59 rows"),
+        (lambda f: [f[0], f[1][::-1]], "data set 2 has the rows of the first in another order"),
         (lambda f: [f[0], f[1].iloc[:, ::-1]], "data set 2: its variables"),
         (lambda f: [*f, f[0].assign(b=f[0]["b"].shift())], "data set 4: .*'b'"),
     ],
