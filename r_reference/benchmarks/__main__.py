@@ -9,6 +9,8 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 from pycare.rbridge.session import evaluate, versions
 from r_reference.benchmarks import floors, races
 from r_reference.benchmarks.classes import cat
@@ -49,9 +51,10 @@ def machine() -> str:
     in_python = ", ".join(f"{name} {version(name)}" for name in ("numpy", "pandas", "ls-spa"))
     in_r = ", ".join(f"{name} {number}" for name, number in versions(PACKAGES).items())
     blas = Path(evaluate("La_library()")[0]).name
+    kernels = {lib["architecture"] for lib in threadpool_info() if "architecture" in lib}
     return (
         f"Measured on {os.cpu_count()} cores of {cpu}: Python {platform.python_version()}, "
-        f"{in_python}; {in_r}, on `{blas}`."
+        f"{in_python}; {in_r}, on `{blas}`. OpenBLAS's kernels: {', '.join(sorted(kernels))}."
     )
 
 
