@@ -9,9 +9,17 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.distributed import fold_chunks, is_dask
-from pycare.blocks.sizes import BLOCK_CELLS, MAX_SLAB_CELLS, block_length, spare_blocks, threads_for
+from pycare.blocks.sizes import (
+    BLOCK_CELLS,
+    LARGE_CELLS,
+    MAX_SLAB_CELLS,
+    block_length,
+    spare_blocks,
+    threads_for,
+)
 from pycare.blocks.stores import Store, is_sparse
 from pycare.blocks.values import INT8_GAP, as_floats, frame_floats, is_int8, suits_blas, with_means
+from pycare.core.arithmetic import reuse_freed_memory
 from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.progress import progress
@@ -156,6 +164,8 @@ class Matrix:
             return fold_chunks(
                 self._select(slice(None), slice(None)), axis, fold_chunk, merge, aligned
             )
+        if self.shape[0] * self.shape[1] >= LARGE_CELLS:
+            reuse_freed_memory()
         threads = threads_for(self.shape, axis)
         return self._fold_blocks(axis, summarise, merge, aligned, block, threads)
 

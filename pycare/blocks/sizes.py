@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pycare.core.threads import n_threads, one_blas_thread
 
 BLOCK_CELLS = 100_000  # data of this size are one block
+LARGE_CELLS = 5_000_000  # from here on, a block takes most of a megabyte
 MAX_SLAB_CELLS = 32_000_000
 
 _CACHED_CELLS = 200_000

@@ -1,51 +1,66 @@
-"""Using every core: our own threads over whole blocks, with BLAS held to one thread in each."""
+"""Using every core: our own threads over whole blocks, with BLAS held to one thread in each.
+
+Ctrl-C can strike between any two steps of the calling thread. `concurrent.futures` may then keep a
+lock and hang, so this uses only the locks and the queue that are written in C.
+"""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 
 class _BlasLimit:
-    """The limit is the whole process's, so the last thread to leave it is the one to lift it."""
+    """The limit is the whole process's, so its last holder is the one to lift it."""
 
     def __init__(self) -> None:
-        self._lock, self._holders, self._restore = threading.Lock(), 0, ExitStack()
-        self._before = 1
+        self._lock = threading.RLock()
+        self._holders: set[object] = set()
+        self._before: list[int] = []
 
     def allowed(self) -> int:
         """The threads that the user allows BLAS, whether or not this limit holds."""
         with self._lock:
-            return self._before if self._holders else _blas_threads()
+            return min(self._before or _blas_threads(), default=1)
 
-    def __enter__(self) -> None:
+    def hold(self, holder: object) -> None:
         with self._lock:
-            if not self._holders:
-                self._before = _blas_threads()
-                self._restore.enter_context(_blas().limit(limits=1))
-            self._holders += 1
+            self._before = self._before or _blas_threads()
+            self._holders.add(holder)
+            for library in _blas_libraries():
+                library.set_num_threads(1)
 
-    def __exit__(self, *_: object) -> None:
+    def release(self, holder: object) -> None:
+        """It can be called again, and then finishes what an interrupted call left undone."""
         with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._restore.close()
+            self._holders.discard(holder)
+            if self._before and not self._holders:
+                for library, threads in zip(_blas_libraries(), self._before, strict=True):
+                    library.set_num_threads(threads)
+                self._before = []
 
 
 _ONE_THREAD = _BlasLimit()
 
 
-def one_blas_thread() -> _BlasLimit:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """For many small products, which a threaded BLAS slows down greatly on a busy machine."""
-    return _ONE_THREAD
+    holder = object()
+    try:
+        _ONE_THREAD.hold(holder)
+        yield
+        _ONE_THREAD.release(holder)  # so that Ctrl-C in one release leaves the other
+    finally:
+        _ONE_THREAD.release(holder)
 
 
 def n_threads() -> int:
@@ -54,10 +69,6 @@ def n_threads() -> int:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(_ONE_THREAD.allowed(), cores or 1)
-
-
-def _blas_threads() -> int:
-    return int(min((library.num_threads for library in _blas().lib_controllers), default=1))
 
 
 @contextmanager
@@ -72,41 +83,86 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int, held: int) -> Itera
     # A caller that only waits is woken on a busy core by every result. But while it works it hands
     # out nothing, so it can be one of the threads only if there are tasks to spare.
     helps = held > threads
-    with one_blas_thread():
-        pool = ThreadPoolExecutor(threads - 1 if helps else threads, "pycare")
-        try:
-            yield _results((_Job(pool, task) for task in tasks), held, helps)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with one_blas_thread(), _workers(threads - 1 if helps else threads) as waiting:
+        yield _results(map(_Job, tasks), waiting, held, helps)
 
 
 class _Job(Generic[T]):
-    """A task that is offered to the pool, and that the calling thread may take back."""
+    """A task that any thread may run, and then its result or its error."""
 
-    def __init__(self, pool: ThreadPoolExecutor, task: Callable[[], T]) -> None:
-        self._task, self.future = task, pool.submit(copy_context().run, task)
+    def __init__(self, task: Callable[[], T]) -> None:
+        self._task = task
+        self._error: Exception | None = None
+        self.unfinished = threading.Lock()
+        self.unfinished.acquire()
 
-    def run_here(self) -> bool:
-        """False if it has begun already."""
-        if not self.future.cancel():
-            return False
-        self.future = Future()
-        self.future.set_result(self._task())
-        return True
+    def run(self) -> None:
+        try:
+            self._result = self._task()
+        except Exception as error:
+            self._error = error
+        finally:
+            del self._task  # which may hold a block
+            self.unfinished.release()
+
+    def result(self) -> T:
+        with self.unfinished:
+            if self._error is not None:
+                raise self._error
+            return self._result
 
 
-def _results(jobs: Iterator[_Job[T]], held: int, helps: bool) -> Iterator[T]:
-    offered = deque(islice(jobs, held))
-    while offered:
-        if helps and not offered[0].future.done() and any(job.run_here() for job in offered):
-            continue
-        yield offered.popleft().future.result()
-        offered.extend(islice(jobs, 1))
+@contextmanager
+def _workers(count: int) -> Iterator[SimpleQueue[Any]]:
+    """Threads that run the jobs of a queue, each until it meets None."""
+    waiting: SimpleQueue[Any] = SimpleQueue()
+
+    def work() -> None:
+        while job := waiting.get():
+            job.run()
+            del job  # so that its result is not held during the wait
+
+    started = []
+    try:
+        for number in range(count):
+            in_context = partial(copy_context().run, work)  # which holds numpy's error settings
+            thread = threading.Thread(target=in_context, name=f"pycare_{number}", daemon=True)
+            thread.start()
+            started.append(thread)
+        yield waiting
+    finally:
+        with suppress(Empty):
+            while True:
+                waiting.get_nowait()
+        for _ in range(count):
+            waiting.put(None)
+        for thread in started:
+            thread.join()
+
+
+def _results(
+    jobs: Iterator[_Job[T]], waiting: SimpleQueue[Any], held: int, helps: bool
+) -> Iterator[T]:
+    offered: deque[_Job[T]] = deque()
+    while True:
+        for job in islice(jobs, held - len(offered)):
+            offered.append(job)
+            waiting.put(job)
+        if not offered:
+            return
+        with suppress(Empty):
+            while helps and offered[0].unfinished.locked():
+                waiting.get_nowait().run()
+        yield offered.popleft().result()
+
+
+def _blas_threads() -> list[int]:
+    return [library.num_threads for library in _blas_libraries()]
 
 
 @cache
-def _blas() -> Any:
+def _blas_libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
     # It searches the loaded libraries, which takes milliseconds.
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

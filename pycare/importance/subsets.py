@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pycare.core.arithmetic import unbuffered
+from pycare.core.arithmetic import reuse_freed_memory, unbuffered
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.importance.players import Players
 
@@ -83,6 +83,8 @@ def inner_values(state: FloatArray, widths: list[int]) -> Iterator[FloatArray]:
     at_once = max(INNER_CELLS // peak, 1)
     branched = widths[: len(widths) - min(widths.count(1), _MOST_SINGLES)]  # the widest are first
     flat = state.reshape(*state.shape[:2], 1, -1)
+    if flat.shape[-1] > at_once:
+        reuse_freed_memory()
     for start in range(0, flat.shape[-1], at_once):
         leaves = flat[..., start : start + at_once]
         with unbuffered(at_once << len(widths)):

@@ -16,11 +16,12 @@ class Reweighted:
     def __init__(self, z: FloatArray, weights: FloatArray | None = None) -> None:
         n, m = z.shape
         # Unlike the mean, the median stays close to a resample that misses an outlier.
-        self.z = z - np.median(z, axis=0)
+        median = np.median(z, axis=0)
+        # The products with a row of ones give a resample's total weight and its means.
+        self._bordered = np.ones((m + 1, n))
+        self.z = np.subtract(z, median, out=self._bordered[:-1].T)
         self.weights = np.ones(n) if weights is None else weights / weights.max()
         self.batch = max(_BATCH_CELLS // max(n, m * m), 1)
-        # The products with a constant give a resample's total weight and its means.
-        self._bordered = np.vstack([self.z.T, np.ones(n)])
         self._pairs = i, j = np.triu_indices(m + 1)
         fits = n * len(i) <= _MAX_PRODUCTS
         self._products = self._bordered[i] * self._bordered[j] if fits else None

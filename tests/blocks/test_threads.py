@@ -1,5 +1,6 @@
 """Threads over blocks: the same bits every time, within the user's settings."""
 
+import itertools
 import os
 import platform
 import signal
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from pycare import CAR, InputError
 from pycare.blocks.matrix import Matrix
+from pycare.core import threads
 from pycare.core.threads import n_threads, one_blas_thread
 from tests.helpers import assert_close, problem
 
@@ -117,6 +119,38 @@ def test_ctrl_c_stops_after_the_blocks_that_are_under_way(request, source):
     assert blas_threads() == 2
 
 
+def test_ctrl_c_at_any_call_of_a_pass_leaves_blas_as_it_was():
+    source = np.zeros((500, 2000))
+
+    def pass_interrupted_at(call):
+        calls = itertools.count()
+
+        def interrupt(frame, event, _):
+            if frame.f_code.co_filename == threads.__file__ and next(calls) == call:
+                raise KeyboardInterrupt
+
+        before = sys.gettrace()
+        sys.settrace(interrupt)
+        try:
+            Matrix(source).map(1, lambda _: [0])
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.settrace(before)
+        return False
+
+    call = 0
+    while pass_interrupted_at(call):
+        assert set(threads._blas_threads()) == {2}, call
+        call += 1
+    assert call > 20
+
+
+def test_the_threads_take_the_callers_error_settings():
+    with np.errstate(over="raise"):
+        assert set(Matrix(BROAD).map(1, lambda _: [np.geterr()["over"]])) == {"raise"}
+
+
 def test_our_own_limit_on_blas_takes_no_threads_from_a_pass():
     allowed = n_threads()
     with one_blas_thread():
@@ -172,7 +206,7 @@ print(faults[-1] - faults[-2])"""
 
 def test_overlapping_limits_leave_blas_as_it_was():
     first, second = one_blas_thread(), one_blas_thread()
-    first.__enter__(), second.__enter__(), first.__exit__()
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
     assert blas_threads() == 1
-    second.__exit__()
+    second.__exit__(None, None, None)
     assert blas_threads() == 2
