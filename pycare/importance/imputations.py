@@ -34,13 +34,14 @@ def data_sets(frames: Iterable[Data]) -> list[Data]:
 
 def _check_row_order(indexes: list[pd.Index | None]) -> None:
     """Weights, clusters and strata that are given as arrays meet each data set by position."""
-    first = indexes[0]
+    seen: dict[tuple[str, ...], tuple[int, list[str]]] = {}
     for number, index in enumerate(indexes, 1):
-        if first is None or index is None or len(index) != len(first) or index.equals(first):
-            continue
-        if index.isin(first).all():
+        labels = [] if index is None else list(map(str, index))  # whatever the index's dtype
+        earlier, order = seen.setdefault(tuple(sorted(labels)), (number, labels))
+        if labels != order:
             raise InputError(
-                f"data set {number} has the rows of the first in another order: sort them alike"
+                f"data set {number} has the rows of data set {earlier} in another order: sort them "
+                "alike"
             )
 
 

@@ -1,6 +1,7 @@
 """Shares pooled over imputed data sets."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -35,6 +36,17 @@ def test_dominance_and_commonality_transform_the_mean_table(frames):
         assert_close(part(pooled), np.mean(list(map(part, each)), axis=0))
 
 
+def test_the_data_sets_may_have_any_kind_of_index(frames):
+    indexes = [
+        range(60),
+        pd.Index(range(60), dtype="Int64"),
+        pd.MultiIndex.from_product([[1], range(60)]),
+    ]
+    relabelled = [frame.set_axis(index) for frame, index in zip(frames, indexes, strict=True)]
+    fits = (RelativeImportance.from_imputations(sets, F).fit() for sets in (frames, relabelled))
+    assert_close(*(fit.importance for fit in fits))
+
+
 def test_rubins_rules_with_a_factor_and_an_interaction(frames):
     formula, stream = "y ~ a * b + h", RSeed(1).stream()
     boot = RelativeImportance.from_imputations(frames, formula).fit().bootstrap(30, rng=RSeed(1))
@@ -64,7 +76,7 @@ def test_data_sets_that_agree_give_normal_limits(factors):
         (lambda f: f[:1], "at least two"),
         (lambda f: [f[0], 3], "at least two"),
         (lambda f: [f[0], f[1][1:]], "data set 2: it has 59 rows"),
-        (lambda f: [f[0], f[1][::-1]], "data set 2 has the rows of the first in another order"),
+        (lambda f: [f[0].set_axis(range(1, 61)), f[1], f[2][::-1]], "3 has the rows of data set 2"),
         (lambda f: [f[0], f[1].iloc[:, ::-1]], "data set 2: its variables"),
         (lambda f: [*f, f[0].assign(b=f[0]["b"].shift())], "data set 4: .*'b'"),
     ],
