@@ -7,6 +7,7 @@ import numpy as np
 
 from pycare.blocks.sizes import cores_kept_for_passes
 from pycare.car.scores import Scores, Settings
+from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 from pycare.shrinkage.intensities import correlation_intensities
 from pycare.shrinkage.moments import Responses
@@ -39,8 +40,17 @@ class ManyScores:
 
     @cached_property
     def _spreads(self) -> FloatArray:
+        check_tables_fit(4, "the p-values", *self.directions.shape)
         varies = self.whiteners.moments.scaling.varies[:, None]
         return np.sqrt(np.where(varies, self.whiteners.decorrelated_variances(), np.nan))
+
+
+def check_tables_fit(tables: int, what: str, p: int, responses: int) -> None:
+    check_memory(
+        tables * p * responses,
+        f"computing {what} of {p:,} columns for {responses:,} responses",
+        "fit fewer responses at a time",
+    )
 
 
 def many_scores(data: Observations, settings: Settings) -> ManyScores:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pycare.blocks.means import filled
 from pycare.car.estimates import CAREstimate, check_unexplained
-from pycare.car.many import ManyScores, many_scores
+from pycare.car.many import ManyScores, check_tables_fit, many_scores
 from pycare.car.scores import Scores, Settings
 from pycare.core.errors import InputError, MissingDataWarning, ShrinkageWarning, listing, warn
 from pycare.core.types import FloatArray, IntArray
@@ -49,6 +49,7 @@ class MultiEstimate(SampleEstimate):
 def fit_many(design: Design, settings: Settings) -> MultiEstimate:
     responses = pd.Index([]) if design.endog_labels is None else design.endog_labels
     data, count = Observations.of(design), len(responses)
+    check_tables_fit(3, "the scores", data.x.shape[1], count)
     places: dict[int, tuple[ManyScores, int]] = {}
     lambdas, values = np.empty(count), np.empty((data.x.shape[1], count))
     for members, rows in _by_gaps(data.y):

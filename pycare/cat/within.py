@@ -10,6 +10,7 @@ from pycare.blocks.matrix import Matrix
 from pycare.blocks.residuals import Residuals
 from pycare.core.arithmetic import run_of, unbuffered
 from pycare.core.errors import InputError
+from pycare.core.limits import check_memory
 from pycare.core.options import check_intensity
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.shrinkage.intensities import (
@@ -84,6 +85,9 @@ class Within:
         n, k = len(data.y), len(classes.counts)
         if n - k < 2:
             raise InputError(f"too few rows: {k} classes need at least {k + 2}, not {n}")
+        p = data.x.shape[1]
+        what = f"comparing {k:,} classes in {n:,} x {p:,} data"
+        check_memory((6 * p + 2 * n) * k, what, "merge classes, or use fewer columns or rows")
         members = indicators(data.y)
         origin, offsets = _centroids(data.x, members / classes.counts)
         shift = offsets @ classes.freqs

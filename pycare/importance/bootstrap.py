@@ -11,7 +11,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from pycare.core.errors import InputError, ResamplingWarning, warn
-from pycare.core.limits import check_resamples
+from pycare.core.limits import check_memory, check_resamples
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
@@ -158,6 +158,8 @@ def run_bootstrap(
 ) -> BootstrapEstimate:
     kept_of_each = 2 * (point.shares.size + 3)  # its shares and R², and their copy when joined
     n_resamples = check_resamples("the number of resamples", n_resamples, 2, kept_of_each)
+    n, p = point.nobs or 0, len(point.sample.names) + 1
+    check_memory(4 * n * p, f"a bootstrap of {n:,} x {p:,} data", "use a sample of the rows")
     data = point.measure.refitter(point.sample, point.players, fixed=fixed)
     clusters, stream = choose_clusters(point.sample.design), as_stream(rng)
     if fixed and clusters is not None:

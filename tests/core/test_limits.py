@@ -53,6 +53,25 @@ def test_under_a_containers_cap(tmp_path, monkeypatch, entry, own, parent):
 
 
 @pytest.mark.parametrize(
+    ("shape", "request_of", "message"),
+    [
+        ((9, 2000), lambda x: pycare.MultiCAR(x, x).fit(), "the scores of 2,000 .* fewer resp"),
+        ((9, 900), lambda x: pycare.MultiCAR(x, x).fit().pvalues, "the p-values of 900 columns"),
+        ((150, 9000), lambda x: pycare.CAT(np.arange(150) % 50, x).fit(), "50 classes .* merge"),
+        (
+            (200_000, 4),
+            lambda x: RelativeImportance(x[:, 0], x[:, 1:]).fit().bootstrap(2),
+            "a bootstrap of 200,000 x 4 data .* a sample of the rows",
+        ),
+    ],
+)
+def test_tables_that_outgrow_the_data(monkeypatch, rng, shape, request_of, message):
+    monkeypatch.setattr(limits, "_memory_limits", lambda: [(2e7, "the container's")])
+    with pytest.raises(LimitError, match=message):
+        request_of(rng.normal(size=shape) + rng.normal(size=(shape[0], 1)))
+
+
+@pytest.mark.parametrize(
     "build",
     [
         lambda d: CAR(d["y"], d[["f"]]),
