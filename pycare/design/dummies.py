@@ -71,7 +71,11 @@ class DummyCoding:
                 factor = with_levels(_complete(frame[variable]), pd.CategoricalDtype(coder.levels))
                 dummies = coder.columns(str(variable), factor).astype(np.int8)
                 columns.update(zip(labels, dummies.T, strict=True))
-        return pd.DataFrame(columns, index=frame.index, copy=False)
+        # A copy joins the dummies into one array, which pandas cuts much faster. It is made only
+        # if the other columns, at 8 bytes a value, take no more room than they do.
+        n_dummies = sum(len(coder.labels) for coder in self.coders.values())
+        mostly_dummies = 8 * (len(self.variables) - len(self.coders)) <= n_dummies
+        return pd.DataFrame(columns, index=frame.index, copy=mostly_dummies)
 
     def _labels(self, variable: Hashable) -> Sequence[Hashable]:
         return self.coders[variable].labels if variable in self.coders else [variable]
