@@ -6,16 +6,12 @@ from types import ModuleType
 from pycare import baselines, datasets, rbridge
 from pycare.car.model import CAR, MultiCAR
 from pycare.car.multi_results import MultiCARResults
-from pycare.car.path import SLMResults
-from pycare.car.refit import RefitResults
-from pycare.car.results import CARResults
-from pycare.car.selection import Selection
-from pycare.cat.classifier import CATSelection, DiscriminantResults
+from pycare.car.regression_results import RefitResults, SLMResults
+from pycare.car.results import CARResults, Selection
 from pycare.cat.model import CAT
-from pycare.cat.results import CATResults
-from pycare.causal.model import RC
+from pycare.cat.results import CATResults, CATSelection, DiscriminantResults
+from pycare.causal.model import RC, causal_criterion
 from pycare.causal.results import CriterionResults, RCResults
-from pycare.causal.triplet import causal_criterion
 from pycare.core.errors import (
     AssumptionWarning,
     BridgeError,
@@ -31,12 +27,9 @@ from pycare.core.errors import (
     ShrinkageWarning,
 )
 from pycare.fdr.results import FdrResults
-from pycare.importance.bootstrap_results import BootstrapResults
-from pycare.importance.commonality_results import CommonalityResults
-from pycare.importance.dominance_results import DominanceResults
+from pycare.importance.dominance import CommonalityResults, DominanceResults
 from pycare.importance.model import RelativeImportance
-from pycare.importance.pooled_results import PooledResults
-from pycare.importance.results import RelativeImportanceResults
+from pycare.importance.results import BootstrapResults, PooledResults, RelativeImportanceResults
 from pycare.report.summary import Summary
 from pycare.resampling.streams import RSeed
 from pycare.rstyle.care import carscore, make_predlist, slm
@@ -53,14 +46,12 @@ from pycare.rstyle.corpcor import (
     var_shrink,
 )
 from pycare.rstyle.fdrtool import dcor0, fdrtool, hc_score, hc_thresh, pcor0, qcor0
-from pycare.rstyle.relaimpo import boot_relimp, booteval_relimp, calc_relimp
-from pycare.rstyle.relaimpo_imputations import mianalyze_relimp
+from pycare.rstyle.relaimpo import boot_relimp, booteval_relimp, calc_relimp, mianalyze_relimp
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
-from pycare.rstyle.sda import catscore, centroids, sda, sda_ranking
-from pycare.rstyle.sda_results import SDARanking, SDAResults
+from pycare.rstyle.sda import SDARanking, SDAResults, catscore, centroids, sda, sda_ranking
 from pycare.segments.results import SegmentResults, side_by_side
+from pycare.selection.crossval import CrossValidationResults
 from pycare.selection.stability import StabilityResults
-from pycare.selection.validation import CrossValidationResults
 
 __version__ = "0.1.0"
 __all__ = [

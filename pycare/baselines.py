@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.causal.criterion import COLLINEAR
-from pycare.causal.relevance import Candidates
+from pycare.causal.forward import Candidates
 from pycare.core.options import check_count, check_fraction
 from pycare.core.types import Data, FloatArray
 from pycare.design.data import design_from_data

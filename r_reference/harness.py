@@ -15,8 +15,8 @@ import pandas as pd
 
 import pycare
 from pycare.core.types import FloatArray
-from pycare.rbridge.outputs import TOLERANCE, Output, outputs_of, r_answers
 from pycare.rbridge.session import RFailedError, versions
+from pycare.rbridge.twins import TOLERANCE, Output, outputs_of, r_answers
 from r_reference.formulas import awkward_frame
 
 HERE = Path(__file__).parent

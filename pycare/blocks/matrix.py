@@ -8,22 +8,31 @@ from typing import Any, Literal, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from pycare.blocks.distributed import fold_chunks, is_dask
-from pycare.blocks.sizes import (
+from pycare.blocks.stores import (
+    INT8_GAP,
+    Store,
+    as_floats,
+    fold_chunks,
+    frame_floats,
+    is_dask,
+    is_int8,
+    is_sparse,
+    suits_blas,
+    with_means,
+)
+from pycare.blocks.threads import (
     BLOCK_CELLS,
     LARGE_CELLS,
     MAX_SLAB_CELLS,
     block_length,
+    in_order,
+    reuse_freed_memory,
     spare_blocks,
     threads_for,
 )
-from pycare.blocks.stores import Store, is_sparse
-from pycare.blocks.values import INT8_GAP, as_floats, frame_floats, is_int8, suits_blas, with_means
-from pycare.core.arithmetic import reuse_freed_memory
 from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.progress import progress
-from pycare.core.threads import in_order
 from pycare.core.types import BoolArray, FloatArray, IntArray
 
 T = TypeVar("T")
@@ -272,3 +281,64 @@ def _rows_with_nan(block: FloatArray) -> Any:
 
 def _finite_columns(block: FloatArray) -> Any:
     return np.isfinite(block).all(axis=0)
+
+
+def filled(matrix: Matrix, weights: FloatArray | None) -> tuple[Matrix, int]:
+    """The matrix that reads each gap as its column's weighted mean, and the number of gaps."""
+    matrix = replace(matrix, means=None)
+    n, p = matrix.shape
+    w = np.ones(n) if weights is None else weights / weights.max()
+    if n > p:
+        summary = matrix.fold(0, _summarise, _merge, w)
+    else:
+        summary = matrix.map(1, partial(_summarise, w=w))
+    total, weight, n_gaps, lowest, highest = summary.T
+    if not weight.all():
+        raise InputError(
+            f"column {listing(matrix.names[weight == 0])} has no observed value in the rows that "
+            "are used, so it has no mean: drop it",
+            reason="constant_column",
+        )
+    # Rounding must not make a constant column vary.
+    means = np.clip(total / weight, lowest, highest)
+    # Beside an infinity any finite number will do: the next pass names that row, and no other.
+    return replace(matrix, means=np.where(np.isfinite(means), means, 0)), int(n_gaps.sum())
+
+
+def _summarise(block: FloatArray, w: FloatArray) -> FloatArray:
+    """For each column: its weighted sum, its observed weight, its gaps, and its extremes."""
+    if not w.all():
+        block, w = block[w > 0], w[w > 0]
+    gaps = np.isnan(block)
+    with np.errstate(all="ignore"):
+        total = w @ np.where(gaps, 0, block)
+    lowest = np.fmin.reduce(block, initial=np.inf)
+    highest = np.fmax.reduce(block, initial=-np.inf)
+    return np.column_stack([total, w @ ~gaps, gaps.sum(axis=0), lowest, highest])
+
+
+def _merge(first: FloatArray, second: FloatArray) -> FloatArray:
+    with np.errstate(all="ignore"):
+        sums = first[:, :3] + second[:, :3]
+    lowest = np.minimum(first[:, 3], second[:, 3])
+    highest = np.maximum(first[:, 4], second[:, 4])
+    return np.column_stack([sums, lowest, highest])
+
+
+def centred_product(matrix: Matrix, centre: FloatArray, slopes: FloatArray) -> FloatArray:
+    """(X - centre) @ slopes, refusing a value of X that is not finite.
+
+    Centring first spares the cancellation against an intercept at large offsets.
+    """
+    with np.errstate(invalid="ignore"):
+        if matrix.shape[1] > matrix.shape[0]:
+            product = matrix.fold(1, _linear, np.add, centre, slopes)
+        else:
+            product = matrix.map(0, lambda block: _linear(block, centre, slopes))
+    if not np.isfinite(product).all():
+        matrix.require_finite()
+    return product
+
+
+def _linear(block: FloatArray, centre: FloatArray, slopes: FloatArray) -> FloatArray:
+    return (block - centre) @ slopes

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from pycare.blocks.matrix import Axis, Matrix
-from pycare.core.arithmetic import run_of, unbuffered
+from pycare.blocks.threads import run_of, unbuffered
 from pycare.core.types import FloatArray, IntArray
 
 T = TypeVar("T")

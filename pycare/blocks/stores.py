@@ -1,20 +1,58 @@
-"""Sparse matrices, PLINK files and AnnData files, of which a part can be fetched on its own."""
+"""Where a matrix is kept (sparse, PLINK, AnnData or Dask), and how its values become floats."""
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from pycare.core.extras import import_extra
-from pycare.core.types import IntArray
+from pycare.core.dependencies import import_extra
+from pycare.core.types import FloatArray, IntArray
 
+INT8_GAP = -127  # the usual code for a missing genotype
 Part = slice | IntArray
-
 _RUN_VALUES = 2_000_000  # read from a file at once
+T = TypeVar("T")
+_FAN_IN = 4
+
+
+def is_int8(dtype: Any) -> bool:
+    return bool(dtype.kind == "i" and getattr(dtype, "itemsize", None) == 1)
+
+
+def as_floats(values: Any) -> FloatArray:
+    """An array or a sparse matrix. The result may be the same memory."""
+    values = values.toarray() if is_sparse(values) else np.asarray(values)
+    floats = np.asarray(values, np.float64)
+    if is_int8(values.dtype) and values.min(initial=0) <= INT8_GAP:
+        np.copyto(floats, np.nan, where=values == INT8_GAP)
+    return floats
+
+
+def suits_blas(values: Any) -> bool:
+    """Whether a product can take a part of these values as they lie, without a copy."""
+    if not isinstance(values, np.ndarray) or values.dtype != np.float64:
+        return False
+    return values.flags.aligned and min(values.strides) == values.itemsize
+
+
+def frame_floats(frame: pd.DataFrame) -> FloatArray:
+    floats = frame.to_numpy(np.float64, na_value=np.nan)
+    if not floats.min(initial=0) > INT8_GAP:
+        coded = (floats == INT8_GAP) & np.array([is_int8(dtype) for dtype in frame.dtypes])
+        return np.where(coded, np.nan, floats) if coded.any() else floats
+    return floats
+
+
+def with_means(block: FloatArray, means: FloatArray) -> FloatArray:
+    gaps = np.isnan(block)
+    return np.where(gaps, means, block) if gaps.any() else block
 
 
 def is_sparse(data: object) -> bool:
@@ -134,3 +172,56 @@ def _positions(part: Part, length: int) -> IntArray:
 
 def _count(part: Part, length: int) -> int:
     return len(range(length)[part]) if isinstance(part, slice) else len(part)
+
+
+def is_dask(data: object) -> bool:
+    # Whoever holds a Dask array has imported it; nobody else should pay for the import.
+    return "dask.array" in sys.modules and isinstance(data, sys.modules["dask.array"].Array)
+
+
+def fold_chunks(
+    array: Any,
+    axis: int,
+    fold_chunk: Callable[..., T],
+    merge: Callable[[T, T], T],
+    aligned: Sequence[Any],
+) -> T:
+    """Summarise each chunk where it lives and merge in a tree; only the summary comes back."""
+    from dask import delayed
+
+    if array.numblocks[1 - axis] > 1:
+        array = _span_other_axis(array, axis)
+    # Named once, so that the graph holds one copy of the function and the arrays bound to it.
+    function = delayed(_Opaque(fold_chunk), traverse=False)
+    edges = np.cumsum([0, *array.chunks[axis]])
+    parts = [
+        delayed(_call)(function, chunk, _Opaque([None if a is None else a[lo:hi] for a in aligned]))
+        for chunk, lo, hi in zip(array.to_delayed().ravel(), edges, edges[1:], strict=False)
+        if hi > lo
+    ]
+    merge_all = delayed(partial(_merge_all, merge))
+    while len(parts) > 1:
+        parts = [merge_all(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
+    return parts[0].compute()
+
+
+def _span_other_axis(array: Any, axis: int) -> Any:
+    """Chunks of whole rows or columns, about as large as the user's own."""
+    length = max(int(np.prod(array.chunksize)) // array.shape[1 - axis], 256)
+    return array.rechunk({axis: min(length, array.chunksize[axis]), 1 - axis: -1})
+
+
+class _Opaque:
+    """Keeps Dask from searching a value for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _call(function: _Opaque, chunk: Any, aligned: _Opaque) -> Any:
+    return function.value(chunk, *aligned.value)
+
+
+def _merge_all(merge: Callable[[T, T], T], first: T, *others: T) -> T:
+    # A task must leave its inputs alone: it runs again if its worker is lost.
+    return reduce(merge, others, deepcopy(first))

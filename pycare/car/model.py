@@ -2,8 +2,7 @@
 
 from typing import ClassVar, Self
 
-from pycare.car.estimates import fit_scores
-from pycare.car.multi_estimate import fit_many
+from pycare.car.fit import fit_many, fit_scores
 from pycare.car.multi_results import MultiCARResults
 from pycare.car.nulls import NullName
 from pycare.car.results import CARResults

@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pycare.car.multi_estimate import MultiEstimate
-from pycare.car.plots import plot_score_map
+from pycare.car.fit import MultiEstimate
 from pycare.car.results import CARResults
 from pycare.core.errors import FdrWarning, listing, warn
-from pycare.core.labels import locate
+from pycare.core.options import check_count, locate
 from pycare.core.types import FloatArray
 from pycare.fdr.mixture import adjusted_pvalues
-from pycare.report.cells import Name
-from pycare.report.labels import GivenLabels, Names
+from pycare.report.labels import GivenLabels, Labeller, Names
+from pycare.report.plots import (
+    axes_or_new,
+    height_of_rows,
+    label_rows,
+    place_names,
+)
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
-from pycare.report.tables import Table
+from pycare.report.tables import Name, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -159,3 +163,25 @@ class MultiCARResults(Results[MultiEstimate]):
 
     def _headline(self) -> str:
         return f"{len(self._estimate.values)} columns, {len(self)} responses"
+
+
+def plot_score_map(
+    scores: pd.DataFrame, ax: "Axes | None", top: int | None, label: Labeller
+) -> "Axes":
+    """Columns down and responses across, both by their largest score."""
+    sizes, limit = np.abs(scores.to_numpy()), None if top is None else check_count("top", top)
+    rows, columns = (np.argsort(-sizes.max(axis), kind="stable")[:limit] for axis in (1, 0))
+    shown, largest = scores.iloc[rows, columns], sizes.max() or 1
+    names = list(map(label, shown.index))
+    ax = axes_or_new(ax, height=height_of_rows(len(shown), names) + 0.75)
+    down, across = label_rows(ax, names), place_names(ax.xaxis, map(label, shown.columns))
+    cells = np.full((len(ax.get_yticks()), len(ax.get_xticks())), np.nan)
+    cells[np.ix_(down, across)] = shown
+    image = ax.imshow(cells, cmap="RdBu_r", vmin=-largest, vmax=largest, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="CAR score")
+    ax.tick_params(axis="x", labelrotation=90)
+    if shown.shape != scores.shape:
+        title = "{} of {:,} columns, {} of {:,} responses"
+        counts = len(rows), len(scores), len(columns), scores.shape[1]
+        ax.set_title(title.format(*counts), loc="left", fontsize="medium")
+    return ax

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from pycare.core.spelling import setting
+from pycare.core.options import setting
 from pycare.core.types import FloatArray, IntArray
 from pycare.fdr.saddlepoint import REFINED_BELOW, Cumulants
 from pycare.shrinkage.whitener import Whitener, decorrelated_batches

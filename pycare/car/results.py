@@ -1,4 +1,4 @@
-"""Labelled CAR scores, and the steps that follow from them."""
+"""The columns that a cut-off on CAR scores keeps."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -6,42 +6,72 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pycare.car.diagnostics import warn_about_units
-from pycare.car.estimates import CAREstimate, fit_scores
-from pycare.car.recipe import CARRecipe
+from pycare.car.fit import (
+    CAREstimate,
+    CARRecipe,
+    car_stability,
+    fit_scores,
+    refit,
+    warn_about_units,
+)
+from pycare.car.regression_results import RefitResults
 from pycare.car.scores import Scores
-from pycare.car.selection import Selection
-from pycare.car.stability import car_stability
-from pycare.car.summary import scores_summary
-from pycare.core.errors import InputError
-from pycare.core.labels import locate
-from pycare.core.options import check_intensity
+from pycare.core.errors import FdrWarning, InputError, listing, warn
+from pycare.core.options import check_intensity, locate
 from pycare.core.types import Data, IntArray
 from pycare.design.sample import Sample
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults, labelled_rates
+from pycare.fdr.saddlepoint import REFINED_BELOW
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars
-from pycare.report.results import estimate_of
-from pycare.report.summary import Summary
-from pycare.report.vector import ActsAsSeries
+from pycare.report.results import ActsAsSeries, estimate_of
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Number, Table
 from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng, as_stream
-from pycare.segments.estimate import fit_segments
-from pycare.segments.figures import Figures, figures_of
+from pycare.segments.fit import Split, fit_segments
+from pycare.segments.grid import Figures, figures_of
 from pycare.segments.results import SegmentResults
-from pycare.segments.splitting import Split
-from pycare.selection.crossval import checked_sizes, cross_validate
+from pycare.selection.crossval import CrossValidationResults, checked_sizes, cross_validate
 from pycare.selection.cutoffs import Rule, RuleName
-from pycare.selection.ranked import RankedResults
-from pycare.selection.results import select
+from pycare.selection.results import RankedResults, SelectionResults, select
 from pycare.selection.stability import StabilityResults
-from pycare.selection.validation import CrossValidationResults
 from pycare.shrinkage.nuisance import Adjustment
 from pycare.shrinkage.observations import Observations
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class Selection(SelectionResults[Scores]):
+    """The outcome of `CARResults.select`. It may be empty."""
+
+    def refit(self, *, lambda_var: float | None = 0) -> RefitResults:
+        """Regress the response on the kept columns.
+
+        ``lambda_`` is given or estimated as it was for the scores, so empirical scores lead to
+        least squares.
+
+        Parameters
+        ----------
+        lambda_var
+            How far the variances shrink towards their median. None estimates it, as R's ``slm``
+            does, which makes the predictions depend on the units.
+
+        Returns
+        -------
+        RefitResults
+        """
+        sample, scores, kept = self._estimate.sample, self._estimate.scores, self._estimate.cut.kept
+        scores.whitener.moments.fingerprint.check(kept)
+        return RefitResults(refit(sample, kept, scores.settings.lambda_, lambda_var))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each kept column: its score, its importance, and `statistic`."""
+        frame = super().to_frame()
+        frame.insert(0, "score", self._estimate.scores.values[self._estimate.cut.kept])
+        return frame
 
 
 class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
@@ -354,3 +384,87 @@ def _(results: CARResults, alpha: float, method: IntervalMethod | None) -> Figur
         fit |= {"R² of noise": results.rsquared_null, "Lambda": results.lambda_}
     notes = estimate_of(results).sample.notes
     return Figures("CAR scores", estimates, ("importance",), ranked=True, fit=fit, notes=notes)
+
+
+_HEADINGS = {
+    "score": "score",
+    "importance": "importance",
+    "share": "share",
+    "cumulative_r2": "cum. R²",
+    "pvalue": "p-value",
+    "pvalue_adj": "adj. p-value",
+}
+
+
+def scores_summary(sample: Sample, scores: Scores, frame: pd.DataFrame, top: int | None) -> Summary:
+    kind = "empirical" if scores.lambda_ == 0 else "shrinkage"
+    source = "estimated" if scores.settings.lambda_ is None else "given"
+    facts = sample.facts() | {
+        "No. predictors": len(frame),
+        "Scores": f"{kind}, diagonal" if scores.settings.diagonal else kind,
+        "Lambda": f"{scores.lambda_:.4g} ({source})",
+        "Sum of importance" if scores.settings.diagonal else "R-squared": Number(scores.rsquared),
+        "The same for pure noise": Number(scores.rsquared_null),
+    }
+    table, shown = leading_rows(frame[list(_HEADINGS)].rename(columns=_HEADINGS), top, "predictors")
+    formats = {"share": ".1%", "p-value": ".3g", "adj. p-value": ".3g"}
+    if table["importance"].max() < 0.01:
+        formats |= {"importance": ".2e", "cum. R²": ".2e", "share": ".2%"}
+    notes = shown + _notes_on_scores(sample, scores) + _notes_on_pvalues(sample, scores)
+    return Summary("CAR Scores", facts, [Table.of_frame(table, formats)], notes)
+
+
+def _notes_on_scores(sample: Sample, scores: Scores) -> list[str]:
+    notes = list(sample.notes)
+    if scores.lambda_ == 1:
+        notes.append(
+            "With lambda 1 every score is 0. The order, shares and p-values are those of the "
+            "marginal correlations."
+        )
+    elif scores.settings.diagonal:
+        notes.append("Diagonal scores ignore the other predictors, so their squares sum to no R².")
+    elif scores.lambda_ > 0:
+        notes.append("R-squared is that of the shrunk correlations, below that of least squares.")
+    if scores.lambda_ < 1 and scores.rsquared_null > 0.75 * scores.rsquared:
+        notes.append(
+            "Pure noise would give about this R-squared, so it says nothing of how well X "
+            "predicts: cross_validate() does."
+        )
+    if sample.covariates is not None:
+        names = listing(term.name for term in sample.covariates.terms)
+        notes.append(f"The response and the predictors are adjusted for {names}.")
+    if scores.rank < np.count_nonzero(scores.varies):
+        notes.append(f"The predictors have rank {scores.rank}: the pseudoinverse was used.")
+    if not scores.varies.all():
+        constant = listing(sample.take(np.flatnonzero(~scores.varies)))
+        notes.append(f"Constant columns have score 0 and no p-value: {constant}.")
+    if sample.coding is not None and any(term.categorical for term in sample.coding.terms()):
+        notes.append(
+            "A factor is scored by its dummy columns, whose sum depends on the reference level. "
+            "The lmg metric of RelativeImportance does not."
+        )
+    return notes
+
+
+def _notes_on_pvalues(sample: Sample, scores: Scores) -> list[str]:
+    null = f"Beta(1/2, {(scores.dof - 1) / 2:g}) null of a squared score"
+    if scores.lambda_ > 0 or scores.rank < np.count_nonzero(scores.varies):
+        null += ", rescaled for each predictor"
+    quality = "approximately valid" if scores.settings.lambda_ is None else "exact"
+    shape = "normal and "
+    if scores.settings.null == "saddlepoint":
+        null += f", and below {REFINED_BELOW} from the response's own distribution (saddlepoint)"
+        quality, shape = "approximately valid", ""
+    notes = [
+        f"p-values are from the {null}; the adjustment is Benjamini-Hochberg's. They are {quality} "
+        f"if the response is {shape}independent of all predictors, and conservative if others "
+        "carry signal.",
+        "They test a score of 0, not a coefficient of 0: correlated neighbours of a true predictor "
+        "are found too. After screening on the same response they are too small.",
+    ]
+    if sample.weighted:
+        notes.append("They hold for precision weights, and not for sampling weights.")
+    for doubt in scores.doubts_about_discoveries():
+        warn(doubt, FdrWarning)
+        notes.insert(0, f"Warning: {doubt}.")
+    return notes

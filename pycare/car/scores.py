@@ -1,27 +1,28 @@
-"""CAR scores, ω = P_λ^(-1/2) (1 - λ) ρ, and their p-values."""
+"""CAR scores, ω = P_λ^(-1/2) (1 - λ) ρ, of one response or of many, and their p-values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
 
-from pycare.blocks.sizes import cores_kept_for_passes
+from pycare.blocks.threads import cores_kept_for_passes
 from pycare.car.nulls import NullName, TailShape, not_normal, saddlepoint_pvalues
 from pycare.core.errors import DataUnavailableError, InputError, listing
+from pycare.core.limits import check_memory
 from pycare.core.options import check_choice, check_intensity
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.fdr import correlation
+from pycare.fdr.fit import Rates, estimate_rates
 from pycare.fdr.mixture import adjusted_pvalues
-from pycare.fdr.rates import Rates, estimate_rates
-from pycare.selection.cutoffs import CRITERIA, RULES
-from pycare.selection.ranking import Ranking
-from pycare.shrinkage.intensities import correlation_intensity
+from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
+from pycare.shrinkage.intensities import correlation_intensities, correlation_intensity
+from pycare.shrinkage.moments import Responses, standardise_columns
 from pycare.shrinkage.nuisance import adjusted
 from pycare.shrinkage.observations import Observations
-from pycare.shrinkage.passes import moments_of
-from pycare.shrinkage.whitener import Whitener
+from pycare.shrinkage.passes import compute_moments, moments_of
+from pycare.shrinkage.whitener import Whitener, Whiteners
 
 # A score that spreads this much more widely passes a cut-off at 1e-5 ten times as often.
 _UNEQUAL_SPREADS = 1.15
@@ -207,3 +208,56 @@ def car_scores(data: Observations, settings: Settings) -> Scores:
         return Scores.of(
             settings, lambda_, whitener, moments.rows.y, direction, moments.correlations
         )
+
+
+@dataclass(frozen=True, eq=False)
+class ManyScores:
+    settings: Settings
+    lambdas: FloatArray
+    directions: FloatArray  # columns x responses
+    whiteners: Whiteners
+    responses: Responses
+
+    def scores(self, k: int) -> Scores:
+        """Those of one response, as `car_scores` gives them."""
+        whitener = Whitener(self.whiteners.moments, float(self.whiteners.lambdas[k]))
+        y, correlations = self.responses.y[:, k], self.responses.correlations[:, k]
+        lambda_, direction = float(self.lambdas[k]), self.directions[:, k]
+        scores = Scores.of(self.settings, lambda_, whitener, y, direction, correlations)
+        return replace(scores, shared_spreads=partial(self.spreads, k))
+
+    def spreads(self, k: int) -> FloatArray:
+        """Those of one response; one read of X serves them all."""
+        return self._spreads[:, k]
+
+    @cached_property
+    def _spreads(self) -> FloatArray:
+        check_tables_fit(4, "the p-values", *self.directions.shape)
+        varies = self.whiteners.moments.scaling.varies[:, None]
+        return np.sqrt(np.where(varies, self.whiteners.decorrelated_variances(), np.nan))
+
+
+def check_tables_fit(tables: int, what: str, p: int, responses: int) -> None:
+    check_memory(
+        tables * p * responses,
+        f"computing {what} of {p:,} columns for {responses:,} responses",
+        "fit fewer responses at a time",
+    )
+
+
+def many_scores(data: Observations, settings: Settings) -> ManyScores:
+    """`data.y` has a column for each response, and each gets its own intensity."""
+    with cores_kept_for_passes(data.x.shape):
+        return _many_scores(adjusted(data), settings)
+
+
+def _many_scores(data: Observations, settings: Settings) -> ManyScores:
+    given = settings.lambda_
+    pairs = given is None or not settings.diagonal
+    moments = compute_moments(data.x, None, data.weights, pairs=pairs, n_nuisance=data.n_nuisance)
+    responses = Responses(moments, standardise_columns(data.y, moments.rows.w)[0])
+    count = data.y.shape[1]
+    lambdas = correlation_intensities(responses) if given is None else np.full(count, given)
+    whiteners = Whiteners(moments, np.ones(count) if settings.diagonal else lambdas)
+    directions = whiteners.power_times_correlations(-0.5, responses)
+    return ManyScores(settings, lambdas, directions, whiteners, responses)

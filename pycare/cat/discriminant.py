@@ -1,16 +1,161 @@
-"""Linear discriminant analysis from shrunk frequencies, variances and correlations."""
+"""The classes' centroids, what the columns do within them, and the discriminant that follows."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
-from pycare.blocks.matrix import Matrix
-from pycare.blocks.products import centred_product
-from pycare.cat.within import Classes, Shrinkage, Within
-from pycare.core.types import FloatArray
+from pycare.blocks.matrix import Matrix, centred_product
+from pycare.blocks.residuals import Residuals
+from pycare.blocks.threads import run_of, unbuffered
+from pycare.core.errors import InputError
+from pycare.core.limits import check_memory
+from pycare.core.options import check_intensity
+from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.shrinkage.intensities import (
+    correlation_intensity,
+    shrunk_deviations,
+    variance_intensity,
+)
+from pycare.shrinkage.moments import Moments
+from pycare.shrinkage.nuisance import EXPLAINED
 from pycare.shrinkage.observations import Observations
+from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.whitener import Whitener
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """The intensities as given; None asks for the estimate."""
+
+    lambda_: float | None = None
+    lambda_var: float | None = None
+    lambda_freqs: float | None = None
+    diagonal: bool = False
+
+    @classmethod
+    def checked(
+        cls,
+        lambda_: float | None,
+        lambda_var: float | None,
+        lambda_freqs: float | None,
+        diagonal: bool,
+    ) -> Self:
+        return cls(
+            check_intensity("lambda_", lambda_),
+            check_intensity("lambda_var", lambda_var),
+            check_intensity("lambda_freqs", lambda_freqs),
+            bool(diagonal),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """The sizes of the classes, and their shrunk frequencies (Hausser and Strimmer 2009)."""
+
+    counts: IntArray
+    freqs: FloatArray
+    lambda_freqs: float
+
+    @classmethod
+    def of(cls, codes: FloatArray, lambda_freqs: float | None) -> Self:
+        counts, n = np.bincount(codes.astype(np.intp)), len(codes)
+        observed, uniform = counts / n, 1 / len(counts)
+        if lambda_freqs is None:
+            noise = float(observed @ (1 - observed)) / (n - 1)
+            distance = float(np.sum((observed - uniform) ** 2))
+            lambda_freqs = 1.0 if noise >= distance else noise / distance
+        return cls(counts, lambda_freqs * uniform + (1 - lambda_freqs) * observed, lambda_freqs)
+
+
+@dataclass(frozen=True, eq=False)
+class Within:
+    classes: Classes
+    pooled_mean: FloatArray
+    differences: FloatArray  # each centroid less the pooled mean, columns x classes
+    deviations: FloatArray  # the shrunk pooled standard deviations; 0 for a constant column
+    separates: BoolArray  # constant within every class, but not between them
+    lambda_var: float
+    whitener: Whitener  # of X less its centroids
+
+    @classmethod
+    def of(cls, data: Observations, shrinkage: Shrinkage) -> Self:
+        classes = Classes.of(data.y, shrinkage.lambda_freqs)
+        n, k = len(data.y), len(classes.counts)
+        if n - k < 2:
+            raise InputError(f"too few rows: {k} classes need at least {k + 2}, not {n}")
+        p = data.x.shape[1]
+        what = f"comparing {k:,} classes in {n:,} x {p:,} data"
+        check_memory((6 * p + 2 * n) * k, what, "merge classes, or use fewer columns or rows")
+        members = indicators(data.y)
+        origin, offsets = _centroids(data.x, members / classes.counts)
+        shift = offsets @ classes.freqs
+        differences = offsets - shift[:, None]
+
+        def moments_about(centre: FloatArray) -> Moments:
+            residuals = Residuals.of(data.x, members, np.column_stack([centre, offsets]))
+            return compute_moments(residuals, pairs=not shrinkage.diagonal, n_nuisance=k - 1)
+
+        moments = moments_about(origin)
+        rounding = np.sqrt(EXPLAINED) * np.abs(differences).max(axis=1)
+        separates = moments.scaling.scale < rounding
+        if separates.any():  # what is left of such a column is rounding, and must count as 0
+            moments = moments_about(np.where(separates, np.nan, origin))
+
+        lambda_ = 1.0 if shrinkage.diagonal else shrinkage.lambda_
+        lambda_ = correlation_intensity(moments) if lambda_ is None else lambda_
+        lambda_var = shrinkage.lambda_var
+        lambda_var = variance_intensity(moments) if lambda_var is None else lambda_var
+        deviations = shrunk_deviations(moments, lambda_var)[1:] * np.sqrt((n - 1) / (n - k))
+        # A fit refuses a column that separates, but a training set may meet one by chance.
+        deviations[separates] = rounding[separates]
+        whitener = Whitener(moments, lambda_)
+        return cls(
+            classes, origin + shift, differences, deviations, separates, lambda_var, whitener
+        )
+
+    @property
+    def varies(self) -> BoolArray:
+        return self.deviations > 0
+
+    def per_deviation(self, values: FloatArray) -> FloatArray:
+        """Each column's row of `values` over its standard deviation; 0 for a constant column."""
+        return values / np.where(self.varies, self.deviations, np.inf)[:, None]
+
+
+def class_variances(data: Observations, lambda_var: float | None) -> list[tuple[FloatArray, float]]:
+    """For each class on its own: the shrunk variances, and their intensity."""
+    fits = []
+    for is_member in indicators(data.y).T:
+        moments = compute_moments(data.x.take(rows=np.flatnonzero(is_member)), pairs=False)
+        intensity = variance_intensity(moments) if lambda_var is None else lambda_var
+        fits.append((shrunk_deviations(moments, intensity)[1:] ** 2, intensity))
+    return fits
+
+
+def indicators(codes: FloatArray) -> FloatArray:
+    """Rows x classes, with a 1 where the row is of the class."""
+    return (codes[:, None] == np.arange(codes.max() + 1)).astype(np.float64)
+
+
+def _centroids(x: Matrix, averaging: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The first row, and the centroids less that row, which lose nothing to a large offset."""
+    origin = x.read(slice(0, 1))[0].copy()
+    with np.errstate(invalid="ignore"):
+        if x.shape[0] > x.shape[1]:
+            offsets = x.fold(0, lambda block, own: _means(own, block, origin), np.add, averaging)
+        else:
+            offsets = x.map(1, partial(_means, averaging), origin)
+    if not np.isfinite(offsets).all():
+        x.require_finite()
+    return origin, offsets
+
+
+def _means(averaging: FloatArray, block: FloatArray, origin: FloatArray) -> FloatArray:
+    with unbuffered(run_of(block)):
+        return (averaging.T @ (block - origin)).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,10 @@
 
 from typing import Self
 
-from pycare.cat.estimates import checked_classes, fit_class_scores
+from pycare.cat.discriminant import Shrinkage
+from pycare.cat.fit import checked_classes, fit_class_scores
 from pycare.cat.results import CATResults
 from pycare.cat.scores import RankingName
-from pycare.cat.within import Shrinkage
 from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
 from pycare.design.formula import design_from_formula

@@ -1,33 +1,187 @@
-"""Labelled CAT scores, and the steps that follow from them."""
+"""Labelled CAT scores, and the selections and classifiers that follow from them."""
 
 from collections.abc import Iterable
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pycare.cat.classifier import CATSelection
-from pycare.cat.estimates import CATEstimate
-from pycare.cat.plots import score_dots
-from pycare.cat.recipe import CATRecipe
+from pycare.cat.discriminant import Discriminant, Shrinkage
+from pycare.cat.fit import CATEstimate, CATRecipe, Classifier, cat_stability, fit_classifier
 from pycare.cat.scores import ClassScores
-from pycare.cat.stability import cat_stability
-from pycare.cat.summary import score_frame, scores_summary
+from pycare.core.errors import listing
+from pycare.core.options import INTERCEPT, check_count
+from pycare.core.types import Data
 from pycare.design.sample import Sample
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults, labelled_rates
-from pycare.report.labels import GivenLabels
-from pycare.report.summary import Summary
+from pycare.report.labels import GivenLabels, Labeller
+from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
+from pycare.report.results import Results
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Table
 from pycare.resampling.streams import Rng, as_stream
-from pycare.selection.crossval import checked_sizes, cross_validate
+from pycare.selection.crossval import CrossValidationResults, checked_sizes, cross_validate
 from pycare.selection.cutoffs import Rule, RuleName
-from pycare.selection.ranked import RankedResults
-from pycare.selection.results import select
+from pycare.selection.results import RankedResults, SelectionResults, select
 from pycare.selection.stability import StabilityResults
-from pycare.selection.validation import CrossValidationResults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_HEADINGS = {"pvalue": "p-value", "pvalue_adj": "adj. p-value"}
+
+
+class ClassifierResults(Results[Classifier]):
+    """What a refit and R's ``sda`` share; they differ in what `predict` returns."""
+
+    @property
+    def regularization(self) -> pd.Series:
+        """The intensities lambda, lambda_var and lambda_freqs."""
+        model = self._estimate.model
+        values = [model.lambda_, model.lambda_var, model.classes.lambda_freqs]
+        return pd.Series(values, ["lambda", "lambda_var", "lambda_freqs"], name="regularization")
+
+    @property
+    def freqs(self) -> pd.Series:
+        """The shrunk frequencies of the classes, which are their prior probabilities."""
+        freqs = self._estimate.model.classes.freqs
+        return pd.Series(freqs, self._estimate.sample.classes, name="freqs", copy=True)
+
+    @property
+    def alpha(self) -> pd.Series:
+        """The intercept of each class's discriminant function."""
+        return self.to_frame().iloc[0].rename("alpha")
+
+    @property
+    def beta(self) -> pd.DataFrame:
+        """The slopes, classes x columns. The posterior is the softmax of alpha + beta x."""
+        return self.to_frame().iloc[1:].T
+
+    def predict_proba(self, exog: Data) -> pd.DataFrame:
+        """The posterior probability of each class for new rows.
+
+        Parameters
+        ----------
+        exog
+            The new rows. Columns are matched by name, and only the model's are read.
+
+        Returns
+        -------
+        DataFrame
+            Rows x classes.
+        """
+        record = self._estimate
+        matrix = record.sample.read(exog, record.columns)
+        return pd.DataFrame(record.model.posterior(matrix), matrix.index, record.sample.classes)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The intercepts and then the slopes, with a column for each class."""
+        sample, model = self._estimate.sample, self._estimate.model
+        names = [INTERCEPT, *sample.take(self._estimate.columns)]
+        return pd.DataFrame(np.vstack([model.intercepts, model.slopes]), names, sample.classes)
+
+    def summary(
+        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+    ) -> Summary:
+        """The intensities and the discriminant functions.
+
+        Parameters
+        ----------
+        top
+            How many coefficients to list; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
+
+        Returns
+        -------
+        Summary
+        """
+        record = self._estimate
+        facts = record.sample.facts() | {"No. predictors": len(record.columns)}
+        table, notes = leading_rows(self.to_frame().rename(columns=str), top, "coefficients")
+        if len(record.columns):
+            facts |= shrinkage_facts(record.shrinkage, record.model)
+        else:
+            notes.append("With no predictors, every row gets the most frequent class.")
+        notes += [
+            class_sizes(record.sample, record.model),
+            "A row goes to the class whose function is largest. The error on the fitted rows is "
+            "optimistic; CAT's cross_validate() gives an honest one.",
+        ]
+        tables = [Table.of_frame(table, dict.fromkeys(table.columns, ".5g"))]
+        summary = Summary("Shrinkage Discriminant Analysis", facts, tables, notes)
+        return self._presented(summary, labels, digits)
+
+    def plot(
+        self, ax: "Axes | None" = None, *, top: int | None = 25, labels: GivenLabels = None
+    ) -> "Axes":
+        """The largest slopes, each times its column's standard deviation within the classes.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+        top
+            How many columns to draw; None for all.
+        labels
+            The text to show for a column or a term, by its name.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        slopes = self.beta.T * self._estimate.model.deviations[:, None]
+        order = np.argsort(-np.ptp(slopes.to_numpy(), axis=1), kind="stable")
+        return class_dots(
+            slopes.iloc[order], ax, top, "Standardised coefficient", self._labeller(labels)
+        )
+
+    def _most_probable(self, posterior: pd.DataFrame) -> pd.Series:
+        labels = posterior.columns[posterior.to_numpy().argmax(axis=1)]
+        return pd.Series(labels, posterior.index, name=self._estimate.sample.endog_name)
+
+    def _headline(self) -> str:
+        return f"{len(self.freqs)} classes, {len(self._estimate.columns)} columns"
+
+
+class DiscriminantResults(ClassifierResults):
+    """A classifier on the selected columns, from `CATSelection.refit`."""
+
+    def predict(self, exog: Data) -> pd.Series:
+        """The most probable class of new rows.
+
+        Parameters
+        ----------
+        exog
+            The new rows. Columns are matched by name, and only the model's are read.
+
+        Returns
+        -------
+        Series
+            A label for each row.
+        """
+        return self._most_probable(self.predict_proba(exog))
+
+
+class CATSelection(SelectionResults[ClassScores]):
+    """The outcome of `CATResults.select`. It may be empty."""
+
+    def refit(self) -> DiscriminantResults:
+        """A discriminant analysis of the kept columns.
+
+        Intensities that were given for the scores hold here too; the others are estimated afresh.
+
+        Returns
+        -------
+        DiscriminantResults
+        """
+        sample, scores, kept = self._estimate.sample, self._estimate.scores, self._estimate.cut.kept
+        scores.unchanged_data(kept)
+        return DiscriminantResults(fit_classifier(sample, kept, scores.shrinkage))
 
 
 class CATResults(RankedResults[CATEstimate]):
@@ -221,3 +375,80 @@ class CATResults(RankedResults[CATEstimate]):
     def _headline(self) -> str:
         p, k = self._scores.values.shape
         return f"{p} columns, {k} classes, lambda = {self.lambda_:.4g}"
+
+
+def shrinkage_facts(given: Shrinkage, fit: ClassScores | Discriminant) -> dict[str, object]:
+    def stated(value: float, asked: float | None) -> str:
+        return f"{value:.4g} ({'estimated' if asked is None else 'given'})"
+
+    return {
+        "No. classes": len(fit.classes.counts),
+        "Lambda": "1 (diagonal)" if given.diagonal else stated(fit.lambda_, given.lambda_),
+        "Lambda (variances)": stated(fit.lambda_var, given.lambda_var),
+        "Lambda (frequencies)": stated(fit.classes.lambda_freqs, given.lambda_freqs),
+    }
+
+
+def class_sizes(sample: Sample, fit: ClassScores | Discriminant) -> str:
+    sizes = zip(sample.classes, fit.classes.counts, strict=True)
+    return f"Rows in each class: {', '.join(f'{label} {size}' for label, size in sizes)}."
+
+
+def scores_summary(
+    sample: Sample, scores: ClassScores, frame: pd.DataFrame, top: int | None
+) -> Summary:
+    facts = sample.facts() | {"No. predictors": len(frame)}
+    facts |= shrinkage_facts(scores.shrinkage, scores) | {"Ranking": scores.ranking}
+    table, notes = leading_rows(frame.drop(columns="rank"), top, "predictors")
+    notes += [
+        *sample.notes,
+        class_sizes(sample, scores),
+        "A positive score puts the class above the pooled mean. Read the p-values, not the scores "
+        "as t-statistics: shrinkage changes their scale.",
+        "p-values test whether a decorrelated column differs between the classes, allowing for "
+        "skewed and sparse columns; the adjustment is Benjamini-Hochberg's. Correlated neighbours "
+        "of a true predictor are found too. After screening on the same labels they are too small.",
+    ]
+    if not scores.varies.all():
+        constant = listing(sample.take(np.flatnonzero(~scores.varies)))
+        notes.append(f"Constant columns have score 0 and no p-value: {constant}.")
+    formats = dict.fromkeys(table.columns, ".2f") | dict.fromkeys(_HEADINGS.values(), ".3g")
+    tables = [Table.of_frame(table.rename(columns=_HEADINGS), formats)]
+    return Summary("t-Scores" if scores.shrinkage.diagonal else "CAT Scores", facts, tables, notes)
+
+
+def score_frame(sample: Sample, scores: ClassScores) -> pd.DataFrame:
+    """The scores in the order of importance, under R's headings, such as ``cat.setosa``."""
+    kind = "t" if scores.shrinkage.diagonal else "cat"
+    headings = [f"{kind}.{label}" for label in sample.classes]
+    return pd.DataFrame(scores.values[scores.order], sample.names[scores.order], headings)
+
+
+def score_dots(
+    estimate: CATEstimate, ax: "Axes | None", top: int | None, label: Labeller
+) -> "Axes":
+    sample, scores = estimate.sample, estimate.scores
+    ranked = pd.DataFrame(scores.values, sample.names, sample.classes).iloc[scores.order]
+    kind = "t-score" if scores.shrinkage.diagonal else "CAT score"
+    return class_dots(ranked, ax, top, f"{kind} of the class against the pooled mean", label)
+
+
+def class_dots(
+    values: pd.DataFrame, ax: "Axes | None", top: int | None, title: str, label: Labeller
+) -> "Axes":
+    """A row for each of the first `top` columns of X, with a dot for each class."""
+    shown = values if top is None else values.head(check_count("top", top))
+    names = list(map(label, shown.index))
+    ax = axes_or_new(ax, height=height_of_rows(len(shown), names))
+    rows = label_rows(ax, names)
+    ax.axvline(0, color="0.3", linewidth=0.8)
+    ax.hlines(rows, shown.min(axis=1), shown.max(axis=1), color="0.8", zorder=1)
+    styles = zip(shown.to_numpy().T, cycle(COLOURS), cycle("osD^v"))
+    dots = [ax.plot(x, rows, marker, color=colour)[0] for x, colour, marker in styles]
+    ax.legend(
+        dots, map(plain, shown.columns), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    ax.set_xlabel(title)
+    if len(shown) < len(values):
+        ax.set_title(f"Top {len(shown)} of {len(values):,}", loc="left", fontsize="medium")
+    return ax

@@ -1,25 +1,41 @@
-"""CAT scores, P_λ^(-1/2) t, of each class against the pooled mean."""
+"""CAT scores, P_λ^(-1/2) t, of each class against the pooled mean, and their p-values.
+
+A CAT score is decorrelated within the classes, so its null depends on the labels, and at p > n is
+far from normal with variance 1. If the labels mean nothing, the correlations within the classes are
+those of all rows. Columns that are decorrelated by these do not depend on the labels, and so the
+null of their differences between the classes is known.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal, Self
 
 import numpy as np
+from scipy.special import betainc
 
 from pycare.blocks.fingerprint import Fingerprint
-from pycare.blocks.sizes import cores_kept_for_passes
-from pycare.cat.pvalues import class_pvalues
-from pycare.cat.within import Classes, Shrinkage, Within
+from pycare.blocks.threads import cores_kept_for_passes
+from pycare.cat.discriminant import Classes, Shrinkage, Within, indicators
 from pycare.core.errors import DataUnavailableError, InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.fdr import correlation
+from pycare.fdr.fit import Rates, estimate_rates
 from pycare.fdr.mixture import adjusted_pvalues
-from pycare.fdr.rates import Rates, estimate_rates
-from pycare.selection.cutoffs import CRITERIA, RULES
-from pycare.selection.ranking import Ranking
+from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE, permutation_pvalues
+from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
+from pycare.shrinkage.intensities import correlation_intensity
+from pycare.shrinkage.moments import Responses, standardise_columns
 from pycare.shrinkage.observations import Observations
+from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.whitener import Whitener, Whiteners, decorrelated_batches
 
 RankingName = Literal["entropy", "avg", "max"]
 _LEVEL = 0.05
+_POINTS = 512
+_ONE_NULL = (
+    "as in R, lfdr and HC fit one null to all scores, and on correlated or sparse columns that "
+    "finds discoveries in pure noise: use CAT(labels, X).fit().select(), or pass fdr=False"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,3 +123,79 @@ class ClassScores(Ranking):
 def cat_scores(data: Observations, shrinkage: Shrinkage, ranking: RankingName) -> ClassScores:
     with cores_kept_for_passes(data.x.shape):
         return ClassScores.of(data, Within.of(data, shrinkage), shrinkage, ranking)
+
+
+def class_pvalues(data: Observations, shrinkage: Shrinkage) -> FloatArray:
+    """The analysis of variance of each decorrelated column; NaN for a constant one."""
+    moments = compute_moments(data.x, pairs=not shrinkage.diagonal)
+    lambda_ = 1.0 if shrinkage.diagonal else shrinkage.lambda_
+    whitener = Whitener(moments, correlation_intensity(moments) if lambda_ is None else lambda_)
+    members = indicators(data.y)
+    n, k = members.shape
+    # The second of two classes mirrors the first.
+    weights = np.ones(1) if k == 2 else 1 - members.mean(axis=0)
+    members = members[:, : len(weights)]
+    responses, _ = standardise_columns(members, moments.rows.w)
+
+    correlations = _decorrelated_correlations(whitener, responses)
+    sizes = _tamed(whitener, correlations, np.count_nonzero(members, axis=0))
+    between = np.minimum(sizes**2 @ weights, 1)  # the share of the column's variance
+    return np.maximum(betainc((n - k) / 2, (k - 1) / 2, 1 - between), SMALLEST_PVALUE)
+
+
+def _decorrelated_correlations(whitener: Whitener, responses: FloatArray) -> FloatArray:
+    moments = whitener.moments
+    each = Whiteners(moments, np.full(responses.shape[1], whitener.lambda_))
+    covariances = each.power_times_correlations(-0.5, Responses(moments, responses))
+    variances = np.where(moments.scaling.varies, whitener.decorrelated_variances(), np.nan)
+    return np.clip(covariances / np.sqrt(variances)[:, None], -1, 1)
+
+
+def _tamed(whitener: Whitener, r: FloatArray, counts: IntArray) -> FloatArray:
+    """Each |r|, cut to the size at which a normal column would be as surprising as this one is.
+
+    A sparse column meets a small class by chance far more often than a normal column does.
+    """
+    n, dof, sizes = whitener.moments.n, whitener.dof, np.abs(r)
+    in_tail = sizes > -correlation.quantile(REFINED_BELOW / 2, dof)
+    for columns, a in decorrelated_batches(whitener, np.flatnonzero(in_tail.any(axis=1))):
+        for k, count in enumerate(counts):
+            own = in_tail[columns, k]
+            cells = columns[own], k
+            sums = sizes[cells] * np.sqrt(count * (1 - count / n))
+            actual = np.maximum(permutation_pvalues(a[own], count, sums), SMALLEST_PVALUE)
+            sizes[cells] = np.minimum(sizes[cells], -correlation.quantile(actual / 2, dof))
+    return sizes
+
+
+def rates_as_in_sda(scores: ClassScores) -> Rates:
+    z = scores.values[:, 0]
+    if len(scores.classes.counts) > 2:
+        z = np.cbrt(scores.importance)  # which makes a chi-square nearly normal
+        z = z - density_mode(z[scores.varies])
+    try:
+        rates = estimate_rates(np.where(scores.varies, z, np.nan), "normal")
+    except InputError as error:
+        raise InputError(
+            f"no null can be fitted to the scores of these {len(z)} columns: pass fdr=False"
+        ) from error
+    return replace(rates, doubts=(*rates.doubts, _ONE_NULL))
+
+
+def density_mode(x: FloatArray) -> float:
+    """The highest of 512 points of a Gaussian kernel density, with Silverman's bandwidth."""
+    if np.ptp(x) == 0:
+        return float(x[0])
+    sd, (lower, upper) = x.std(ddof=1), np.quantile(x, [0.25, 0.75])
+    bandwidth = 0.9 * (min(sd, (upper - lower) / 1.34) or sd) * len(x) ** -0.2
+
+    def grid(margin: int) -> FloatArray:
+        return np.linspace(x.min() - margin * bandwidth, x.max() + margin * bandwidth, _POINTS)
+
+    # R shares each value between two knots before it smooths, which can move the peak by a point.
+    knots, points = grid(7), grid(3)
+    below, part = np.divmod((x - knots[0]) / (knots[1] - knots[0]), 1)
+    below = below.astype(np.intp)
+    mass = np.bincount(below, 1 - part, _POINTS) + np.bincount(below + 1, part, _POINTS)
+    smoothed = np.exp(-0.5 * ((knots[:, None] - knots) / bandwidth) ** 2) @ mass
+    return float(points[np.interp(points, knots, smoothed).argmax()])

@@ -1,34 +1,49 @@
-"""The Relevance-Causal model."""
+"""The Relevance-Causal model, and the causal criterion of one triplet."""
 
-from typing import Literal, Self, get_args
+from copy import deepcopy
+from typing import Self
 
-from pycare.causal.criterion import COLLINEAR
-from pycare.causal.diagnostics import BY_VARIANCE, STANDARDISED, explained_by_variance
-from pycare.causal.estimate import RCEstimate
-from pycare.causal.forward import N_SCREENED, Path, Settings, Start, select_forward
-from pycare.causal.relevance import Candidates
-from pycare.causal.results import RCResults
+import numpy as np
+import pandas as pd
+
+from pycare.causal.criterion import (
+    COLLINEAR,
+    STANDARDISED,
+    criterion,
+    look_standardised,
+    sign_pvalue,
+)
+from pycare.causal.fit import (
+    UNUSABLE,
+    PairSearch,
+    RCEstimate,
+    TripletEstimate,
+    check_candidates,
+    checked_settings,
+    warn_about_skipped,
+    warn_about_variances,
+)
+from pycare.causal.forward import Candidates, Start, select_forward
+from pycare.causal.results import CriterionResults, RCResults
 from pycare.core.errors import (
     AssumptionWarning,
-    ConstantColumnWarning,
     InputError,
-    RankWarning,
     listing,
     warn,
 )
-from pycare.core.limits import check_memory
-from pycare.core.options import check_choice, check_count, check_fraction
-from pycare.core.spelling import setting
-from pycare.core.types import Data, Missing
+from pycare.core.limits import check_resamples
+from pycare.core.options import check_count
+from pycare.core.types import Data, FloatArray, Missing
+from pycare.design.columns import read_columns
+from pycare.design.covariance import read_covariance
 from pycare.design.data import design_from_data
-from pycare.design.design import Design
 from pycare.design.formula import design_from_formula
 from pycare.design.model import Model
 from pycare.design.sample import Sample
+from pycare.resampling.streams import Rng, Stream, as_stream
+from pycare.shrinkage.moments import standardise_columns
 
-PairSearch = Literal["auto", "exhaustive", "screened"]
-MAX_EXHAUSTIVE = 1000
-_UNUSABLE = "collinear with the selected columns, or giving a row leverage 1"
+_ARGUMENTS = ["x1", "x2", "x3"]
 
 
 class RC(Model):
@@ -116,79 +131,100 @@ class RC(Model):
         design = self._design
         settings = checked_settings(design.exog.shape, k, causal_weight, start, pair_search)
         data = Candidates.of(design.exog.to_numpy(), design.endog)
-        _check_candidates(design, data)
+        check_candidates(design, data)
         path = select_forward(data, settings)
         if k is not None and len(path.steps) < k:
             raise InputError(
                 f"k is {k}, but only {len(path.steps)} columns can be selected: "
                 f"{listing(design.names[list(path.skipped)])} had to be skipped "
-                f"(constant, {_UNUSABLE})"
+                f"(constant, {UNUSABLE})"
             )
-        _warn_about_skipped(design, path)
+        warn_about_skipped(design, path)
         if not path.steps:
             raise InputError("no column can be selected: each gives a row leverage 1")
         doubt = warn_about_variances(data, settings, path)
         return RCResults(RCEstimate.of(Sample.of(design), data, settings, path, doubt))
 
 
-def warn_about_variances(data: Candidates, settings: Settings, path: Path) -> str | None:
-    """Warn if the variances break what C assumes, and return the reason."""
-    if settings.causal_weight == 0 or not path.steps:
-        return None
-    if data.look_standardised():
-        doubt = STANDARDISED
-    elif explained_by_variance(path.columns, data.sd_ratio, data.correlations, len(data.y)):
-        doubt = f"{BY_VARIANCE}: compare {setting('causal_weight', 0)}"
+def causal_criterion(
+    x1: Data = None,
+    x2: Data = None,
+    x3: Data = None,
+    *,
+    cov: Data = None,
+    nobs: int | None = None,
+    missing: Missing = "raise",
+    n_resamples: int = 1000,
+    rng: Rng = None,
+) -> CriterionResults:
+    """Bontempi's C: positive favours x2 -> x3, and negative x3 -> x2, given x1.
+
+    It assumes noise of equal variance in all three variables, so never standardise them.
+
+    Parameters
+    ----------
+    x1, x2, x3
+        Three columns.
+    cov, nobs
+        In their place, the 3 x 3 covariance matrix, and for a p-value its number of rows.
+    missing
+        ``"drop"`` leaves out incomplete rows.
+    n_resamples, rng
+        For the bootstrap interval, which is computed on first use.
+
+    Returns
+    -------
+    CriterionResults
+        C, with its p-value, its interval and the direction that it favours.
+
+    References
+    ----------
+    Bontempi, G. (2013). A statistic criterion for reducing indeterminacy in linear causal
+    modeling. *Proceedings of ICPRAM 2013*.
+
+    Examples
+    --------
+    >>> import numpy as np, pycare
+    >>> x1, noise2, noise3 = np.random.default_rng(1).normal(size=(3, 500))
+    >>> x2 = 0.5 * x1 + noise2
+    >>> pycare.causal_criterion(x1, x2, 0.6 * x1 + 0.8 * x2 + noise3).direction
+    'x2 -> x3'
+    """
+    given = [column is not None for column in (x1, x2, x3)]
+    z = None
+    if all(given) and cov is None and nobs is None:
+        values, names = read_columns(dict(zip(_ARGUMENTS, (x1, x2, x3), strict=True)), missing)
+        nobs = check_count("the number of rows", len(values), 4)
+        z, scaling = standardise_columns(values, np.full(nobs, 1 / nobs))
+        if not scaling.varies.all():
+            raise InputError(f"{listing(names[~scaling.varies])} is constant")
+        correlations: FloatArray = z.T @ z / nobs
+        deviations = scaling.scale
+    elif cov is not None and not any(given):
+        correlations, deviations, labels = read_covariance(cov)
+        if len(deviations) != 3:
+            raise InputError(f"cov must be 3 x 3, not {len(deviations)} x {len(deviations)}")
+        names = pd.Index(_ARGUMENTS) if labels is None else labels
+        nobs = None if nobs is None else check_count("nobs", nobs, 4)
     else:
-        return None
-    warn(doubt, AssumptionWarning)
-    return doubt
+        raise InputError("pass either x1, x2 and x3, or cov= with an optional nobs=")
+    if np.linalg.eigvalsh(correlations)[0] <= COLLINEAR:
+        raise InputError(f"{listing(names)} are collinear, but C needs noise in each")
+    if look_standardised(deviations[1:]):
+        warn(STANDARDISED, AssumptionWarning)
+    n_resamples = check_resamples("n_resamples", n_resamples, 2, floats_each=30)
+    ratio = float(deviations[2] / deviations[1])
+    r12, r13, r23 = correlations[np.triu_indices(3, 1)]
+    statistic = float(criterion(r12, r13, r23, ratio))
+    pvalue = np.nan if nobs is None else sign_pvalue(r12, r13, r23, ratio, nobs)
+    return CriterionResults(
+        TripletEstimate(names, nobs, statistic, pvalue, ratio, z, n_resamples, _own_stream(rng))
+    )
 
 
-def _warn_about_skipped(design: Design, path: Path) -> None:
-    constant = [j for j, why in path.skipped.items() if why == "constant"]
-    others = [j for j, why in path.skipped.items() if why != "constant"]
-    if constant:
-        names = listing(design.names[constant])
-        warn(f"constant columns are skipped: {names}", ConstantColumnWarning)
-    if others:
-        warn(f"skipped {listing(design.names[others])} ({_UNUSABLE})", RankWarning)
-
-
-def checked_settings(
-    shape: tuple[int, int],
-    k: int | None,
-    causal_weight: float,
-    start: Start,
-    pair_search: PairSearch,
-) -> Settings:
-    n, p = shape
-    check_choice("start", start, get_args(Start))
-    check_choice("pair_search", pair_search, get_args(PairSearch))
-    if n < 3:
-        raise InputError(f"too few rows: a leave-one-out error needs at least 3, not {n}")
-    most = min(p, n - 2)
-    if k is not None and check_count("k", k) > most:
-        raise InputError(f"k is {k}, but {p} columns and {n} rows allow at most {most}")
-    widest = {"auto": MAX_EXHAUSTIVE, "exhaustive": p, "screened": N_SCREENED}[pair_search]
-    exhaustive = p <= widest
-    check_memory(3 * n * p, f"RC on {n:,} x {p:,} values", "prescreen the columns")
-    if exhaustive and start == "pair":
-        check_memory(
-            12 * p * p,
-            f"searching all pairs of {p:,} columns",
-            f"use {setting('pair_search', 'screened')}",
-        )
-    weight = check_fraction("causal_weight", causal_weight)
-    return Settings(min(5, most) if k is None else int(k), weight, start, exhaustive)
-
-
-def _check_candidates(design: Design, data: Candidates) -> None:
-    if not data.sd_ratio.any():
-        raise InputError("every column is constant", reason="constant_column")
-    copies = 1 - data.correlations**2 <= COLLINEAR
-    if copies.any():
-        raise InputError(
-            f"column {listing(design.names[copies])} is collinear with the response, so C is not "
-            "defined: drop it"
-        )
+def _own_stream(rng: Rng) -> Stream:
+    """A stream for the later bootstrap, fixed by the state that the caller's has now."""
+    stream = as_stream(rng)
+    if isinstance(stream, np.random.Generator):
+        return np.random.default_rng(stream.integers(2**63, size=4))
+    return deepcopy(stream)

@@ -12,9 +12,8 @@ from pycare.cli.families import FAMILIES
 from pycare.cli.matrices import covariance_in, variables_of
 from pycare.cli.study import Study, read_study
 from pycare.core.errors import InputError, listing
-from pycare.core.labels import locate
-from pycare.core.options import check_fraction
-from pycare.design.factors import as_categories, check_single_values, check_text_is_factor
+from pycare.core.options import check_fraction, locate
+from pycare.design.coding import as_categories, check_single_values, check_text_is_factor
 from pycare.design.frames import is_factor, non_numeric_columns, with_columns
 from pycare.importance.least_squares import LeastSquares
 from pycare.report.results import estimate_of

@@ -8,8 +8,8 @@ from typing import Any, NoReturn, get_args
 from pycare import __version__
 from pycare.car.nulls import NullName
 from pycare.cat.scores import RankingName
+from pycare.causal.fit import PairSearch
 from pycare.causal.forward import Start
-from pycare.causal.model import PairSearch
 from pycare.cli.families import FAMILIES
 from pycare.core.errors import InputError
 from pycare.core.types import Missing

@@ -20,7 +20,7 @@ from pycare.cli.layout import (
     separator_of,
 )
 from pycare.cli.names import spelling_among
-from pycare.core.compat import EXACT_FLOATS
+from pycare.core.dependencies import EXACT_FLOATS
 from pycare.core.errors import InputError, listing
 from pycare.design.frames import non_numeric_columns, require_frame, with_columns
 

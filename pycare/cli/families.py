@@ -7,9 +7,9 @@ from pycare import RelativeImportance
 from pycare.core.types import Data
 from pycare.design.data import design_from_data
 from pycare.design.design import Design
-from pycare.design.fitted import LinearFit
 from pycare.design.formula import design_from_formula
-from pycare.design.models import Family, generalised
+from pycare.importance.families import Family
+from pycare.importance.fitted import LinearFit, generalised
 from pycare.importance.players import Groups, Labels
 
 

@@ -9,12 +9,19 @@ from collections.abc import Sequence
 from pycare.cli.analyses import analyse
 from pycare.cli.arguments import build_parser
 from pycare.cli.layout import ReadingNote
+from pycare.cli.output import (
+    check_output,
+    check_plot_kind,
+    draw,
+    render,
+    render_file,
+    show,
+    write_files,
+)
 from pycare.cli.reading import is_workbook
-from pycare.cli.rendering import check_output, check_plot_kind, draw, render, render_file
 from pycare.cli.study import is_plink
-from pycare.cli.writing import show, write_files
 from pycare.core.errors import BridgeError, InputError, PycareWarning, Reason
-from pycare.core.spelling import as_flags
+from pycare.core.options import as_flags
 from pycare.rbridge import compare
 
 # The library's messages speak of its arguments. These name the flags that mend the same faults.

@@ -1,23 +1,30 @@
 """A study from its files: the measurements, and a sheet of samples that is joined to them."""
 
+import re
 from argparse import Namespace
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from pycare.blocks.matrix import Matrix
-from pycare.cli.layout import WHITE_SPACE, Layout
+from pycare.cli.layout import WHITE_SPACE, Layout, note
 from pycare.cli.names import groupings, respell_flags
 from pycare.cli.reading import read_table
-from pycare.cli.samples import ID_COLUMNS, by_id, matched, with_plink_gaps
-from pycare.cli.strays import point_out_totals, without_remarks
-from pycare.core.errors import InputError, listing
-from pycare.core.labels import locate
+from pycare.core.errors import AssumptionWarning, InputError, MissingDataWarning, listing, warn
+from pycare.core.options import locate
 from pycare.design.containers import bed_matrix, is_container, open_plink, read_h5ad
-from pycare.design.frames import non_numeric_columns
+from pycare.design.frames import non_numeric_columns, with_columns
+
+ID_COLUMNS = ("FID", "#FID", "IID", "#IID")
+_PLINK_GAP = -9
+_ALL_OTHERS = re.compile(r"(?<![\w.])\.(?![\w.])")
+_FEWEST_ROWS = 6  # among fewer, a row can be the sum of the others by chance
+_ROUNDING = 1e-3
 
 
 class Study(NamedTuple):
@@ -137,3 +144,131 @@ def _numbers_if_all(column: pd.Series, decimal: str) -> pd.Series:
         return column.astype(object).replace(f"[{decimal}]", ".", regex=True).astype(np.float64)
     except ValueError:
         return column.astype("string")
+
+
+def by_id(table: pd.DataFrame, path: Path, what: str = "sample") -> pd.DataFrame:
+    """Indexed by PLINK's FID and IID, or else by the row names, or else by the first column."""
+    plink = [name for name in ID_COLUMNS if name in table]
+    if any(name.endswith("IID") for name in plink):
+        table = table.set_index(plink)
+    elif _only_counts(table.index):
+        table = table.set_index(table.columns[0])
+    else:
+        _refuse_rival_ids(table, path, what)
+    ids = table.index.to_frame(index=False)
+    if ids.isna().any(axis=None):
+        row = ids.isna().any(axis=1).argmax() + 1
+        raise InputError(f"data row {row} of {path.name!r} has no {what} id")
+    as_text = pd.MultiIndex.from_frame(ids.astype(str))
+    table = table.set_axis(as_text if as_text.nlevels > 1 else _individuals(as_text))
+    _require_unique(table.index, path, what)
+    return table
+
+
+def matched(sheet: pd.DataFrame, ids: pd.Index, args: Namespace) -> pd.DataFrame:
+    """The sheet's row for each of FILE's samples, empty where it has none."""
+    keys = ids
+    if sheet.index.nlevels != ids.nlevels:  # only one of the two knows the families
+        sheet, keys = sheet.set_axis(_individuals(sheet.index)), _individuals(ids)
+    _require_unique(sheet.index, args.samples, "sample")
+    _require_unique(keys, args.file, "sample")
+    file, samples = repr(args.file.name), repr(args.samples.name)
+    unlisted, unmeasured = keys[~keys.isin(sheet.index)], sheet.index[~sheet.index.isin(keys)]
+    if len(unlisted) == len(keys):
+        hint = "" if args.transpose else "; if the samples are FILE's columns, see --transpose"
+        raise InputError(
+            f"no sample id matches: {file} has {_named(keys, 3)}, and {samples} has "
+            f"{_named(sheet.index, 3)}{hint}"
+        )
+    if len(unlisted):
+        lack = f"{samples} lacks {len(unlisted):,} of the samples in {file}: {_named(unlisted)}"
+        if args.missing == "raise":
+            raise InputError(lack, reason="missing_value")
+        warn(f"{lack}; they are left out", MissingDataWarning)
+    if len(unmeasured):
+        warn(
+            f"{file} lacks {len(unmeasured):,} of the samples in {samples}: "
+            f"{_named(unmeasured)}; they are left out",
+            MissingDataWarning,
+        )
+    return sheet.reindex(keys).set_axis(ids)
+
+
+def with_plink_gaps(sheet: pd.DataFrame) -> pd.DataFrame:
+    """PLINK writes -9 for a missing phenotype or covariate."""
+    coded = sheet.isin([_PLINK_GAP, str(_PLINK_GAP)])
+    names = sheet.columns[coded.any()]
+    if len(names):
+        warn(f"as in PLINK, -9 is read as missing in {listing(names)}", MissingDataWarning)
+    return with_columns(sheet, {name: sheet[name].mask(coded[name]) for name in names})
+
+
+def _only_counts(index: pd.Index) -> bool:
+    """Row names such as R writes when there are none. Two files' would match, and mean nothing."""
+    counts = range(1, len(index) + 1)
+    return isinstance(index, pd.RangeIndex) or list(map(str, index)) == list(map(str, counts))
+
+
+def _refuse_rival_ids(table: pd.DataFrame, path: Path, what: str) -> None:
+    """A sorted or filtered table keeps its old row numbers, which would pass for numeric ids."""
+    if table.columns.empty:
+        return
+    names, first = table.index.astype(str), pd.Index(table.iloc[:, 0]).astype(str)
+    if first.is_unique and first.isin(names).mean() > 0.5 and (first != names).any():
+        raise InputError(
+            f"the {what} ids of {path.name!r} may be its row names or its column "
+            f"{listing(table.columns[:1])}, and these differ: save it without the one that holds "
+            "no ids"
+        )
+
+
+def _individuals(ids: pd.Index) -> pd.Index:
+    return ids.get_level_values(-1).rename(None)
+
+
+def _require_unique(ids: pd.Index, path: Path, what: str) -> None:
+    if not ids.is_unique:
+        repeated = _named(ids[ids.duplicated()].unique())
+        raise InputError(f"{path.name!r} repeats the {what} id {repeated}")
+
+
+def _named(ids: pd.Index, most: int = 8) -> str:
+    return listing(map(" ".join, ids) if ids.nlevels > 1 else ids, most)
+
+
+def without_remarks(
+    table: pd.DataFrame, named: Collection[str], formula: str | None
+) -> pd.DataFrame:
+    """Leave out the columns that repeat one text, unless a flag names them."""
+    if len(table) < 2 or (formula is not None and not _ALL_OTHERS.search(formula)):
+        return table
+    others = (table[name] for name in non_numeric_columns(table) if name not in named)
+    remarks = [column.name for column in others if _repeats_one_text(column)]
+    if not remarks:
+        return table
+    note(f"columns with the same text in every row are left out: {listing(remarks)}")
+    return table.drop(columns=remarks)
+
+
+def _repeats_one_text(column: pd.Series) -> bool:
+    is_text = infer_dtype(column) in ("string", "categorical")
+    return is_text and not column.hasnans and column.nunique() == 1
+
+
+def point_out_totals(table: pd.DataFrame) -> None:
+    """Warn if, in most columns, the first or the last row is the sum of the others."""
+    if len(table) < _FEWEST_ROWS:
+        return
+    values = table.select_dtypes("number").to_numpy(np.float64, na_value=np.nan)
+    for row, others in [(0, values[1:]), (-1, values[:-1])]:
+        with np.errstate(all="ignore"):
+            sums = np.nansum(others, axis=0)
+            # A column of zeros or of one rare variant matches its sum too easily.
+            telling = ((np.abs(others) > 0).sum(axis=0) > 2) & (np.abs(values[row]) > 0)
+            matches = telling & (np.abs(values[row] - sums) <= _ROUNDING * np.abs(sums))
+        if matches.sum() > max(telling.sum() / 2, 1):
+            warn(
+                f"row {listing([table.index[row]])} looks like a row of totals, and is read as an "
+                "observation: remove it from the file",
+                AssumptionWarning,
+            )

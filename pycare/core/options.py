@@ -1,11 +1,45 @@
-"""Checks of scalar options and of the size of a request."""
+"""Checks of options and of the columns that they name, and how messages spell them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_bool, is_integer, is_integer_dtype
 
 from pycare.core.errors import InputError, listing
-from pycare.core.spelling import option
+from pycare.core.types import IntArray
+
+_FLAGGED: ContextVar[Collection[str]] = ContextVar("flagged", default=())
+INTERCEPT = "(Intercept)"
+
+
+@contextmanager
+def as_flags(keywords: Collection[str]) -> Iterator[None]:
+    """Within this block, messages spell these keywords as flags."""
+    token = _FLAGGED.set(keywords)
+    try:
+        yield
+    finally:
+        _FLAGGED.reset(token)
+
+
+def option(keyword: str) -> str:
+    """``lambda_`` or ``--lambda``."""
+    if keyword not in _FLAGGED.get():
+        return keyword
+    return "--" + keyword.strip("_").replace("_", "-")
+
+
+def setting(keyword: str, value: object, within: str = "{}") -> str:
+    """``null="beta"``, placed `within` a call, or ``--null beta``."""
+    if keyword in _FLAGGED.get():
+        return option(keyword) if value is True else f"{option(keyword)} {value}"
+    return within.format(f'{keyword}="{value}"' if isinstance(value, str) else f"{keyword}={value}")
 
 
 def did_you_mean(given: object, known: Collection[object]) -> str:
@@ -43,3 +77,38 @@ def check_count(name: str, value: object, least: int = 1, most: int | None = Non
 def check_intensity(name: str, value: object) -> float | None:
     """A shrinkage intensity; None asks for its estimate."""
     return None if value is None else check_fraction(name, value)
+
+
+def as_list(keys: Any) -> list[Any]:
+    """One key or several, as a list."""
+    return list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+
+
+def locate(names: pd.Index, keys: Any, what: str, *, positions: bool = True) -> IntArray:
+    """The positions of `keys` among `names`. Integers are positions, unless the names are too."""
+    keys = as_list(keys)
+    if any(is_bool(key) for key in keys):
+        raise InputError(f"{what} must list columns, not True and False", argument=what)
+    found = names.get_indexer(pd.Index(keys, dtype=object, tupleize_cols=False))
+    for i in np.flatnonzero(found < 0):
+        key = keys[i]
+        if not (positions and is_integer(key)) or is_integer_dtype(names):
+            raise _no_such_column(key, names, what)
+        if not 0 <= key < len(names):
+            last = len(names) - 1
+            raise InputError(f"{what}: position {key} is outside 0 to {last}", argument=what)
+        found[i] = key
+    distinct, counts = np.unique(found, return_counts=True)
+    if (counts > 1).any():
+        repeated = listing(names[distinct[counts > 1]])
+        raise InputError(f"{what} lists {repeated} more than once", argument=what)
+    return found
+
+
+def _no_such_column(key: Any, names: pd.Index, what: str) -> InputError:
+    message = f"{what}: there is no column {listing([key])}"
+    if dummies := [name for name in names if str(name).startswith(f"{key}[")]:
+        message += f"; the factor's columns are {listing(dummies)}"
+    elif isinstance(key, str) and (suggestion := did_you_mean(key, names)):
+        return InputError(message + suggestion, reason="misspelt_column", argument=what)
+    return InputError(message, reason="unknown_column", argument=what)

@@ -1,9 +1,7 @@
 """Data to try things on. ``load_*`` give one frame, the response first; ``make_*`` simulate."""
 
-from pycare.datasets.brain import load_lu2004
-from pycare.datasets.embedded import load_diabetes, load_iris, load_swiss
-from pycare.datasets.networks import Network, make_network
-from pycare.datasets.setups import Simulation, make_setup1, make_setup2
+from pycare.datasets.real import load_diabetes, load_iris, load_lu2004, load_swiss
+from pycare.datasets.simulations import Network, Simulation, make_network, make_setup1, make_setup2
 
 __all__ = [
     "Network",

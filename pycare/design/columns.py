@@ -10,7 +10,7 @@ import pandas as pd
 from pycare.blocks.matrix import non_finite_error
 from pycare.core.errors import listing
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
-from pycare.design.arrays import as_vector
+from pycare.design.frames import as_vector
 from pycare.design.gaps import check_missing
 from pycare.design.rows import GivenRows, check_aligned, row_labels
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from pycare.blocks.matrix import Matrix
 from pycare.blocks.stores import Bed, H5ad, Sparse, is_sparse, open_h5ad
+from pycare.core.dependencies import import_extra
 from pycare.core.errors import InputError, listing
-from pycare.core.extras import import_extra
 from pycare.core.types import Data
 
 

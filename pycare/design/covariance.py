@@ -5,7 +5,7 @@ import pandas as pd
 
 from pycare.core.errors import InputError, listing
 from pycare.core.types import Data, FloatArray
-from pycare.design.arrays import as_matrix
+from pycare.design.frames import as_matrix
 
 _ROUNDING = 1e-7  # in a correlation; it admits matrices stored in single precision
 

@@ -7,11 +7,13 @@ import pandas as pd
 
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import InputError, listing
-from pycare.core.labels import as_list, locate
-from pycare.core.types import Data, FloatArray
+from pycare.core.options import as_list, locate
+from pycare.core.types import BoolArray, Data, FloatArray
 from pycare.design.frames import as_frame
-from pycare.design.span import adds_nothing
 from pycare.design.table import Table
+
+# What rounding leaves of a redundant column, as a part of its length.
+_ROUNDING = 1e-12
 
 
 def named_covariates(covariates: Data, data: Data) -> list[str]:
@@ -62,3 +64,19 @@ def check_covariates(covariates: Matrix, weights: FloatArray | None) -> None:
             "the covariates before it determine it",
             argument="covariates",
         )
+
+
+def adds_nothing(x: FloatArray) -> BoolArray:
+    """Which columns lie in the span of those before them."""
+    triangle = np.asarray(np.linalg.qr(x, mode="r"))  # the same lengths and angles, in few rows
+    basis, rank = np.empty_like(triangle.T), 0
+    redundant = np.ones(x.shape[1], dtype=bool)
+    for j, column in enumerate(triangle.T):
+        rest = column
+        for _ in range(2):  # the second pass removes the rounding of the first
+            rest = rest - basis[:rank] @ rest @ basis[:rank]
+        length = np.linalg.norm(rest)
+        if length > _ROUNDING * np.linalg.norm(column):
+            basis[rank], redundant[j] = rest / length, False
+            rank += 1
+    return redundant

@@ -7,14 +7,13 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from pycare.blocks.matrix import Matrix, non_finite_error
-from pycare.blocks.means import filled
-from pycare.blocks.sizes import BLOCK_CELLS
+from pycare.blocks.matrix import Matrix, filled, non_finite_error
+from pycare.blocks.threads import BLOCK_CELLS
 from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray, Missing
+from pycare.design.coding import Term
 from pycare.design.covariates import check_covariates
 from pycare.design.extras import Extras
-from pycare.design.factors import Term
 from pycare.design.origin import Origin
 from pycare.design.response import Response
 from pycare.design.rows import GivenRows

@@ -1,15 +1,16 @@
 """Leaving out the dummies that an unused level or an empty cell makes redundant."""
 
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from pycare.core.errors import InputError, listing
 from pycare.core.types import IntArray
+from pycare.design.coding import Term
+from pycare.design.covariates import adds_nothing
 from pycare.design.design import Design
-from pycare.design.factors import Term
-from pycare.design.fitted_terms import KnownTerms
-from pycare.design.span import adds_nothing
 
 
 def estimable(design: Design) -> Design:
@@ -55,3 +56,29 @@ def _redundant_columns(design: Design, term: Term, terms: tuple[Term, ...]) -> l
     if redundant.all() and len(term.variables) == 1:
         raise InputError(f"factor {listing([term.name])} is constant in the rows used: drop it")
     return own[redundant].tolist()
+
+
+@dataclass(frozen=True)
+class KnownTerms:
+    """The coding of columns that are ready made."""
+
+    known: tuple[Term, ...]
+
+    @classmethod
+    def among(cls, terms: Sequence[Term], kept: Sequence[int]) -> "KnownTerms":
+        """The terms that are left, renumbered, in a matrix of only the `kept` columns."""
+        position = {column: j for j, column in enumerate(kept)}
+        renumbered = (
+            replace(term, columns=tuple(position[j] for j in term.columns if j in position))
+            for term in terms
+        )
+        return cls(tuple(term for term in renumbered if term.columns))
+
+    def factors(self) -> list[Hashable]:
+        return [term.name for term in self.terms() if term.categorical and len(term.variables) == 1]
+
+    def terms(self) -> tuple[Term, ...]:
+        return self.known
+
+    def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame:
+        return frame

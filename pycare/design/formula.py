@@ -10,22 +10,21 @@ from pandas.api.types import infer_dtype
 
 from pycare.blocks.matrix import Matrix, non_finite_error
 from pycare.core.errors import AssumptionWarning, InputError, listing, warn
-from pycare.core.labels import locate
+from pycare.core.options import locate
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
-from pycare.design.arrays import frame_matrix
+from pycare.design.coding import check_text_is_factor
 from pycare.design.covariates import named_covariates
 from pycare.design.design import Design, Given, assembled, checked
 from pycare.design.extras import Extras
-from pycare.design.factors import check_text_is_factor
-from pycare.design.formula_coding import FormulaCoding
-from pycare.design.formula_columns import Columns
-from pycare.design.formula_gaps import (
+from pycare.design.formula_coding import (
+    Columns,
+    FormulaCoding,
     add_gaps_of_removed,
     check_no_gaps,
     is_missing,
     warn_about_undefined,
 )
-from pycare.design.frames import is_factor, non_numeric_columns, require_frame
+from pycare.design.frames import frame_matrix, is_factor, non_numeric_columns, require_frame
 from pycare.design.gaps import check_missing, warn_about_unfilled
 from pycare.design.origin import Origin
 from pycare.design.response import USE_CAT, Response, ResponseKind
@@ -34,14 +33,15 @@ from pycare.design.table import columns_of_ones
 from pycare.formula.columns import recipes_of
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
-from pycare.formula.terms import Formula, read_formula
-from pycare.formula.variables import (
+from pycare.formula.terms import (
     Expression,
+    Formula,
     Variable,
     column_name,
     columns_in,
     function_name,
     ignores_units,
+    read_formula,
 )
 from pycare.formula.vectors import State, Value, kind_of, numbers
 

@@ -1,8 +1,7 @@
 """What the option ``missing`` may be, and what it does to a factor or a computed term."""
 
 from pycare.core.errors import InputError, MissingDataWarning, listing, warn
-from pycare.core.options import check_choice
-from pycare.core.spelling import setting
+from pycare.core.options import check_choice, setting
 from pycare.core.types import BoolArray, Missing
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError, listing
-from pycare.core.labels import locate
+from pycare.core.options import locate
 from pycare.core.types import Data, IntArray
 from pycare.design.rows import GivenRows, row_labels, shared_labels
 

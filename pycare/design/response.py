@@ -9,10 +9,9 @@ import pandas as pd
 from pycare.blocks.matrix import non_finite_error
 from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, Data, FloatArray
-from pycare.design.arrays import as_matrix
+from pycare.design.coding import as_categories
 from pycare.design.columns import Column
-from pycare.design.factors import as_categories
-from pycare.design.frames import as_frame, is_factor
+from pycare.design.frames import as_frame, as_matrix, is_factor
 from pycare.design.rows import GivenRows, row_labels
 
 # "joint" responses share their rows, and one column of them is "one". "separate" responses each

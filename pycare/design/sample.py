@@ -11,14 +11,13 @@ import pandas as pd
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import AssumptionWarning, DataUnavailableError, InputError, listing, warn
 from pycare.core.types import Data, FloatArray, IntArray
-from pycare.design.arrays import as_matrix, frame_matrix
 from pycare.design.codebook import Codebook
+from pycare.design.coding import Term
 from pycare.design.containers import container_matrix, is_container
 from pycare.design.covariates import named_frame
 from pycare.design.design import Coding, Design
-from pycare.design.factors import Term
 from pycare.design.formula_coding import FormulaCoding
-from pycare.design.frames import as_frame, require_frame
+from pycare.design.frames import as_frame, as_matrix, frame_matrix, require_frame
 
 
 @dataclass(frozen=True, eq=False)

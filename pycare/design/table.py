@@ -9,9 +9,14 @@ import pandas as pd
 
 from pycare.blocks.matrix import Matrix
 from pycare.core.types import BoolArray, Data, IntArray
-from pycare.design.arrays import array_matrix, frame_matrix
-from pycare.design.dummies import DummyCoding
-from pycare.design.frames import as_frame, is_factor, non_numeric_columns
+from pycare.design.coding import DummyCoding
+from pycare.design.frames import (
+    array_matrix,
+    as_frame,
+    frame_matrix,
+    is_factor,
+    non_numeric_columns,
+)
 from pycare.design.rows import GivenRows, row_labels
 
 # Which columns become dummies: none, those of categorical dtype, or text as well.

@@ -14,10 +14,9 @@ from pycare.core.errors import InputError, LimitError, listing
 from pycare.core.options import did_you_mean
 from pycare.formula import python
 from pycare.formula.functions import CONSTANTS, FUNCTIONS
-from pycare.formula.operators import OPERATORS, colon
-from pycare.formula.tokens import unquote
-from pycare.formula.variables import Variable, column_name, function_name
-from pycare.formula.vectors import State, Value, vector
+from pycare.formula.grammar import unquote
+from pycare.formula.terms import Variable, column_name, function_name
+from pycare.formula.vectors import OPERATORS, State, Value, colon, vector
 
 # formulaic has these too, with further arguments.
 _SHARED_WITH_PYTHON = ("bs", "factor", "poly", "scale")

@@ -9,10 +9,10 @@ import pandas as pd
 from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray, IntArray
-from pycare.formula.collation import dictionary_order
 from pycare.formula.vectors import (
     State,
     Value,
+    dictionary_order,
     flag,
     kind_of,
     numbers,

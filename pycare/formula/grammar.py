@@ -5,13 +5,60 @@ that only Python can read, such as ``I(a // 2)``, gives a tree of the same kind.
 """
 
 import ast
+import re
 from collections.abc import Container
 from typing import NamedTuple
 
 from pycare.core.errors import InputError
-from pycare.formula.tokens import RESERVED, Token, spell, tokenise, unquote
 
+# R reads these as constants even if a column has the same name.
+RESERVED = frozenset({"TRUE", "FALSE", "NA", "NaN", "Inf", "NULL"})
 _NOT, _COMPARISON, _SIGN, _POWER = 3, 4, 9, 10
+_UNARY = {"!": (_NOT, ast.Not()), "-": (_SIGN, ast.USub()), "+": (_SIGN, ast.UAdd())}
+_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+
+_TOKEN = re.compile(
+    r"""
+      (?P<number> (?: \d+ \.? \d* | \. \d+ ) (?: [eE] [-+]? \d+ )? L? (?![\w.]) )
+    | (?P<name> (?: \w+ :: )? [\w.]+ )
+    | (?P<quoted> ` (?: \\. | [^`\\] )* ` )
+    | (?P<text> " (?: \\. | [^"\\] )* " | ' (?: \\. | [^'\\] )* ' )
+    | (?P<symbol> %[a-z*/]*% | \*\* | // | <- | [<>=!]= | && | \|\| | \S )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class Token(NamedTuple):
+    kind: str  # number, name, quoted, text, symbol or end
+    text: str
+    start: int
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.text)
+
+
+def tokenise(formula: str) -> list[Token]:
+    found = [Token(str(m.lastgroup), m.group(), m.start()) for m in _TOKEN.finditer(formula)]
+    return [*found, Token("end", "", len(formula))]
+
+
+def quote(name: str) -> str:
+    """A column's name as R code."""
+    return "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
+
+
+def unquote(spelling: str) -> str:
+    """The name itself, whether or not it is in backticks."""
+    return re.sub(r"\\([`\\])", r"\1", spelling[1:-1]) if spelling.startswith("`") else spelling
+
+
+def spell(name: str) -> str:
+    """A column's name as it stands inside a label such as log(`a b`)."""
+    return name if name.isidentifier() and name not in RESERVED else quote(name)
+
+
 # Each operator's precedence and node; a higher precedence binds more tightly.
 _BINARY: dict[str, tuple[int, ast.operator | ast.cmpop | None]] = {
     "|": (1, ast.BitOr()),
@@ -33,8 +80,6 @@ _BINARY: dict[str, tuple[int, ast.operator | ast.cmpop | None]] = {
     "^": (_POWER, ast.Pow()),
     "**": (_POWER, ast.Pow()),
 }
-_UNARY = {"!": (_NOT, ast.Not()), "-": (_SIGN, ast.USub()), "+": (_SIGN, ast.UAdd())}
-_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
 class Sides(NamedTuple):

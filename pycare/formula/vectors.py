@@ -1,9 +1,15 @@
-"""R's kinds of vector as pandas Series, and R's conversions between them.
+"""R's kinds of vector as pandas Series, with R's conversions, sorting and operators.
 
 A Series has the dtype float64, a nullable integer, boolean, string or category. It has a value for
 each row, or just one, or is a short constant such as c(1, 2). A matrix is a DataFrame.
+
+It is a dictionary's order, as in every common locale but C: "<5", "10", "a", "B", "é", "f".
 """
 
+import ast
+import unicodedata
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
@@ -12,13 +18,15 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from pycare.core.errors import InputError, listing
+from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 
 Value: TypeAlias = Any  # one of those, or a Python object that `vector` may make into one
 State: TypeAlias = dict[str, Any]  # what a call learns from the fitted rows, for new ones
 Kind: TypeAlias = Literal["number", "logical", "text", "factor"]
-
 _DTYPES: dict[str, Any] = {"boolean": "boolean", "empty": "boolean", "string": "string[python]"}
+_PUNCTUATION = "\t\n\r _-‐–—,;:!?.'\"()[]{}@*/\\&#%`^°+±<=>|~−≤≥$£€"
+_UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})
 
 
 def vector(value: Value) -> pd.Series:
@@ -103,3 +111,96 @@ def whole_number(value: Value, name: str, least: int | None = None) -> int:
         bound = "" if least is None else f" of at least {least}"
         raise InputError(f"{name} must be one whole number{bound}")
     return int(values[0])
+
+
+def dictionary_order(text: str) -> tuple[object, ...]:
+    """A sort key: by letters first, then by accents, then small letters before capitals."""
+    accented = unicodedata.normalize("NFKD", text.casefold().translate(_UNDECOMPOSED))
+    letters = [_place(character) for character in accented if not unicodedata.combining(character)]
+    return letters, accented, text.swapcase()
+
+
+def _place(character: str) -> int:
+    found = _PUNCTUATION.find(character)
+    return found if found >= 0 else len(_PUNCTUATION) + ord(character)
+
+
+def arithmetic(function: Callable[..., Any], /, *operands: Value) -> pd.Series:
+    return pd.Series(function(*map(numbers, recycled(*operands))))
+
+
+def colon(first: Value, last: Value) -> pd.Series:
+    start, stop = (whole_number(end, "each end of ':'") for end in (first, last))
+    check_memory(abs(stop - start), "the sequence", "use a comparison")
+    return pd.Series(np.linspace(start, stop, abs(stop - start) + 1))
+
+
+def _logic(function: Callable[..., Any], *operands: Value) -> pd.Series:
+    return function(*map(logicals, recycled(*operands)))  # pandas has R's three-valued logic
+
+
+def _are_words(*operands: Value) -> bool:
+    """Whether to compare as text. As in R, the number 4 equals "4"."""
+    kinds = [kind_of(operand) for operand in operands]
+    if set(kinds) == {"number", "text"}:
+        words = texts(operands[kinds.index("text")]).dropna()
+        if len(words) and pd.to_numeric(words, errors="coerce").isna().all():
+            raise InputError(f"a number or a date cannot be compared with {words.iloc[0]!r}")
+    return "text" in kinds or "factor" in kinds
+
+
+def _equality(function: Callable[..., Any], left: Value, right: Value) -> pd.Series:
+    if not _are_words(left, right):
+        return _comparison(function, left, right)
+    return function(*map(texts, recycled(left, right))).astype("boolean")
+
+
+def _comparison(function: Callable[..., Any], left: Value, right: Value) -> pd.Series:
+    operands = recycled(left, right)
+    first, second = _ranks(operands) if _are_words(*operands) else map(numbers, operands)
+    absent = np.isnan(first) | np.isnan(second)
+    return pd.Series(pd.arrays.BooleanArray(function(first, second), absent))
+
+
+def _ranks(operands: list[pd.Series]) -> list[Any]:
+    """The places of both operands among the levels of the one that is an ordered factor."""
+    ordered = [s for s in operands if kind_of(s) == "factor" and s.cat.ordered]
+    if not ordered:
+        raise InputError("text and unordered factors can be compared only by ==, != and %in%")
+    levels = texts(ordered[0].cat.categories)
+    places = {level: float(place) for place, level in enumerate(levels)}
+    words = [texts(operand) for operand in operands]
+    for word in pd.concat(words).dropna().unique():
+        if word not in places:
+            raise InputError(f"{word!r} is not a level of the ordered factor")
+    return [word.map(places).to_numpy(np.float64, na_value=np.nan) for word in words]
+
+
+def _is_among(values: Value, table: Value) -> pd.Series:
+    """Never missing: NA is found only if the table holds NA."""
+    read = texts if _are_words(values, table) else numbers
+    return pd.Series(read(values)).isin(pd.Series(read(table))).astype("boolean")
+
+
+OPERATORS: dict[type[ast.AST], Callable[..., pd.Series]] = {
+    ast.UAdd: partial(arithmetic, np.positive),
+    ast.USub: partial(arithmetic, np.negative),
+    ast.Add: partial(arithmetic, np.add),
+    ast.Sub: partial(arithmetic, np.subtract),
+    ast.Mult: partial(arithmetic, np.multiply),
+    ast.Div: partial(arithmetic, np.divide),
+    ast.Pow: partial(arithmetic, np.power),
+    ast.Mod: partial(arithmetic, np.mod),
+    ast.FloorDiv: partial(arithmetic, np.floor_divide),
+    ast.Not: partial(_logic, np.invert),
+    ast.Invert: partial(_logic, np.invert),
+    ast.BitAnd: partial(_logic, np.bitwise_and),
+    ast.BitOr: partial(_logic, np.bitwise_or),
+    ast.Eq: partial(_equality, np.equal),
+    ast.NotEq: partial(_equality, np.not_equal),
+    ast.Lt: partial(_comparison, np.less),
+    ast.LtE: partial(_comparison, np.less_equal),
+    ast.Gt: partial(_comparison, np.greater),
+    ast.GtE: partial(_comparison, np.greater_equal),
+    ast.In: _is_among,
+}

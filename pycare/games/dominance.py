@@ -1,4 +1,4 @@
-"""Dominance: whether one player adds more than another to every subset, or only on average.
+"""Dominance and commonality, which transform the values of all subsets.
 
 A table here is masks x weightings, with bit j for player j and 0 for the empty set.
 """
@@ -72,3 +72,24 @@ def _leads(table: FloatArray, first: list[int], second: list[int]) -> FloatArray
         only_i, only_j = corners[:, 0, :, 1], corners[:, 1, :, 0]
         np.subtract(only_i, only_j, out=lead.reshape(only_i.shape))
     return leads
+
+
+def commonality(table: FloatArray) -> FloatArray:
+    """By mask, from the values by mask.
+
+    The loss when a set leaves is the sum of the parts of its subsets. Each step below undoes that
+    sum for one player, which makes a Möbius inversion in g 2^g operations.
+    """
+    parts = table[-1] - table[::-1]
+    for j in range(len(table).bit_length() - 1):
+        sides = parts.reshape(-1, 2, 2**j)
+        sides[:, 1] -= sides[:, 0]
+    return parts
+
+
+def masks_by_size(g: int) -> IntArray:
+    """The masks of the non-empty subsets, as ``combinations`` lists them for each size in turn."""
+    # Reversing the bits makes the first player the most significant.
+    with_first_players_first = np.arange(2**g).reshape((2,) * g).T.ravel()[::-1]
+    sizes = np.bitwise_count(with_first_players_first)
+    return with_first_players_first[np.argsort(sizes, kind="stable")][1:]

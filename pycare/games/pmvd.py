@@ -7,10 +7,9 @@ P(T) = w(T) / sum over j in T of 1 / P(T without j). The share of j is P(N) / P(
 import numpy as np
 
 from pycare.core.errors import LimitError
-from pycare.core.spelling import setting
+from pycare.core.options import setting
 from pycare.core.types import FloatArray, IntArray
-from pycare.games.game import Game
-from pycare.games.value import SubsetValue
+from pycare.games.value import Game, SubsetValue
 
 MAX_TERMS = 24
 

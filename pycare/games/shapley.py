@@ -1,25 +1,90 @@
-"""The exact Shapley value, or lmg: each player's gain, averaged over all admissible orderings.
+"""The Shapley value, or lmg: each player's gain, averaged over the admissible orderings.
 
 The last few free players are the inner ones. For each subset of the outer players, all inner
 subsets are reduced at once to a few weighted sums, so the memory stays small up to 30 players.
+
+A player's gain depends most on how early it enters. So orderings come in blocks that spread each
+player's entry evenly, and the spread of the blocks' means gives the standard errors.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from math import comb
+from itertools import islice
+from math import comb, factorial
 
 import numpy as np
+from scipy.special import chdtri
 
-from pycare.core.errors import LimitError
+from pycare.core.errors import LimitError, ResamplingWarning, warn
+from pycare.core.options import setting
 from pycare.core.progress import progress
-from pycare.core.spelling import setting
 from pycare.core.types import FloatArray, IntArray
-from pycare.games.game import Game
-from pycare.games.lattice import Lattice
-from pycare.games.value import SubsetValue
+from pycare.games.value import Game, SubsetValue
 
+MAX_SUBSETS = 2**19
 MAX_TERMS = 30
 _MAX_INNER = 12
+MAX_ORDERINGS = 1_000_000
+_BLOCK = 32
+_FIRST_LOOK = 16  # blocks to draw before the error is trusted
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """The admissible subsets, and the edges by which one player joins a subset.
+
+    A tilt is the chance that an admissible ordering passes through a subset or along an edge,
+    over that chance when all orderings are admissible. Without interactions it is 1.
+    """
+
+    masks: IntArray  # ascending
+    subset_tilts: FloatArray
+    edges: list[tuple[IntArray, IntArray, FloatArray]]  # for each player: from, to, tilt
+
+    @classmethod
+    def of(cls, parent_masks: Sequence[int]) -> "Lattice":
+        masks, g = _admissible_subsets(parent_masks), len(parent_masks)
+        links = []
+        for i, parents in enumerate(parent_masks):
+            bit = 1 << i
+            has_parents, lacks_player = (masks & parents) == parents, (masks & bit) == 0
+            source = np.flatnonzero(has_parents & lacks_player)
+            links.append((source, np.searchsorted(masks, masks[source] | bit)))
+        factorials = np.array([factorial(k) for k in range(g + 1)], dtype=float)
+        sizes = np.bitwise_count(masks)
+        # The shares of the orderings of a subset, and of the other players, that are admissible.
+        before = _count_paths(links, 0, len(masks)) / factorials[sizes]
+        after = _count_paths([link[::-1] for link in links], -1, len(masks)) / factorials[g - sizes]
+        after /= before[-1]
+        return cls(masks, before * after, [(s, t, before[s] * after[t]) for s, t in links])
+
+
+def _admissible_subsets(parent_masks: Sequence[int]) -> IntArray:
+    masks = np.zeros(1, dtype=np.intp)
+    for i, parents in enumerate(parent_masks):
+        has_parents = (masks & parents) == parents
+        masks = np.append(masks, masks[has_parents] | (1 << i))
+        if len(masks) > MAX_SUBSETS:
+            raise LimitError(
+                f"the interactions and their parents form more than {MAX_SUBSETS:,} submodels, "
+                f"the limit of exact lmg: use {setting('method', 'sampled')}",
+                reason="too_many_terms",
+            )
+    return masks
+
+
+def _count_paths(links: Sequence[tuple[IntArray, ...]], start: int, n: int) -> FloatArray:
+    """The number of paths along the links from the subset at `start` to each of the n."""
+    total = np.zeros(n)
+    total[start] = 1
+    if links:
+        source, target = map(np.concatenate, zip(*links, strict=True))
+        front = total
+        for _ in links:
+            front = np.bincount(target, front[source], n).astype(np.float64, copy=False)
+            total = total + front
+    return total
 
 
 class ExactShapley:
@@ -87,3 +152,88 @@ def _inner_weights(g: int, n_outer_present: int, n_inner: int) -> FloatArray:
     bits = 1 << np.arange(n_inner)
     present = (masks & bits[:, None]) != 0
     return np.vstack([np.where(present, after, -before), before, after])
+
+
+@dataclass(frozen=True, eq=False)
+class SampledShapley:
+    """A fixed sample of orderings, which a bootstrap applies to every replicate."""
+
+    seed: int
+    n_blocks: int
+    covariance: FloatArray  # of the estimated shares
+    tolerance: float  # as it was asked for
+
+    @classmethod
+    def draw(
+        cls, value: SubsetValue, seed: int, tolerance: float
+    ) -> tuple["SampledShapley", FloatArray]:
+        """Sample until the error's Euclidean norm is below the tolerance, with 95% confidence."""
+        game = value.game
+        blocks = (value.mean_gains(times)[0] for times in _entry_times(game, seed))
+        origin = next(blocks)  # sums about the first block lose little to rounding
+        total, cross = np.zeros(len(game)), np.zeros((len(game), len(game)))
+        for n, block in enumerate(progress(blocks, "sampling orderings"), 2):
+            block -= origin
+            total += block
+            cross += np.outer(block, block)
+            covariance = (cross - np.outer(total, total / n)) / (n * (n - 1))
+            if n >= _FIRST_LOOK and error_bound(covariance) <= tolerance:
+                break
+            if n * _BLOCK >= MAX_ORDERINGS:
+                warn(
+                    f"after {MAX_ORDERINGS:,} orderings, the most that are drawn, the error bound "
+                    f"is {error_bound(covariance):.2g}, above the tolerance of {tolerance:g}",
+                    ResamplingWarning,
+                )
+                break
+        return cls(seed, n, covariance, tolerance), (origin + total / n)[None]
+
+    @property
+    def n_orderings(self) -> int:
+        return _BLOCK * self.n_blocks
+
+    def __call__(self, value: SubsetValue) -> FloatArray:
+        """The shares, weightings x players."""
+        blocks = islice(_entry_times(value.game, self.seed), self.n_blocks)
+        return np.asarray(sum(map(value.mean_gains, blocks))) / self.n_blocks
+
+
+def error_bound(covariance: FloatArray) -> float:
+    """The 95% point of a normal error's norm, by Satterthwaite's scaled chi-square."""
+    trace, squares = np.trace(covariance), np.vdot(covariance, covariance)
+    if trace <= 0 or squares == 0:
+        return 0.0
+    return float(np.sqrt(squares / trace * chdtri(trace**2 / squares, 0.05)))
+
+
+def _entry_times(game: Game, seed: int) -> Iterator[FloatArray]:
+    """Blocks of orderings, as a time of entry for each player.
+
+    A block is a Latin hypercube of times, and its second half reverses the orderings of the first.
+    """
+    generator, shape = np.random.default_rng(seed), (_BLOCK // 2, len(game))
+    while True:
+        strata = generator.permuted(np.indices(shape)[0], axis=0)
+        early = (strata + generator.random(shape)) / _BLOCK
+        times = np.where(generator.random(shape) < 0.5, early, 1 - early)
+        times = np.vstack([times, 1 - times])
+        if game.bound:
+            times[:, game.bound] = _admissible_times(game, len(times), generator)
+        yield times
+
+
+def _admissible_times(game: Game, n: int, generator: np.random.Generator) -> FloatArray:
+    """Uniform times of the bound players, given that parents come first.
+
+    Rejection would almost never succeed. Gibbs sampling is monotone here, so once the chains from
+    the earliest and the latest start have met, every start would have given the same draw.
+    """
+    children = {j: [k for k in game.bound if j in game.parents[k]] for j in game.bound}
+    chains = np.zeros((len(game), 2, n))
+    chains[game.bound, 1] = 1
+    while np.ptp(chains, axis=1).max() > 1e-6:
+        for j, u in zip(game.bound, generator.random((len(game.bound), n)), strict=True):
+            earliest = chains[list(game.parents[j])].max(axis=0, initial=0)
+            latest = chains[children[j]].min(axis=0, initial=1)
+            chains[j] = earliest + u * (latest - earliest)
+    return chains[game.bound, 1].T

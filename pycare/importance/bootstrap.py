@@ -14,17 +14,16 @@ from pycare.core.errors import InputError, ResamplingWarning, warn
 from pycare.core.limits import check_memory, check_resamples
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.progress import progress
-from pycare.core.types import FloatArray, IntArray
+from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.design import Design
+from pycare.design.origin import Origin
 from pycare.games.dominance import Dominance
 from pycare.games.shapley import ExactShapley
-from pycare.importance.estimate import ImportanceEstimate, Shown
-from pycare.importance.influence import jackknife_influence, regression_influence, warn_if_noisy
+from pycare.importance.fit import ImportanceEstimate, Shown
 from pycare.importance.measure import Refits, Refitter
 from pycare.importance.metrics import Decomposition, differences_of, ranks_of
-from pycare.resampling.clusters import Clusters, Strata
 from pycare.resampling.intervals import IntervalMethod, interval, t_interval
-from pycare.resampling.schemes import Rows, Scheme
+from pycare.resampling.schemes import Clusters, Rows, Scheme, Strata
 from pycare.resampling.streams import Rng, RSeed, Stream, as_stream
 
 Quantity = Literal["shares", "ranks", "differences"]
@@ -37,6 +36,9 @@ DERIVED: dict[str, Statistic] = {
 MAX_TERMS_KEEPING_VERDICTS = 12
 _MAX_COUNTS_KEPT = 20_000_000
 _TABLE_CELLS = 2**18
+MAX_JACKKNIFE_GROUPS = 2000
+_MANY_ROWS = 200
+_RESAMPLES_PER_ROW = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,3 +200,126 @@ def _replicate(
     shares, rsquared, variance = map(np.concatenate, zip(*parts, strict=True))
     regressable = keep_counts and len(shares) >= n
     return Replicates(shares, rsquared, variance, np.vstack(kept_counts) if regressable else None)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PooledBootstrap(BootstrapEstimate):
+    """Its replicates are those of all data sets, one set after another."""
+
+    boots: tuple[BootstrapEstimate, ...]
+
+    @classmethod
+    def of(
+        cls, point: ImportanceEstimate, boots: list[BootstrapEstimate], seed: RSeed | None
+    ) -> Self:
+        shares = np.concatenate([boot.replicates.shares for boot in boots])
+        rsquared = np.concatenate([boot.replicates.rsquared for boot in boots])
+        return cls(
+            **point.point_fields(boots[0].shown),
+            replicates=Replicates(shares, rsquared, np.empty(0), None),
+            n_resamples=boots[0].n_resamples,
+            fixed=False,
+            seed=seed,
+            strata=boots[0].strata,
+            boots=tuple(boots),
+        )
+
+    @property
+    def n_singular(self) -> int:
+        return sum(boot.n_singular for boot in self.boots)
+
+    def errors(self, statistic: Statistic) -> tuple[FloatArray, FloatArray]:
+        m = len(self.boots)
+        within = np.mean([boot.errors(statistic)[0] ** 2 for boot in self.boots], axis=0)
+        estimates = statistic(np.array([boot.shares for boot in self.boots]))
+        between = (1 + 1 / m) * estimates.var(axis=0, ddof=1)
+        ratio = np.divide(within, between, out=np.full_like(within, np.inf), where=between > 0)
+        return np.sqrt(within + between), (m - 1) * (1 + ratio) ** 2
+
+    @cached_property
+    def verdicts(self) -> IntArray:
+        return np.concatenate([boot.verdicts for boot in self.boots])
+
+    def without_data(self) -> Self:
+        boots = tuple(boot.without_data() for boot in self.boots)
+        return replace(super().without_data(), boots=boots)
+
+
+def bootstrap(
+    point: ImportanceEstimate, size: int, fixed: bool, rng: Rng, clusters: Data, strata: Data
+) -> BootstrapEstimate:
+    def as_given(design: Design) -> Clusters | None:
+        return _clusters(design, clusters, strata)
+
+    def as_survey(design: Design) -> Clusters:
+        return as_given(design) or Clusters.of(design.nobs, None, None)
+
+    boot: BootstrapEstimate
+    if point.imputations:  # as in relaimpo, each in turn gets the survey bootstrap from one stream
+        stream = as_stream(rng)
+        boots = [run_bootstrap(each, size, fixed, stream, as_survey) for each in point.imputations]
+        boot = PooledBootstrap.of(point, boots, rng if isinstance(rng, RSeed) else None)
+    else:
+        boot = run_bootstrap(point, size, fixed, rng, as_given)
+    for message in boot.strata.shortages(inflated=bool(point.imputations)) if boot.strata else ():
+        warn(message, ResamplingWarning)
+    return boot
+
+
+def _clusters(design: Design, clusters: Data, strata: Data) -> Clusters | None:
+    """None if single rows are drawn, from one stratum. A fit's own clusters are the default."""
+    if clusters is None and design.bootstrap_obstacle:
+        raise InputError(f"there is no bootstrap for this fit: {design.bootstrap_obstacle}")
+    origin = design.origin or Origin(design.nobs)
+    clusters = design.clusters if clusters is None else origin.read_labels(clusters, "clusters")
+    strata = None if strata is None else origin.read_labels(strata, "strata")
+    if clusters is None and strata is None:
+        return None
+    return Clusters.of(design.nobs, clusters, strata)
+
+
+def regression_influence(counts: IntArray, shares: FloatArray) -> FloatArray:
+    """Each row's influence on the shares, from how they vary with its count, as in R's boot."""
+    if counts.shape[1] > _MANY_ROWS and len(counts) > 1.02 * counts.shape[1]:
+        return _influence_by_normal_equations(counts, shares)
+    table = counts.astype(np.float64)
+    table[:, 0] = 1  # the counts sum to n, so the first row's gives way to an intercept
+    influence = np.linalg.lstsq(table, shares.reshape(len(shares), -1))[0]
+    influence[0] = 0
+    return (influence - influence.mean(axis=0)).reshape(-1, *shares.shape[1:])
+
+
+def warn_if_noisy(counts: IntArray) -> None:
+    """That regression has an unknown for each row, and so needs more resamples than rows."""
+    resamples, n = counts.shape
+    if resamples < _RESAMPLES_PER_ROW * n:
+        warn(
+            f"the BCa limits are noisy: their acceleration comes from a regression of {resamples} "
+            f"resamples on {n} rows. Draw at least {_RESAMPLES_PER_ROW * n}, or use percentiles",
+            ResamplingWarning,
+        )
+
+
+def _influence_by_normal_equations(counts: IntArray, shares: FloatArray) -> FloatArray:
+    """The same regression many times faster. Enough random resamples make it well conditioned."""
+    from scipy.linalg import solve
+
+    centred = counts - counts.mean(axis=0)
+    # Every resample's counts sum to n, so a constant can be added to all influences. Adding 1 to
+    # every cross-product picks the solution that sums to 0.
+    products = centred.T @ centred + 1
+    targets = centred.T @ shares.reshape(len(shares), -1)
+    return solve(products, targets, assume_a="pos", overwrite_a=True).reshape(-1, *shares.shape[1:])
+
+
+def jackknife_influence(data: Refitter, decomposition: Decomposition) -> FloatArray:
+    """The influence of each row, or of interleaved groups of rows if there are very many."""
+    n_groups = min(data.n_rows, MAX_JACKKNIFE_GROUPS)
+    group = np.arange(data.n_rows) % n_groups
+    n_batches = ceil(n_groups / min(data.batch, decomposition.batch))
+    parts = []
+    for left_out in progress(np.array_split(np.arange(n_groups), n_batches), "jackknifing"):
+        counts = (group != left_out[:, None]).view(np.int8)
+        parts.append(decomposition.shares(data.refit(counts).value))
+    shares = np.concatenate(parts)
+    return shares.mean(axis=0) - shares

@@ -1,17 +1,63 @@
-"""The loss of a GLM's rows, which is minus the log-likelihood less its constants.
+"""The families and links of GLMs, and the loss of a row: minus its log-likelihood, less constants.
 
 Each function takes linear predictors as fits x rows, and gives the loss with its first two
 derivatives in them. A predictor outside the link's range gives NaN.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import entr, gammaln, log_ndtr, logit, ndtri, xlogy
 
+from pycare.core.errors import InputError
 from pycare.core.types import BoolArray, FloatArray
-from pycare.design.models import Family
+
+Distribution = Literal[
+    "binomial", "Poisson", "negative binomial", "gamma", "inverse Gaussian", "Gaussian", "Tweedie"
+]
+VARIANCE_POWERS = {"Gaussian": 0.0, "Poisson": 1.0, "gamma": 2.0, "inverse Gaussian": 3.0}
+BINOMIAL_LINKS = ("logit", "probit", "cloglog", "loglog", "cauchit", "log", "identity")
+LINK_POWERS = {"log": 0.0, "identity": 1.0, "sqrt": 0.5, "inverse": -1.0, "1/mu^2": -2.0}
+
+
+@dataclass(frozen=True)
+class Family:
+    distribution: Distribution
+    link: str | float  # R's name, or the power of the mean
+    parameter: float = 0.0  # the negative binomial's α, or Tweedie's power of the variance
+    scaled: bool = False  # the dispersion was not taken to be 1
+
+    def __post_init__(self) -> None:
+        if self.distribution == "binomial":
+            known = self.link in BINOMIAL_LINKS
+        else:
+            known = self.link in LINK_POWERS or not isinstance(self.link, str)
+        if not known:
+            raise InputError(f"the {self.distribution} family is not supported with {self._link}")
+
+    @property
+    def has_likelihood(self) -> bool:
+        """With a free dispersion, the log-likelihood moves with the units of the response."""
+        return self.distribution in ("binomial", "Poisson", "negative binomial") and not self.scaled
+
+    @property
+    def variance_power(self) -> float:
+        return VARIANCE_POWERS.get(self.distribution, self.parameter)
+
+    @property
+    def link_power(self) -> float:
+        return LINK_POWERS[self.link] if isinstance(self.link, str) else self.link
+
+    @property
+    def _link(self) -> str:
+        return f"{self.link} link" if isinstance(self.link, str) else f"power {self.link:g} link"
+
+    def __str__(self) -> str:
+        has_parameter = self.distribution in ("negative binomial", "Tweedie")
+        parameter = f"({self.parameter:g})" if has_parameter else ""
+        return f"{self.distribution}{parameter}, {self._link}"
 
 
 class RowTerms(NamedTuple):

@@ -13,7 +13,7 @@ import pandas as pd
 from pycare.core.errors import DataUnavailableError, InputError
 from pycare.core.types import BoolArray
 from pycare.design.sample import Sample
-from pycare.games.known import Known, Learning, check_costly_size
+from pycare.games.memoised import Known, Learning, check_costly_size
 from pycare.games.value import SubsetValue
 from pycare.importance.measure import Measure, Refitter
 from pycare.importance.players import Players

@@ -10,11 +10,11 @@ import numpy as np
 from pycare.core.errors import AssumptionWarning, InputError, warn
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.design import Design
-from pycare.design.models import Family, Generalised, check_range
 from pycare.design.sample import Sample
-from pycare.games.known import Learning, keys_of
+from pycare.games.memoised import Learning, keys_of
 from pycare.games.value import SubsetValue
-from pycare.importance.families import likelihood_constant
+from pycare.importance.families import Family, likelihood_constant
+from pycare.importance.fitted import Generalised, check_range
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import check_measure
 from pycare.importance.newton import MAX_STEPS, Newton, Optimum

@@ -1,24 +1,30 @@
-"""R² as a measure: one correlation matrix holds the fit of every submodel."""
+"""R² and adjusted R² as measures: one correlation matrix holds the fit of every submodel."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from pycare.core.errors import DataUnavailableError, InputError, RankWarning, listing, warn
-from pycare.core.types import EPS, FloatArray
+from pycare.core.types import EPS, BoolArray, FloatArray, IntArray
 from pycare.design.design import Design, check_varying
 from pycare.design.sample import Sample
-from pycare.importance.adjusted import least_squares_measure
-from pycare.importance.measure import Measure, Refitter
+from pycare.games.value import Block, SubsetValue
+from pycare.importance.measure import Measure, Refits, Refitter, check_measure
 from pycare.importance.metrics import METRICS
 from pycare.importance.players import Players
-from pycare.importance.refitters import SINGULAR, FixedRegressors, RandomRegressors
-from pycare.importance.rsquared import RSquared
+from pycare.importance.subsets import RSquared
+from pycare.resampling.covariances import Reweighted, as_correlations
+from pycare.resampling.schemes import Rows, Scheme, count_rows
+from pycare.resampling.streams import Stream
 from pycare.shrinkage.moments import Moments
 from pycare.shrinkage.passes import compute_moments
 
 _TOLERATED_ERROR = 1e-8
+
+# Below this eigenvalue, rounding cannot tell a correlation matrix from a singular one.
+SINGULAR = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,3 +109,151 @@ class LeastSquares(Measure):
                 f"{errors[0]:.0e}",
                 RankWarning,
             )
+
+
+class RandomRegressors(Refitter):
+    """`z` holds the standardised columns of X and, last, y."""
+
+    def __init__(self, z: FloatArray, weights: FloatArray | None, players: Players) -> None:
+        self._data, self._players = Reweighted(z, weights), players
+        self.n_rows, self.batch = len(z), self._data.batch
+
+    def refit(self, counts: IntArray) -> Refits:
+        return self._refits(counts, self._data.covariances(counts))
+
+    def _refits(self, counts: IntArray, covariances: FloatArray) -> Refits:
+        correlations, usable = as_correlations(covariances)
+        usable[usable] = is_regular(correlations[usable, :-1, :-1])
+        value = RSquared(correlations[usable], self._players)
+        return Refits(
+            counts if usable.all() else counts[usable], value, covariances[usable, -1, -1]
+        )
+
+
+class FixedRegressors(RandomRegressors):
+    """Fitted values plus resampled residuals, which weights make comparable as precisions."""
+
+    def resample(self, scheme: Scheme, stream: Stream, size: int, batch: int) -> Iterator[Refits]:
+        """Residuals are always drawn one by one, so the scheme plays no part."""
+        w = self._data.weights / self._data.weights.sum()
+        whole = self._data.covariances(np.ones((1, self.n_rows)))
+        centred = self._data.z - w @ self._data.z
+        x = centred[:, :-1]
+        fitted = x @ np.linalg.solve(whole[0, :-1, :-1], whole[0, :-1, -1])
+        residuals = (centred[:, -1] - fitted) * np.sqrt(w)
+        for rows in Rows(self.n_rows).indices(stream, size, batch):
+            y = fitted + residuals[rows] / np.sqrt(w)
+            y -= (y @ w)[:, None]
+            weighted = y * (w / (1 - w @ w))
+            covariances = np.repeat(whole, len(rows), axis=0)
+            covariances[:, -1, :-1] = covariances[:, :-1, -1] = weighted @ x
+            covariances[:, -1, -1] = np.vecdot(weighted, y)
+            yield self._refits(count_rows(rows), covariances)
+
+
+def is_regular(correlations: FloatArray) -> BoolArray:
+    try:  # a tenth of the cost of the eigenvalues, and nearly always enough
+        np.linalg.cholesky(correlations - SINGULAR * np.eye(correlations.shape[-1]))
+    except np.linalg.LinAlgError:
+        return np.linalg.eigvalsh(correlations)[:, 0] >= SINGULAR
+    return np.ones(len(correlations), dtype=bool)
+
+
+def least_squares_measure(rsquared: Measure, name: str, sample: Sample) -> Measure:
+    """R² itself, which is also the deviance explained, or its adjustment."""
+    if check_measure(name, ["r2", "adjusted", "deviance"], "least squares") != "adjusted":
+        return rsquared
+    if sample.nobs is None:
+        raise InputError(
+            "adjusted R² needs the number of rows, which a covariance matrix does not give",
+            argument="measure",
+        )
+    weights, p = sample.design.weights, len(sample.names)
+    n = sample.nobs if weights is None else int(np.count_nonzero(weights))
+    if n < p + 2:
+        raise InputError(f"too few rows: adjusted R² of {p} columns needs {p + 2}, not {n}")
+    return Adjusted(rsquared, n)
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted(Measure):
+    name = "Adj. R-squared"
+    symbol = "adjusted R²"
+    whole = "total variance"
+
+    rsquared: Measure
+    n: int  # the rows of positive weight
+
+    @property
+    def whole_on_axis(self) -> str:
+        return f"{self.rsquared.whole_on_axis}, adjusted"
+
+    def notes(self, sample: Sample) -> list[str]:
+        own = (
+            "Under adjusted R², a term that explains less than chance would gets a negative share."
+        )
+        return [*self.rsquared.notes(sample), own]
+
+    def value(self, players: Players) -> SubsetValue:
+        return _AdjustedValue(self.rsquared.value(players), players, self.n)
+
+    def on(self, sample: Sample) -> Measure:
+        rsquared = self.rsquared.on(sample)
+        rsquared.check(sample)
+        return least_squares_measure(rsquared, "adjusted", sample)
+
+    def full_slopes(self) -> FloatArray | None:
+        return self.rsquared.full_slopes()
+
+    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
+        self.check_resampling(sample, fixed=fixed)
+        return _Adjusting(self.rsquared.refitter(sample, players, fixed=False), players, self.n)
+
+    def without_data(self) -> Self:
+        return replace(self, rsquared=self.rsquared.without_data())
+
+
+class _AdjustedValue(SubsetValue):
+    game: Players
+
+    def __init__(self, rsquared: SubsetValue, players: Players, n: int) -> None:
+        self._rsquared, self._n = rsquared, n
+        self.game, self.n_weightings = players, rsquared.n_weightings
+
+    def of(self, members: BoolArray) -> FloatArray:
+        return self._adjust(self._rsquared.of(members), (members @ self.game.widths)[:, None])
+
+    def table(self) -> FloatArray:
+        return self._adjust(self._rsquared.table(), self._widths_from(0)[:, None])
+
+    def blocks(self, outer: IntArray, n_outer: int) -> Iterator[Block]:
+        # The blocks of an R² leave out that of the terms in always.
+        (of_always,) = self._rsquared.of(np.zeros((1, len(self.game)), dtype=bool))
+        inner_widths = self._widths_from(n_outer)[:, None, None]
+        for masks, parts in self._rsquared.blocks(outer, n_outer):
+            gains = np.hstack(list(parts)).reshape(len(inner_widths), len(masks), -1)
+            widths = inner_widths + (self.game.members(masks) @ self.game.widths)[:, None]
+            yield Block(masks, [self._adjust(of_always + gains, widths).reshape(len(gains), -1)])
+
+    def _widths_from(self, first: int) -> IntArray:
+        """By mask, the number of columns of each subset of the players from this place on."""
+        widths = np.zeros(1, dtype=np.intp)
+        for player in self.game.order[first:]:
+            widths = np.append(widths, widths + self.game.widths[player])
+        return widths
+
+    def _adjust(self, rsquared: FloatArray, widths: IntArray) -> FloatArray:
+        q = len(self.game.always) + widths
+        return 1 - (1 - rsquared) * (self._n - 1) / (self._n - 1 - q)
+
+
+class _Adjusting(Refitter):
+    def __init__(self, rsquared: Refitter, players: Players, n: int) -> None:
+        self._rsquared, self._players, self._n = rsquared, players, n
+        # A block of every resample is held at once.
+        most = max(2**22 >> len(players), 1)
+        self.n_rows, self.batch = rsquared.n_rows, min(rsquared.batch, most)
+
+    def refit(self, counts: IntArray) -> Refits:
+        refits = self._rsquared.refit(counts)
+        return Refits(refits.counts, _AdjustedValue(refits.value, self._players, self._n))

@@ -7,12 +7,10 @@ from typing import Literal, get_args
 import numpy as np
 
 from pycare.core.errors import InputError, listing
-from pycare.core.labels import as_list
-from pycare.core.options import check_choice
+from pycare.core.options import as_list, check_choice
 from pycare.core.types import FloatArray
 from pycare.games.pmvd import pmvd
-from pycare.games.sampled import SampledShapley
-from pycare.games.shapley import ExactShapley
+from pycare.games.shapley import ExactShapley, SampledShapley
 from pycare.games.value import SubsetValue
 from pycare.importance.players import Players
 

@@ -1,8 +1,13 @@
-"""The marginal R² of a random-intercept model as a measure."""
+"""The marginal R² of a random-intercept model as a measure.
+
+With z = (1, X, y) and θ the groups' variance over the residual variance, generalised least squares
+needs only M(θ) = W + Σ a z̄ z̄', where W holds the cross-products within groups, z̄ is the mean of
+a group of n rows, and a = n / (1 + nθ). So the rows are read once.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,16 +15,103 @@ import pandas as pd
 from pycare.core.errors import InputError
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.design import Design
-from pycare.design.models import RandomIntercept
 from pycare.design.sample import Sample
-from pycare.importance.intercepts import RandomIntercepts
+from pycare.importance.fitted import RandomIntercept
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import check_measure
 from pycare.importance.players import Players
 from pycare.importance.refitted import NoFitError, Refitted, Submodels
 
+# Values of log(1 + θ times the mean size of a group). A grid guards against a second minimum.
+_GRID = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3, 4, 5, 6.5, 8, 10, 13, 17, 22, 28])
+_BISECTIONS = 34
+
 # statsmodels stops well short of the optimum, most of all where the groups' variance is near 0.
 _MAX_GAP = 1e-3
+
+
+class Fits(NamedTuple):
+    marginal_rsquared: FloatArray  # NaN where no variance is left within the groups
+    beta: FloatArray
+
+
+class RandomIntercepts:
+    """`groups` numbers them from 0, and `copies` says how often each is in the sample."""
+
+    def __init__(self, z: FloatArray, groups: IntArray, copies: FloatArray, reml: bool) -> None:
+        sizes, w = np.bincount(groups), copies[groups]
+        self._reml, self._n, self.n_groups = reml, w.sum(), copies.sum()
+        z = z - np.average(z, axis=0, weights=w)
+        z = np.column_stack([np.ones(len(z)), z / np.sqrt(np.average(z**2, axis=0, weights=w))])
+        means = np.column_stack([np.bincount(groups, column) for column in z.T]) / sizes[:, None]
+        deviations = z - means[groups]
+        self.within = (deviations.T * w) @ deviations
+        self._covariance = (z[:, 1:-1].T * w) @ z[:, 1:-1] / (self._n - 1)
+        # Groups of one size share a term of M.
+        self._sizes = np.unique(sizes)
+        of_size = [np.flatnonzero(sizes == size) for size in self._sizes]
+        self._n_of_size = np.array([copies[own].sum() for own in of_size])
+        self._between = np.array([(means[own].T * copies[own]) @ means[own] for own in of_size])
+
+    def fit(self, columns: BoolArray) -> Fits:
+        """From subsets x (the constant, and the columns of X)."""
+        dof = self._n - self._reml * columns.sum(axis=1)
+        criteria = [self._criterion(self._theta(u[None]), columns, dof) for u in _GRID]
+        best = np.argmin(criteria, axis=0)
+        low, high = _GRID[np.maximum(best - 1, 0)], _GRID[np.minimum(best + 1, len(_GRID) - 1)]
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            rising = self._slope(self._theta(middle), columns, dof) > 0
+            low, high = np.where(rising, low, middle), np.where(rising, middle, high)
+        theta = self._theta(low)
+        beta, rss = _regress(*self._equations(self._precisions(theta), columns))
+        fixed = np.vecdot(beta[:, 1:] @ self._covariance, beta[:, 1:])
+        rsquared = fixed / (fixed + (1 + theta) * rss / dof)
+        return Fits(np.where(best == len(_GRID) - 1, np.nan, rsquared), beta)
+
+    def _theta(self, u: FloatArray) -> FloatArray:
+        return np.expm1(u) * self.n_groups / self._n
+
+    def _precisions(self, theta: FloatArray) -> FloatArray:
+        return self._sizes / (1 + self._sizes * theta[:, None])
+
+    def _sum_over_groups(self, factors: FloatArray) -> FloatArray:
+        flat = factors @ self._between.reshape(len(self._sizes), -1)
+        return flat.reshape(-1, *self.within.shape)
+
+    def _equations(
+        self, a: FloatArray, columns: BoolArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """M's blocks XX, Xy and yy, with the identity in the place of unused columns."""
+        m = self.within + self._sum_over_groups(a)
+        used = columns[:, None] & columns[:, :, None]
+        xx = np.where(used, m[:, :-1, :-1], np.eye(columns.shape[1]))
+        return xx, m[:, :-1, -1] * columns, m[:, -1, -1]
+
+    def _criterion(self, theta: FloatArray, columns: BoolArray, dof: FloatArray) -> FloatArray:
+        """Minus twice the profiled log-likelihood, less a constant."""
+        xx, xy, yy = self._equations(self._precisions(theta), columns)
+        spread = np.log1p(self._sizes * theta[:, None]) @ self._n_of_size
+        criterion = dof * np.log(_regress(xx, xy, yy)[1]) + spread
+        return criterion + np.linalg.slogdet(xx)[1] if self._reml else criterion
+
+    def _slope(self, theta: FloatArray, columns: BoolArray, dof: FloatArray) -> FloatArray:
+        a = self._precisions(theta)
+        xx, xy, yy = self._equations(a, columns)
+        beta, rss = _regress(xx, xy, yy)
+        change = self._sum_over_groups(-(a**2))
+        e = np.column_stack([-beta, np.ones(len(beta))])
+        slope = dof * np.vecdot(e, np.vecdot(change, e[:, None])) / rss + a @ self._n_of_size
+        if not self._reml:
+            return slope
+        traces = np.vecdot(np.linalg.inv(xx), change[:, :-1, :-1])
+        return slope + np.vecdot(traces, columns)
+
+
+def _regress(xx: FloatArray, xy: FloatArray, yy: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The coefficients, and the residual sum of squares."""
+    beta = np.linalg.solve(xx, xy[..., None])[..., 0]
+    return beta, np.maximum(yy - np.vecdot(beta, xy), 1e-15 * yy)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,9 @@ from typing import Any, Literal, Self
 
 from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
-from pycare.design.fitted import model_from_fitted
 from pycare.design.formula import design_from_formula
-from pycare.importance.estimate import ImportanceEstimate, Problem
-from pycare.importance.imputations import ImputedProblem, data_sets
+from pycare.importance.fit import ImportanceEstimate, ImputedProblem, Problem, data_sets
+from pycare.importance.fitted import model_from_fitted
 from pycare.importance.measure import MeasureName
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels

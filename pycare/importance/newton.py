@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pycare.core.types import BoolArray, FloatArray, IntArray
-from pycare.design.models import Family
-from pycare.importance.families import at_edge, is_convex, link, row_terms, saturated_loss
+from pycare.importance.families import Family, at_edge, is_convex, link, row_terms, saturated_loss
 
 MAX_STEPS = 100
 _TOLERANCE = 1e-9  # of the predicted gain, as a part of half the null deviance

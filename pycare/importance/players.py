@@ -11,10 +11,10 @@ import pandas as pd
 from pandas.api.types import is_integer, is_integer_dtype, is_list_like
 
 from pycare.core.errors import InputError, listing
-from pycare.core.labels import as_list, locate
+from pycare.core.options import as_list, locate
 from pycare.core.types import IntArray
-from pycare.design.factors import Term
-from pycare.games.game import Game
+from pycare.design.coding import Term
+from pycare.games.value import Game
 
 Labels: TypeAlias = Hashable | Iterable[Hashable]
 Groups: TypeAlias = Mapping[Hashable, Labels] | Iterable[Labels]

@@ -6,7 +6,7 @@ import numpy as np
 
 from pycare.core.options import check_choice, check_count
 from pycare.core.types import FloatArray
-from pycare.importance.estimate import ImportanceEstimate
+from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.metrics import SUM_TO_RSQUARED
 from pycare.report.labels import Labeller
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain

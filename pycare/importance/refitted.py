@@ -7,16 +7,16 @@ from typing import Self
 
 import numpy as np
 
+from pycare.blocks.threads import one_blas_thread
 from pycare.core.errors import DataUnavailableError, InputError, ResamplingWarning, listing, warn
-from pycare.core.threads import one_blas_thread
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample
-from pycare.games.known import Known, Learning, check_costly_size
+from pycare.games.memoised import Known, Learning, check_costly_size
 from pycare.games.value import SubsetValue
+from pycare.importance.least_squares import is_regular
 from pycare.importance.measure import Measure, Refits, Refitter
 from pycare.importance.players import Players
-from pycare.importance.refitters import is_regular
 from pycare.resampling.covariances import Reweighted, as_correlations
 from pycare.resampling.schemes import Scheme
 from pycare.resampling.streams import Stream

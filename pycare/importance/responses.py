@@ -11,12 +11,10 @@ from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.sample import Sample
 from pycare.games.value import Block, SubsetValue
-from pycare.importance.adjusted import least_squares_measure
-from pycare.importance.least_squares import LeastSquares
+from pycare.importance.least_squares import LeastSquares, is_regular, least_squares_measure
 from pycare.importance.measure import Measure, Refits, Refitter
 from pycare.importance.players import Players
-from pycare.importance.refitters import is_regular
-from pycare.importance.rsquared import RSquared
+from pycare.importance.subsets import RSquared
 from pycare.resampling.covariances import Reweighted, as_correlations
 
 

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import listing
-from pycare.games.sampled import SampledShapley, error_bound
+from pycare.core.types import FloatArray
+from pycare.games.shapley import SampledShapley, error_bound
 from pycare.importance.bootstrap import BootstrapEstimate
-from pycare.importance.estimate import ImportanceEstimate
+from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.metrics import SUM_TO_RSQUARED
-from pycare.importance.transforms import signs_of
-from pycare.report.cells import Number
 from pycare.report.summary import Summary, leading_rows
-from pycare.report.tables import Table
+from pycare.report.tables import Number, Table
 
 _SIGNS = {1.0: "positive", -1.0: "negative", 0.0: "zero"}
 _NOTHING = 1e-9  # of shares that cancel, no percentage means anything
@@ -160,3 +159,17 @@ def _metric_notes(estimate: ImportanceEstimate) -> list[str]:
         symbol = estimate.measure.symbol
         notes.append(f"Unnormalised, the shares of {', '.join(loose)} do not sum to {symbol}.")
     return notes + sign_notes(estimate)
+
+
+def signs_of(point: ImportanceEstimate) -> FloatArray:
+    """For each player that has one coefficient in the full model, its sign."""
+    players, slopes = point.players, [each.measure.full_slopes() for each in point.data_sets]
+    if slopes[0] is None:
+        return np.full(len(players), np.nan)
+    signs = np.sign(np.array(slopes).mean(axis=0))[[columns[0] for columns in players.columns]]
+    return np.where(players.widths == 1, signs, np.nan)
+
+
+def pairs_of(terms: pd.Index) -> pd.MultiIndex:
+    pairs = [terms[side] for side in np.triu_indices(len(terms), 1)]
+    return pd.MultiIndex.from_arrays(pairs, names=["term", "other"])

@@ -4,10 +4,10 @@ Threads take turns in R. `compare` runs with R's default contrasts, handling of 
 and leaves the session's options, random stream and variables as they were.
 """
 
-from pycare.design.fitted import LinearFit
-from pycare.rbridge import care, fdrtool, relaimpo, sda, transforms  # noqa: F401  (each registers)
+from pycare.importance.fitted import LinearFit
+from pycare.rbridge import care, dominance, fdrtool, relaimpo, sda  # noqa: F401  (each registers)
 from pycare.rbridge.comparison import Comparison, compare
-from pycare.rbridge.exporting import to_r
 from pycare.rbridge.importing import from_r
+from pycare.rbridge.twins import to_r
 
 __all__ = ["Comparison", "LinearFit", "compare", "from_r", "to_r"]

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pycare.rbridge.embedded import exclusive
-from pycare.rbridge.outputs import Output, outputs_of, r_answers
-from pycare.rbridge.reruns import NoTwinError, rerun_of
-from pycare.rbridge.session import RFailedError, versions
+from pycare.rbridge.session import RFailedError, exclusive, versions
+from pycare.rbridge.twins import NoTwinError, Output, outputs_of, r_answers, rerun_of
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows
 from pycare.report.results import Results
 from pycare.report.summary import Summary

@@ -5,11 +5,17 @@ from typing import Any
 import numpy as np
 
 from pycare.fdr.results import FdrResults
-from pycare.rbridge.exporting import object_of
-from pycare.rbridge.models import Rerun
-from pycare.rbridge.outputs import TOLERANCE, Output, outputs_of
-from pycare.rbridge.reruns import NoTwinError, arguments, rerun_of
-from pycare.rbridge.values import as_r, labels, with_attributes
+from pycare.rbridge.session import as_r, labels, with_attributes
+from pycare.rbridge.twins import (
+    TOLERANCE,
+    NoTwinError,
+    Output,
+    Rerun,
+    arguments,
+    object_of,
+    outputs_of,
+    rerun_of,
+)
 from pycare.report.results import estimate_of
 
 # The likelihood of the null's scale is flat at its top, so rounding moves both sides' searches.

@@ -6,23 +6,46 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.car.estimates import Regressions
-from pycare.car.path import SLMResults
+from pycare.car.fit import Regressions
 from pycare.car.regression import Regression
+from pycare.car.regression_results import SLMResults
 from pycare.core.errors import InputError, listing
-from pycare.design.arrays import as_matrix
+from pycare.core.types import BoolArray, FloatArray
+from pycare.design.coding import Term
 from pycare.design.design import Design, checked
-from pycare.design.factors import Term
-from pycare.design.fitted import LinearFit, less_offset
-from pycare.design.fitted_terms import KnownTerms
-from pycare.design.least_squares import check_least_squares
-from pycare.design.models import Distribution, Family, Generalised
+from pycare.design.estimable import KnownTerms
+from pycare.design.frames import as_matrix
 from pycare.design.origin import Origin
 from pycare.design.rows import BY_POSITION
 from pycare.design.sample import Sample
-from pycare.rbridge.embedded import call, exclusive, robjects
-from pycare.rbridge.session import evaluate
-from pycare.rbridge.vectors import unconvertible, values_of
+from pycare.importance.families import Distribution, Family
+from pycare.importance.fitted import Generalised, LinearFit, check_least_squares, less_offset
+from pycare.rbridge.session import call, evaluate, exclusive, robjects
+from pycare.rbridge.twins import floats
+
+# The names of a power link and of a negative binomial hold their parameters only rounded.
+_FAMILY = """
+family <- family(fit)
+link <- if (startsWith(family$link, "mu^")) log2(family$linkfun(2)) else family$link
+list(family$family, link, family$variance(1) - 1)"""
+_CAUSES = (
+    "R set the coefficient of a nearly collinear column to NA, or the data of a fit with "
+    "model = FALSE were changed afterwards"
+)
+
+# From the attributes, since R knows SPSS's missing codes only while haven is loaded.
+_USER_MISSING = """
+values <- as.vector(unclass(x))
+limits <- attr(x, "na_range")
+coded <- values %in% attr(x, "na_values")
+if (!is.null(limits)) coded <- coded | values >= limits[1] & values <= limits[2]
+is.na(values) | coded"""
+_STORES_ITS_NUMBERS = """
+stored <- as.double(unclass(x))
+tryCatch(
+  length(is.na(x)) == length(stored) && identical(as.vector(as.double(x)), stored),
+  error = function(e) FALSE
+)"""
 
 _DISTRIBUTIONS: dict[str, Distribution] = {
     "binomial": "binomial",
@@ -34,11 +57,6 @@ _DISTRIBUTIONS: dict[str, Distribution] = {
     "inverse.gaussian": "inverse Gaussian",
     "gaussian": "Gaussian",
 }
-# The names of a power link and of a negative binomial hold their parameters only rounded.
-_FAMILY = """
-family <- family(fit)
-link <- if (startsWith(family$link, "mu^")) log2(family$linkfun(2)) else family$link
-list(family$family, link, family$variance(1) - 1)"""
 _PARTS_OF_LM = """
 design <- model.matrix(fit)
 frame <- model.frame(fit)
@@ -59,10 +77,6 @@ list(
   categorical = colSums(uses & factors) > 0,
   variables = apply(uses, 2, function(used) rownames(uses)[used], simplify = FALSE)
 )"""
-_CAUSES = (
-    "R set the coefficient of a nearly collinear column to NA, or the data of a fit with "
-    "model = FALSE were changed afterwards"
-)
 
 
 @exclusive
@@ -257,3 +271,55 @@ def _shrinkage_fit(fit: Any) -> SLMResults:
         )
     sample = Sample.named("y", table.columns[1:])
     return SLMResults(Regressions(sample, tuple(regressions), table.index))
+
+
+def unconvertible(obj: Any) -> InputError:
+    return InputError(f"an R object of class {listing(call('class', obj))} cannot be converted")
+
+
+def values_of(vector: Any) -> Any:
+    """A flat array, of numpy's or of pandas'."""
+    classes, kind = set(call("class", vector)), call("typeof", vector)[0]
+    if "POSIXlt" in classes:
+        return values_of(call("as.POSIXct", vector))
+    if kind == "character":
+        stored = call("enc2utf8", call("unclass", vector))
+        texts = np.array([str(text) for text in stored], dtype=object)
+        texts[_missing(vector, classes)] = None
+        return pd.Series(texts).array
+    if kind not in ("double", "integer", "logical"):
+        raise unconvertible(vector)
+    numbers = floats(vector)
+    if "factor" in classes:
+        return _factor(vector, numbers, ordered="ordered" in classes)
+    if "Date" in classes:
+        return pd.to_datetime(numbers, unit="D").array
+    if "POSIXct" in classes:
+        return pd.to_datetime(numbers, unit="s", utc=True).array
+    if "integer64" in classes:  # integers in the bits of doubles; the smallest stands for NA
+        integers = numbers.view(np.int64)
+        absent = integers == np.iinfo(np.int64).min
+        return pd.arrays.IntegerArray(integers, absent) if absent.any() else integers
+    if call("is.object", vector)[0]:
+        if "haven_labelled" not in classes and not evaluate(_STORES_ITS_NUMBERS, {"x": vector})[0]:
+            raise unconvertible(vector)
+        numbers[_missing(vector, classes)] = np.nan
+    if kind == "double":
+        return numbers
+    if np.isnan(numbers).any():
+        return pd.Series(numbers).astype("Int64" if kind == "integer" else "boolean").array
+    return numbers.astype(np.int64 if kind == "integer" else bool)
+
+
+def _missing(vector: Any, classes: set[str]) -> BoolArray:
+    if "haven_labelled" in classes:
+        return floats(evaluate(_USER_MISSING, {"x": vector})) == 1
+    return floats(call("is.na", vector)) == 1
+
+
+def _factor(vector: Any, numbers: FloatArray, *, ordered: bool) -> Any:
+    levels = values_of(call("levels", vector))
+    if pd.isna(levels).any():  # addNA's level is a missing value again
+        return values_of(call("factor", vector, levels=call("levels", vector)))
+    codes = np.nan_to_num(numbers).astype(np.intp) - 1
+    return pd.Categorical.from_codes(codes, levels, ordered=ordered)

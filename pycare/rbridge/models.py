@@ -3,15 +3,14 @@
 Otherwise an input that we have misread would agree with itself.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pycare.blocks.matrix import Matrix
-from pycare.blocks.values import is_int8
+from pycare.blocks.stores import is_int8
 from pycare.core.errors import InputError
 from pycare.design.design import Design, Given
 from pycare.design.extras import Extras
@@ -20,12 +19,26 @@ from pycare.design.frames import with_columns, without_gap_codes
 from pycare.design.sample import Sample
 from pycare.formula.functions import FUNCTIONS
 from pycare.formula.terms import Formula
-from pycare.rbridge.outputs import Output
-from pycare.rbridge.values import as_r, as_r_frame
+from pycare.rbridge.session import as_r, as_r_frame
+from pycare.rbridge.twins import Output, Rerun
 
 # R's table of terms by variables takes the square of this in memory, and more in time.
 _MAX_R_VARIABLES = 10_000
 _OPERATORS = "~ ( + - * / ^ %% %/% %in% : < <= > >= == != & | ! list T F pi"
+_COMPLETE_ROWS = """kept <- complete.cases(y, {needed}, w, Z)
+y <- drop(as.matrix(y)[kept, ])
+X <- X[kept, , drop = FALSE]
+w <- w[kept]
+Z <- Z[kept, , drop = FALSE]"""
+_CODING = """dummies <- function(x) contr.treatment(nlevels(factor(x)))[factor(x), ]
+coded <- function(x) if (is.factor(x) || is.character(x)) dummies(x) else as.numeric(x)
+columns <- function(frame) unname(do.call(cbind, lapply(unname(frame), coded)))"""
+_COVARIATES = """Z <- columns(Z)
+Z <- Z[, colSums(Z != 1) > 0, drop = FALSE]"""
+_NO_INTERCEPT = "X <- X[, colSums(is.na(X) | X != 1) > 0, drop = FALSE]"
+_FILL = """column.mean <- function(x) if (is.null(w)) mean(x, na.rm = TRUE) else
+  weighted.mean(x, w, na.rm = TRUE)
+X[] <- apply(X, 2, function(x) replace(x, is.na(x), column.mean(x)))"""
 
 # The formula sees its data, and of R only the functions that a formula may use.
 _FROM_FORMULA = """functions <- mget(allowed, environment(), inherits = TRUE)
@@ -61,39 +74,6 @@ intercept <- bare[term + 1] & colSums(is.na(X) | X != 1) == 0
 X <- unname(X[, !intercept, drop = FALSE])
 term <- term[!intercept]
 built <- list(y = y, X = X)"""
-
-_COMPLETE_ROWS = """kept <- complete.cases(y, {needed}, w, Z)
-y <- drop(as.matrix(y)[kept, ])
-X <- X[kept, , drop = FALSE]
-w <- w[kept]
-Z <- Z[kept, , drop = FALSE]"""
-_CODING = """dummies <- function(x) contr.treatment(nlevels(factor(x)))[factor(x), ]
-coded <- function(x) if (is.factor(x) || is.character(x)) dummies(x) else as.numeric(x)
-columns <- function(frame) unname(do.call(cbind, lapply(unname(frame), coded)))"""
-_COVARIATES = """Z <- columns(Z)
-Z <- Z[, colSums(Z != 1) > 0, drop = FALSE]"""
-_NO_INTERCEPT = "X <- X[, colSums(is.na(X) | X != 1) > 0, drop = FALSE]"
-_FILL = """column.mean <- function(x) if (is.null(w)) mean(x, na.rm = TRUE) else
-  weighted.mean(x, w, na.rm = TRUE)
-X[] <- apply(X, 2, function(x) replace(x, is.na(x), column.mean(x)))"""
-
-
-class Rerun(NamedTuple):
-    """R code that holds no text of the user's: that is in `inputs`, as data."""
-
-    code: str
-    inputs: Mapping[str, Any]
-    packages: tuple[str, ...] = ()
-    outputs: tuple[Output, ...] = ()  # of the model, beside those of the result
-    caveat: str | None = None
-
-    def then(self, code: str, inputs: Mapping[str, Any], *packages: str) -> "Rerun":
-        """This code followed by more."""
-        return self._replace(
-            code=f"{self.code}\n{code}".strip(),
-            inputs={**self.inputs, **inputs},
-            packages=self.packages + packages,
-        )
 
 
 def for_each_set(models: list[Rerun], result: str) -> Rerun:

@@ -4,16 +4,14 @@ from dataclasses import asdict
 
 import numpy as np
 
-from pycare.cat.classifier import ClassifierResults
-from pycare.cat.results import CATResults
-from pycare.cat.within import Shrinkage
+from pycare.cat.discriminant import Shrinkage
+from pycare.cat.results import CATResults, ClassifierResults
 from pycare.design.sample import Sample
 from pycare.rbridge.fdrtool import FDR_TOLERANCES
-from pycare.rbridge.models import Rerun, model_in_r
-from pycare.rbridge.outputs import Output, outputs_of
-from pycare.rbridge.reruns import NoTwinError, arguments, rerun_of
+from pycare.rbridge.models import model_in_r
+from pycare.rbridge.twins import NoTwinError, Output, Rerun, arguments, outputs_of, rerun_of
 from pycare.report.results import estimate_of
-from pycare.rstyle.sda_results import SDARanking
+from pycare.rstyle.sda import SDARanking
 
 POSTERIOR_TOLERANCE = 1e-7  # R rounds the probabilities to seven places
 

@@ -1,12 +1,142 @@
-"""Running our R code on users' data."""
+"""Starting R inside this process, and running our R code on users' data."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import Any
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, wraps
+from importlib.util import find_spec
+from typing import Any, ParamSpec, TypeVar
 
-from pycare.core.errors import BridgeError
-from pycare.rbridge.embedded import call, exclusive, robjects
-from pycare.rbridge.values import as_r
+import numpy as np
+import pandas as pd
+
+from pycare.core.dependencies import install_command
+from pycare.core.errors import BridgeError, InputError
+from pycare.design.frames import as_numbers, is_factor
+from pycare.formula.vectors import text_of
+
+_LIBRARY_PATH = "LD_LIBRARY_PATH"
+_LOCK = threading.RLock()
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def exclusive(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Let one thread at a time run this or any other such function: R is not thread-safe."""
+
+    @wraps(function)
+    def locked(*arguments: _P.args, **named: _P.kwargs) -> _T:
+        with _LOCK:
+            return function(*arguments, **named)
+
+    return locked
+
+
+@cache
+@exclusive
+def robjects() -> Any:
+    """rpy2's interface, with R started."""
+    if not (os.environ.get("R_HOME") or shutil.which("R")):
+        raise BridgeError(
+            "R was not found: install it (on Debian, `apt install r-base`) or set R_HOME"
+            + ("" if find_spec("rpy2") else f"; then, for rpy2, {install_command('r')}")
+        )
+    library_path = os.environ.get(_LIBRARY_PATH)
+    try:
+        import rpy2.robjects
+    except Exception as error:  # a mismatch with R shows as all sorts of errors
+        if isinstance(error, ModuleNotFoundError) and (error.name or "").startswith("rpy2"):
+            raise BridgeError(f"this needs rpy2: {install_command('r')}") from error
+        raise BridgeError(
+            f"rpy2 cannot start the installed R ({error}). Build it for this R with `pip install "
+            '--force-reinstall --no-cache-dir "rpy2==3.6.6" "rpy2-rinterface==3.6.5"`; later '
+            "releases need a newer R than 4.2"
+        ) from error
+    finally:
+        # rpy2 exports R's search path, with which a child Python can load the wrong libpython.
+        os.environ.pop(_LIBRARY_PATH, None)
+        if library_path is not None:
+            os.environ[_LIBRARY_PATH] = library_path
+    return rpy2.robjects
+
+
+def call(function: str, *arguments: Any, **named: Any) -> Any:
+    """A function of base R on R values, with no conversion whatever converter is active."""
+    return robjects().rinterface.baseenv[function](*arguments, **named)
+
+
+def as_r(value: Any) -> Any:
+    """A dict or a tuple becomes a list, a frame a data frame, and anything else an array."""
+    r = robjects().rinterface
+    if value is None or isinstance(value, r.Sexp):
+        return r.NULL if value is None else value
+    if isinstance(value, tuple):
+        return r.ListSexpVector([as_r(item) for item in value])
+    if isinstance(value, Mapping):
+        return with_attributes(tuple(value.values()), names=labels(value) if value else None)
+    if isinstance(value, pd.DataFrame):
+        columns = tuple(_vector(column) for _, column in value.items())
+        rows = labels(value.index) if _is_named(value.index) else np.arange(1, len(value) + 1)
+        attributes = {"names": labels(value.columns), "row.names": rows, "class": "data.frame"}
+        return with_attributes(columns, **attributes)
+    if isinstance(value, pd.Series):
+        return with_attributes(
+            _vector(value), names=labels(value.index) if _is_named(value.index) else None
+        )
+    if isinstance(value, str):
+        return labels([value])
+    array = np.asarray(value)
+    vector = _vector(pd.Series(array.ravel(order="F")))
+    return with_attributes(vector, dim=list(array.shape)) if array.ndim > 1 else vector
+
+
+def as_r_frame(columns: Mapping[str, Any], n: int) -> Any:
+    attributes = {"row.names": np.arange(1, n + 1), "class": "data.frame"}
+    return with_attributes(columns, **attributes)
+
+
+def as_r_matrix(frame: pd.DataFrame) -> Any:
+    return with_attributes(frame.to_numpy(), dimnames=(labels(frame.index), labels(frame.columns)))
+
+
+def labels(names: Any) -> Any:
+    return robjects().rinterface.StrSexpVector([str(name) for name in names])
+
+
+def with_attributes(value: Any, **attributes: Any) -> Any:
+    result = as_r(value)
+    for name, attribute in attributes.items():
+        result = call("attr<-", result, as_r(name), as_r(attribute))
+    return result
+
+
+def _is_named(index: pd.Index) -> bool:
+    return not index.equals(pd.RangeIndex(len(index)))
+
+
+def _vector(column: pd.Series) -> Any:
+    r, kind = robjects().rinterface, pd.api.types.infer_dtype(column)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = (column.cat.codes.astype("Int32") + 1).where(column.notna())
+        classes = ["ordered", "factor"] if column.cat.ordered else "factor"
+        return with_attributes(
+            _vector(codes), levels=labels(map(text_of, column.cat.categories)), **{"class": classes}
+        )
+    if is_factor(column):
+        return r.StrSexpVector([r.NA_Character if pd.isna(text) else str(text) for text in column])
+    if kind == "complex":
+        raise InputError("complex numbers cannot be sent to R")
+    numbers = np.ascontiguousarray(as_numbers(column))
+    vector = r.FloatSexpVector.from_memoryview(numbers.data) if len(numbers) else call("numeric")
+    if np.isnan(numbers).any():  # pandas' NaN means missing
+        vector = call("replace", vector, call("is.na", vector), r.FloatSexpVector([r.NA_Real]))
+    if kind == "boolean":
+        return call("as.logical", vector)
+    if kind == "integer" and not (np.abs(numbers) >= 2**31).any():
+        return call("as.integer", vector)
+    return call(".POSIXct", vector, "UTC") if kind.startswith("date") else vector
+
 
 # The code sees only its inputs, R's own packages and R's default settings. The user's settings
 # and random stream are put back afterwards.

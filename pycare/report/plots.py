@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pycare.core.extras import import_extra
+from pycare.core.dependencies import import_extra
 from pycare.core.options import check_count
 from pycare.core.types import IntArray
 from pycare.report.escaping import one_line

@@ -3,21 +3,85 @@
 import csv
 import html
 import io
+import re
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
 from statsmodels.iolib.table import SimpleTable
 
-from pycare.report.cells import Cell, Name, cell_of, presented, stub_of
-from pycare.report.escaping import markdown_text, one_line, spreadsheet_text
+from pycare.report.escaping import latex_text, markdown_text, one_line, spreadsheet_text
 from pycare.report.labels import Labeller
-from pycare.report.latex import latex_text
-from pycare.report.text import WIDTH, Rows, column_widths, width_of, wrapped
 
+_PRECISION = re.compile(r"\.([1-9]\d*)([efg%])")
 RESPONSE = "Dep. variable"
 _MOST_STRETCH = 8
+WIDTH = 78
+_NARROWEST = 24  # a shorter label is never wrapped
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Name:
+    """The name of a column or a term, for which a label may stand."""
+
+    name: object
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Finished text, where a name is expected."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+    spec: str = ".4f"
+    bracketed: bool = False
+
+    def __str__(self) -> str:
+        text = format(self.value, self.spec)
+        return f"({text})" if self.bracketed else text
+
+    def with_digits(self, digits: int) -> "Number":
+        """A number that is shown whole, such as a rank, stays so."""
+        # At three digits these are 0.123, 0.0123, 1.23e-05 and 12.3%.
+        places = {"f": digits, "g": digits, "e": digits - 1, "%": max(digits - 2, 0)}
+        spec = _PRECISION.sub(lambda found: f".{places[found[2]]}{found[2]}", self.spec)
+        return replace(self, spec=spec)
+
+
+Cell = str | Name | Number
+
+
+def stub_of(key: object) -> Cell:
+    return key.text if isinstance(key, Phrase) else Name(key)
+
+
+def cell_of(value: object, spec: str) -> Cell:
+    if isinstance(value, Name | Number):
+        return value
+    if value is None or value is pd.NA or value != value:
+        return ""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return Number(int(value), "d")
+    return Number(value, spec) if isinstance(value, float) else str(value)
+
+
+def presented(cell: Cell, label: Labeller, digits: int | None) -> Cell:
+    if isinstance(cell, Name):
+        return label(cell.name)
+    return cell.with_digits(digits) if isinstance(cell, Number) and digits else cell
 
 
 class Table(SimpleTable):  # type: ignore[misc]
@@ -160,3 +224,33 @@ def _csv_line(row: Sequence[str]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(map(spreadsheet_text, row))
     return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def column_widths(rows: Rows) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+
+def width_of(widths: Sequence[int]) -> int:
+    return sum(widths) + 2 * (len(widths) - 1)
+
+
+def wrapped(rows: Rows, align: str) -> list[Rows]:
+    """The lines of each row, once the widest columns have given way to fit the page."""
+    widths = column_widths(rows)
+    limit = min(max(widths), WIDTH)
+    while limit > _NARROWEST and width_of([min(size, limit) for size in widths]) > WIDTH:
+        limit -= 1
+
+    def lines(cell: str, side: str) -> list[str]:
+        if len(cell) <= limit:
+            return [one_line(cell)]
+        # A name without spaces stays whole, so that it can be searched for.
+        return textwrap.wrap(
+            one_line(cell),
+            limit,
+            subsequent_indent="  " if side == "l" else "",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+    return [list(zip_longest(*map(lines, row, align), fillvalue="")) for row in rows]

@@ -8,15 +8,21 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 
+from pycare.core.errors import InputError, listing
 from pycare.core.types import IntArray
 from pycare.resampling.streams import RStream, Stream
 
 _MAX_STORED = 50_000_000
 DRAWS_AT_ONCE = 1_000_000
+
+# Past these, 95% percentile intervals covered under 93% (experiments/cluster_coverage.py).
+_FEW_CLUSTERS = 40
+_MAX_INFLATION = 1.15
 
 
 class Scheme(Protocol):
@@ -105,3 +111,129 @@ def count_rows(indices: IntArray) -> IntArray:
 
 def batch_sizes(n_resamples: int, batch: int) -> list[int]:
     return [min(batch, n_resamples - start) for start in range(0, n_resamples, batch)]
+
+
+@dataclass(frozen=True, eq=False)
+class StratifiedFolds:
+    """As `Folds`, with each class dealt evenly among the folds."""
+
+    codes: IntArray
+    folds: int
+
+    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
+        hands = (_places(self.codes, stream) % self.folds for _ in count())
+        training = (hand != fold for hand in hands for fold in range(self.folds))
+        return _batches(islice(training, n_resamples), batch)
+
+
+@dataclass(frozen=True, eq=False)
+class StratifiedSubsamples:
+    """This share of each class, and at least one row of it, without replacement."""
+
+    codes: IntArray
+    share: float
+
+    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
+        sizes = np.bincount(self.codes)
+        ends = np.cumsum(sizes) - sizes + np.maximum(np.round(self.share * sizes), 1)
+        drawn = (_places(self.codes, stream) < ends[self.codes] for _ in range(n_resamples))
+        return _batches(drawn, batch)
+
+
+def _places(codes: IntArray, stream: Stream) -> IntArray:
+    """Each row's place in a line that is ordered by class, and shuffled within the classes."""
+    return np.argsort(np.lexsort((stream.permutation(len(codes)), codes)))
+
+
+def _batches(resamples: Iterator[np.ndarray], batch: int) -> Iterator[IntArray]:
+    while taken := list(islice(resamples, batch)):
+        yield np.array(taken, dtype=np.intp)
+
+
+class Strata(NamedTuple):
+    """How many clusters each stratum has, and what that means for a bootstrap's spread."""
+
+    sizes: IntArray
+    unit: str = "cluster"  # or "row", if each is a cluster of its own
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def df(self) -> int:
+        return self.n_clusters - len(self.sizes)
+
+    @property
+    def inflation(self) -> float:
+        """Drawing m of m clusters gives (m - 1) / m of the variance. This factor makes that up."""
+        return float(1 / (1 - np.mean(1 / self.sizes)))
+
+    def shortages(self, *, inflated: bool = False) -> list[str]:
+        """Why intervals will cover too little; `inflated` if they allow for small strata."""
+        found, n_strata = [], len(self.sizes)
+        if self.unit == "cluster" and self.n_clusters < _FEW_CLUSTERS:
+            found.append(
+                f"with only {self.n_clusters} clusters, intervals are too narrow: in simulations, "
+                "95% intervals covered 92% with 20 clusters and 90% with 10"
+            )
+        if n_strata > 1 and self.inflation > _MAX_INFLATION and not inflated:
+            found.append(
+                f"with only {self.n_clusters:,} {self.unit}s in {n_strata:,} strata, the resamples "
+                'vary too little, so intervals are too narrow unless their method is "t"'
+            )
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    of_row: IntArray  # clusters are numbered stratum by stratum, in order of first appearance
+    strata: Strata
+
+    @classmethod
+    def of(cls, n: int, clusters: np.ndarray | None, strata: np.ndarray | None) -> "Clusters":
+        """From a label for each row. A cluster's label in two strata stands for two clusters."""
+        label = np.arange(n) if clusters is None else pd.factorize(clusters)[0]
+        stratum, names = pd.factorize(np.zeros(n) if strata is None else strata)
+        cluster, keys = pd.factorize(stratum * n + label)
+        sizes, unit = np.bincount(keys // n), "row" if clusters is None else "cluster"
+        if strata is None and sizes[0] == 1:
+            raise InputError("all rows are in one cluster, so there is nothing to resample")
+        if (sizes == 1).any():
+            raise InputError(
+                f"stratum {listing(names[sizes == 1])} has only one {unit}, so its variation is "
+                "unknown: merge it with a similar stratum"
+            )
+        number = np.argsort(np.argsort(keys // n, kind="stable"))
+        return cls(number[cluster], Strata(sizes, unit))
+
+    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
+        if isinstance(stream, RStream):
+            draws = self._draws_of_r(stream, n_resamples, batch)
+        else:
+            draws = self._draws(stream, n_resamples, batch)
+        return (count_rows(drawn)[:, self.of_row] for drawn in draws)
+
+    def _draws(
+        self, stream: np.random.Generator, n_resamples: int, batch: int
+    ) -> Iterator[IntArray]:
+        sizes = self.strata.sizes
+        ends = np.repeat(np.cumsum(sizes), sizes)
+        starts = ends - np.repeat(sizes, sizes)
+        for size in batch_sizes(n_resamples, batch):
+            yield stream.integers(starts, ends, size=(size, len(ends)))
+
+    def _draws_of_r(self, stream: RStream, n_resamples: int, batch: int) -> Iterator[IntArray]:
+        # relaimpo first draws n rows that it does not use. Then it shuffles a stratum and draws all
+        # its resamples before the next, so each stratum gets a copy of the stream from that point.
+        stream.integers(len(self.of_row), size=len(self.of_row))
+        decks, start = [], 0
+        for m in self.strata.sizes:
+            decks.append((start + stream.permutation(m), deepcopy(stream)))
+            for size in batch_sizes(n_resamples * m, DRAWS_AT_ONCE):
+                stream.integers(m, size=size)
+            start += m
+        for size in batch_sizes(n_resamples, batch):
+            yield np.hstack(
+                [deck[own.integers(len(deck), size=(size, len(deck)))] for deck, own in decks]
+            )

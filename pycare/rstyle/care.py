@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pycare.car.estimates import fit_regressions, fit_scores
-from pycare.car.path import SLMResults
+from pycare.car.fit import fit_regressions, fit_scores
+from pycare.car.regression_results import SLMResults
 from pycare.car.results import CARResults
 from pycare.car.scores import Settings
 from pycare.core.errors import InputError
-from pycare.core.labels import as_list, locate
-from pycare.core.options import check_count
+from pycare.core.options import as_list, check_count, locate
 from pycare.core.types import Data
 from pycare.design.data import design_from_data
 from pycare.design.sample import Sample

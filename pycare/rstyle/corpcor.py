@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import ConstantColumnWarning, InputError, RankWarning, listing, warn
-from pycare.core.labels import locate
 from pycare.core.limits import check_memory
-from pycare.core.options import check_intensity
+from pycare.core.options import check_intensity, locate
 from pycare.core.types import Data, FloatArray
-from pycare.design.arrays import as_matrix, as_vector
 from pycare.design.design import check_weights
+from pycare.design.frames import as_matrix, as_vector
 from pycare.design.rows import GivenRows, check_aligned, row_labels
 from pycare.shrinkage.intensities import (
     correlation_intensity,

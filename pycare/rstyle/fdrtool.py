@@ -11,11 +11,9 @@ from pycare.core.errors import InputError
 from pycare.core.options import check_fraction
 from pycare.core.types import Data, FloatArray, Missing
 from pycare.fdr import correlation
-from pycare.fdr.criticism import criticism_scores, criticism_threshold
-from pycare.fdr.empirical import CutoffMethod, Statistic
-from pycare.fdr.model import fit_fdr, read_statistics
-from pycare.fdr.plots import plot_criticism, plot_mixture
-from pycare.fdr.results import FdrResults
+from pycare.fdr.fit import CutoffMethod, Statistic
+from pycare.fdr.mixture import criticism_scores, criticism_threshold
+from pycare.fdr.results import FdrResults, fit_fdr, plot_criticism, plot_mixture, read_statistics
 from pycare.report.results import estimate_of
 
 

@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from pycare.importance.bootstrap import BootstrapEstimate, Quantity
-from pycare.importance.bootstrap_results import BootstrapResults
-from pycare.importance.dominance_results import DominanceResults
-from pycare.importance.estimate import ImportanceEstimate
+from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, Quantity
+from pycare.importance.dominance import DominanceResults
+from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.metrics import Metric
-from pycare.importance.results import RelativeImportanceResults
-from pycare.importance.segments import share_figures
-from pycare.importance.shares import E_co
+from pycare.importance.results import (
+    BootstrapResults,
+    E_co,
+    RelativeImportanceResults,
+    share_figures,
+)
 from pycare.importance.summary import (
     bootstrap_summary,
+    pairs_of,
     rank_ranges,
     reading_aids,
     share_formats,
@@ -27,13 +30,58 @@ from pycare.report.results import estimate_of
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.intervals import IntervalMethod
-from pycare.rstyle.relimp_slots import bootstrap_slots, point_slots
-from pycare.segments.figures import Figures, figures_of
+from pycare.segments.grid import Figures, figures_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Three = tuple[Any, Any, Any]
 _MAX_SIZES_SHOWN = 6
+
+
+def point_slots(metric: str) -> Three:
+    """The shares, their ranks and their differences."""
+
+    def slot(field: str) -> property:
+        def get(results: Any) -> pd.Series:
+            _position(results, metric)
+            return getattr(results, field)[metric]
+
+        return property(get, doc=f"The {metric} column of `{field}`.")
+
+    return slot("importance"), slot("ranks"), slot("differences")
+
+
+def bootstrap_slots(metric: str, of: Quantity) -> Three:
+    """The lower limits, the upper limits and the replicates."""
+    items = "pairs of terms" if of == "differences" else "terms"
+
+    def columns(results: Any) -> pd.Index:
+        terms = estimate_of(results).players.labels.copy()
+        return pairs_of(terms) if of == "differences" else terms
+
+    def limit(side: int, name: str) -> property:
+        def get(results: Any) -> pd.DataFrame:
+            i, estimate = _position(results, metric), estimate_of(results)
+            limits = [estimate.boot.limits(1 - p, estimate.method, of) for p in estimate.levels]
+            levels = pd.Index(estimate.levels, name="level")
+            return pd.DataFrame([each[side, i] for each in limits], levels, columns(results))
+
+        return property(get, doc=f"The {name} limits of the {metric} {of}, levels x {items}.")
+
+    def replicates(results: Any) -> pd.DataFrame:
+        shares = estimate_of(results).boot.replicates.shares[:, _position(results, metric)]
+        return pd.DataFrame(DERIVED[of](shares), columns=columns(results), copy=True)
+
+    doc = f"The resampled {metric} {of}, resamples x {items}."
+    return limit(0, "lower"), limit(1, "upper"), property(replicates, doc=doc)
+
+
+def _position(results: Any, metric: str) -> int:
+    metrics: tuple[str, ...] = estimate_of(results).metrics
+    if metric not in metrics:
+        raise AttributeError(f"{metric} was not computed: add it to type")
+    return metrics.index(metric)
 
 
 @dataclass(frozen=True, eq=False)

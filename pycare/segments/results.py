@@ -4,20 +4,21 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError, listing
 from pycare.core.options import check_count
 from pycare.core.types import Data
-from pycare.report.labels import GivenLabels, Names
+from pycare.report.labels import GivenLabels, Labeller, Names
+from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
 from pycare.report.results import Results, names_of
-from pycare.report.summary import MOST_DIGITS, Summary
+from pycare.report.summary import MOST_DIGITS, Summary, leading_rows
+from pycare.report.tables import Cell, Name, Number, Table, cell_of
 from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng, as_stream
-from pycare.segments.estimate import Segment, SegmentsEstimate, problem_of, resample_segments
+from pycare.segments.fit import Segment, SegmentsEstimate, problem_of, resample_segments
 from pycare.segments.grid import Grid
-from pycare.segments.plots import plot_segments
-from pycare.segments.summary import segments_summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -228,3 +229,117 @@ def side_by_side(results: Mapping[Any, Results[Any]]) -> SegmentResults:
     estimate = SegmentsEstimate({name: Segment(each.nobs, each) for name, each in results.items()})
     Grid.of(estimate)  # refuses results of different kinds
     return SegmentResults(estimate)
+
+
+def segments_summary(grid: Grid, top: int | None, digits: int | None) -> Summary:
+    estimate, first = grid.estimate, grid.first
+    facts = {
+        "Segments": len(estimate.segments),
+        "Divided by": None if estimate.name is None else Name(estimate.name),
+        "No. observations": estimate.nobs,
+        "Shares of": first.whole,
+        "Intervals": grid.intervals,
+    }
+    shown, cut = leading_rows(grid.terms.to_frame(), top, "terms")
+    spec = ".1%" if first.normalized else ".4f"
+    tables = [_table(grid, metric, len(shown), spec, digits) for metric in grid.metrics]
+    known = {label: value for label, value in facts.items() if value is not None}
+    return Summary("Side by Side", known, tables, [*cut, *_notes(grid)])
+
+
+def _table(grid: Grid, metric: str, n_terms: int, spec: str, digits: int | None) -> Table:
+    segments = grid.estimate.segments
+    rows: list[list[Cell]] = [[metric, *map(str, segments)]]
+    values, lower, upper = (
+        grid.wide(metric, part).to_numpy() for part in ("estimate", "lower", "upper")
+    )
+    for j, term in enumerate(grid.terms[:n_terms]):
+        rows.append([Name(term), *(cell_of(value, spec) for value in values[j])])
+        if grid.intervals:
+            limits = zip(lower[j], upper[j], strict=True)
+            rows.append(["", *(_interval(pair, spec, digits) for pair in limits)])
+    fits = pd.DataFrame([grid.figures[k].fit if k in grid.figures else {} for k in segments])
+    for symbol, column in fits.items():
+        rows.append([str(symbol), *(cell_of(value, spec) for value in column)])
+    rows.append(["No. observations", *(cell_of(each.nobs, "d") for each in segments.values())])
+    if any(each.problem for each in segments.values()):
+        rows.append(["", *((each.problem or "").partition(":")[0] for each in segments.values())])
+    return Table(rows, "l" + "r" * len(segments), header=True)
+
+
+def _interval(limits: tuple[float, float], spec: str, digits: int | None) -> str:
+    if np.isnan(limits).any():
+        return ""
+    lower, upper = (
+        Number(x, spec).with_digits(digits) if digits else Number(x, spec) for x in limits
+    )
+    return f"({lower}, {upper})"
+
+
+def _notes(grid: Grid) -> list[str]:
+    """The problems, then each of the results' notes once, with the segments that it concerns."""
+    segments = grid.estimate.segments
+    problems = [problem_of(k, each) for k, each in segments.items() if each.problem]
+    notes = [f"{problem[0].upper()}{problem[1:]}." for problem in problems]
+    concerned: dict[str, list[Hashable]] = {}
+    for label, figures in grid.figures.items():
+        for note in figures.notes:
+            concerned.setdefault(note, []).append(label)
+    for note, labels in concerned.items():
+        notes.append(note if len(labels) == len(grid.figures) else f"{listing(labels)}: {note}")
+    return list(dict.fromkeys([*notes, *grid.estimate.notes]))
+
+
+def plot_segments(grid: Grid, ax: "Axes | None", top: int | None, label: Labeller) -> "Axes":
+    metric, segments = grid.metrics[0], grid.estimate.segments
+    shown = slice(None if top is None else check_count("top", top))
+    names = [label(term) for term in grid.terms[shown]]
+    values, lower, upper = (
+        grid.wide(metric, part).to_numpy()[shown] for part in ("estimate", "lower", "upper")
+    )
+    n = len(grid.figures)
+    ax = axes_or_new(ax, height=height_of_rows(round(len(names) * (0.6 + 0.5 * n)), names))
+    from matplotlib.patches import Patch
+
+    rows, thickness, colours = label_rows(ax, names), 0.8 / n, _colours(n)
+    slots, keys = {name: slot for slot, name in enumerate(grid.figures)}, []
+    for k, name in enumerate(segments):
+        if name not in slots:
+            keys.append(Patch(facecolor="none"))
+            continue
+        y, colour = rows + (slots[name] - (n - 1) / 2) * thickness, colours[slots[name]]
+        ax.barh(y, values[:, k], thickness, color=colour)
+        keys.append(Patch(facecolor=colour))
+        if not np.isnan(lower[:, k]).all():
+            ax.hlines(y, lower[:, k], upper[:, k], color="0.15", linewidth=1)
+    ax.axvline(0, color="0.15", linewidth=0.8)
+    title = None if grid.estimate.name is None else plain(label(grid.estimate.name))
+    entries = [_entry(name, segment) for name, segment in segments.items()]
+    ax.legend(keys, entries, title=title, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    _label_axes(ax, grid, len(names))
+    return ax
+
+
+def _colours(n: int) -> list[Any]:
+    from matplotlib import colormaps
+
+    light = [colour for colour in COLOURS if colour != "#000000"]  # on which an interval shows
+    return light if n <= len(light) else list(colormaps["turbo"](np.linspace(0.1, 0.9, n)))
+
+
+def _entry(name: object, segment: Segment) -> str:
+    remarks = [] if segment.nobs is None else [f"n = {segment.nobs:,}"]
+    remarks += [segment.problem.partition(":")[0]] if segment.problem else []
+    return plain(f"{name} ({', '.join(remarks)})" if remarks else name)
+
+
+def _label_axes(ax: "Axes", grid: Grid, shown: int) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    metric, first = grid.metrics[0], grid.first
+    ax.set_xlabel(f"Share of {first.whole} ({metric})" if first.whole else plain(metric))
+    if first.fractions:
+        ax.xaxis.set_major_formatter(PercentFormatter(xmax=1))
+    titles = [f"Top {shown} of {len(grid.terms):,} terms"] if shown < len(grid.terms) else []
+    titles += [f"Bootstrap intervals: {grid.intervals}"] if grid.intervals else []
+    ax.set_title("\n".join(titles), loc="left", fontsize="medium")

@@ -3,23 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import InputError
-from pycare.core.labels import as_list
 from pycare.core.limits import check_resamples
-from pycare.core.options import check_count
+from pycare.core.options import as_list, check_count
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.report.labels import GivenLabels
+from pycare.report.plots import COLOURS, axes_or_new, count_axis
+from pycare.report.results import Results
+from pycare.report.summary import Summary
+from pycare.report.tables import Table
 from pycare.resampling.schemes import Folds, Scheme
 from pycare.resampling.streams import Rng, RSeed, as_stream
-from pycare.selection.cutoffs import Rule, cut
-from pycare.selection.ranking import Ranking
+from pycare.selection.cutoffs import Ranking, Rule, cut
 from pycare.shrinkage.observations import Observations
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -95,3 +102,114 @@ def cross_validate(
     by_measure = np.stack(losses, axis=1).reshape(-1, repeats, folds, len(sizes))
     seed = rng if isinstance(rng, RSeed) else None
     return Validation(sample, recipe, sizes, by_measure, np.array(available), seed)
+
+
+class CrossValidationResults(Results[Validation]):
+    """Prediction error by model size, from the `cross_validate` of CAR or CAT."""
+
+    @property
+    def best_size(self) -> int:
+        """The size with the smallest error."""
+        return int(self._estimate.sizes[self._curve()[0].argmin()])
+
+    @property
+    def one_se_size(self) -> int:
+        """The smallest size whose error is within one standard error of the best."""
+        error, se = self._curve()
+        near_best = error <= error.min() + se[error.argmin()]
+        return int(self._estimate.sizes[near_best][0])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each size: mse, se and se_r for CAR; error, se and two more losses for CAT.
+
+        `se` is the standard error within a repeat, averaged over the repeats. `se_r` is R's,
+        which takes the repeats for independent and so is too small. CAT's balanced_error and brier
+        are each followed by their own standard error.
+        """
+        record, (error, se) = self._estimate, self._curve()
+        first, *others = record.recipe.measures
+        columns = {first: error, "se": se}
+        if record.recipe.has_folds_of_r:
+            pooled = record.losses[0].reshape(-1, len(record.sizes))
+            columns["se_r"] = pooled.std(0, ddof=1) / np.sqrt(len(pooled))
+        for position, name in enumerate(others, 1):
+            columns[name], columns[f"{name}_se"] = self._curve(position)
+        return pd.DataFrame(columns, pd.Index(record.sizes, name="size", copy=True))
+
+    def summary(self, *, labels: GivenLabels = None, digits: int | None = None) -> Summary:
+        """The set-up, and the error at each size.
+
+        Parameters
+        ----------
+        labels
+            The text to show for the response, by its name.
+        digits
+            The decimals to show, or the significant digits where sizes vary widely.
+
+        Returns
+        -------
+        Summary
+        """
+        record = self._estimate
+        (repeats, folds), prescreen = record.losses.shape[1:3], record.recipe.prescreen
+        facts = record.sample.facts() | {
+            "Folds x repeats": f"{folds} x {repeats}",
+            "Prescreen": "none" if prescreen is None else str(prescreen),
+            "Best size": self.best_size,
+            "One-SE size": self.one_se_size,
+        }
+        notes = [
+            "Each training set is ranked afresh. The error is honest only if the columns were not "
+            "screened on this response beforehand; the smallest of many errors is a little low.",
+        ]
+        if record.recipe.has_folds_of_r:
+            notes.append(
+                "se_r is R's standard error, too small since repeats are not independent; use se."
+            )
+        first, *others = measures = record.recipe.measures
+        if others:
+            meanings = "; ".join(f"{name} is the {measures[name]}" for name in others)
+            notes.append(f"The sizes are chosen by the {measures[first]}; {meanings}.")
+        short = np.count_nonzero(record.available < record.sizes[-1])
+        if short:
+            notes.append(
+                f"{short} of {repeats * folds} training sets had fewer than {record.sizes[-1]} "
+                f"columns to offer (median {np.median(record.available):g}), and used all they had."
+            )
+        frame = self.to_frame()
+        table = Table.of_frame(frame, dict.fromkeys(frame.columns, ".3g") | {"mse": ".5g"})
+        summary = Summary(f"{record.recipe.method} Cross-Validation", facts, [table], notes)
+        return self._presented(summary, labels, digits)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The error curve with a band of one standard error, and the two suggested sizes.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        ax, sizes, (error, se) = axes_or_new(ax), self._estimate.sizes, self._curve()
+        meaning, *_ = self._estimate.recipe.measures.values()
+        ax.fill_between(sizes, error - se, error + se, color=COLOURS[0], alpha=0.15, linewidth=0)
+        ax.plot(sizes, error, ".-", color=COLOURS[0], label="mean ± 1 SE")
+        ax.axvline(self.best_size, color=COLOURS[1], label=f"best size: {self.best_size}")
+        ax.axvline(self.one_se_size, color="0.3", ls=":", label=f"one-SE size: {self.one_se_size}")
+        ax.set(xlabel="Number of predictors", ylabel=f"Cross-validated {meaning}")
+        count_axis(ax, sizes)
+        ax.legend(framealpha=0.9, edgecolor="none")
+        return ax
+
+    def _curve(self, measure: int = 0) -> tuple[FloatArray, FloatArray]:
+        """The mean of a loss at each size, and its standard error within a repeat."""
+        losses = self._estimate.losses[measure]
+        within_repeat = losses.std(axis=1, ddof=1) / np.sqrt(losses.shape[1])
+        return losses.mean(axis=(0, 1)), within_repeat.mean(axis=0)
+
+    def _headline(self) -> str:
+        count = len(self._estimate.sizes)
+        return f"{count} sizes, best {self.best_size}, one-SE {self.one_se_size}"

@@ -1,16 +1,16 @@
-"""The rules that decide how many of the ranked columns to keep."""
+"""A ranking of columns, and the rules that decide how many of them to keep."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from typing import ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
 from pycare.core.errors import FdrWarning, InputError, listing, warn
 from pycare.core.options import check_choice, check_count, check_fraction
 from pycare.core.types import BoolArray, FloatArray, IntArray
-from pycare.fdr.criticism import criticism_threshold
-from pycare.fdr.mixture import adjusted_pvalues
-from pycare.selection.ranking import Ranking
+from pycare.fdr.fit import Rates
+from pycare.fdr.mixture import adjusted_pvalues, criticism_threshold
 
 RuleName = Literal[
     "bh", "by", "pvalue", "qvalue", "lfdr", "fndr", "hc", "aic", "cp", "bic", "ric", "top"
@@ -19,6 +19,47 @@ RULES: tuple[str, ...] = get_args(RuleName)
 DEFAULT_ALPHA = {"bh": 0.05, "by": 0.05, "pvalue": 0.05, "qvalue": 0.05, "lfdr": 0.2, "fndr": 0.8}
 CRITERIA = ("aic", "cp", "bic", "ric")
 LENIENT = ("lfdr", "fndr", "hc")  # left to themselves, they often find something in pure noise
+
+
+class Ranking(ABC):
+    method: ClassVar[str]  # for titles
+    importance_label: ClassVar[str]  # for axes
+
+    varies: BoolArray  # a constant column is no test
+
+    @property
+    @abstractmethod
+    def importance(self) -> FloatArray: ...
+
+    @property
+    @abstractmethod
+    def order(self) -> IntArray:
+        """Positions from the most important down; ties in column order, constant columns last."""
+
+    @property
+    @abstractmethod
+    def pvalues(self) -> FloatArray:
+        """From the method's own null; NaN for a constant column."""
+
+    @property
+    @abstractmethod
+    def rates(self) -> Rates:
+        """From a null that is fitted to the scores."""
+
+    def doubts(self, kept: IntArray) -> tuple[str, ...]:
+        """Why the p-values of these columns should not be trusted, if there is a reason."""
+        return ()
+
+    def may_be_noise(self) -> bool:
+        """Whether a test of all columns at once finds nothing; False if the method makes none."""
+        return False
+
+    @abstractmethod
+    def penalised_threshold(self, criterion: str) -> float:
+        """The importance that a column needs to pay the criterion's penalty."""
+
+    @abstractmethod
+    def without_data(self) -> Self: ...
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,22 @@
-"""The columns that a cut-off keeps."""
+"""The results of any method that ranks columns, and the columns that a cut-off keeps."""
 
+from abc import abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from pycare.core.types import Data
 from pycare.design.sample import Sample, SampleEstimate
+from pycare.fdr.plots import plot_manhattan, plot_qq
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
-from pycare.report.results import Results
+from pycare.report.results import E_co, Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
-from pycare.selection.cutoffs import Cut, Rule, cut_and_warn
-from pycare.selection.ranking import Ranking
+from pycare.selection.cutoffs import Cut, Ranking, Rule, cut_and_warn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -140,3 +142,67 @@ class SelectionResults(Results[Selected[R]]):
     def _headline(self) -> str:
         selected = self._estimate
         return f"{len(self.positions)} of {len(selected.scores.order)} columns by {selected.rule}"
+
+
+class RankedResults(Results[E_co]):
+    @property
+    def ranks(self) -> pd.Series:
+        """1 for the most important column; exact ties go by column order."""
+        return self._labelled(np.argsort(self._scores.order) + 1, "rank")
+
+    @property
+    def ordering(self) -> list[Hashable]:
+        """The labels, most important first."""
+        return self._sample.names[self._scores.order].tolist()
+
+    def plot_qq(self, ax: "Axes | None" = None) -> "Axes":
+        """The p-values against those of pure noise, with a 95% band and the inflation factor.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return plot_qq(self._scores.pvalues, ax)
+
+    def plot_manhattan(
+        self,
+        chromosomes: Data,
+        positions: Data,
+        ax: "Axes | None" = None,
+        *,
+        cutoff: float | None = None,
+    ) -> "Axes":
+        """The p-values along the genome.
+
+        Parameters
+        ----------
+        chromosomes, positions
+            Where each column lies: Series that are indexed by the columns' labels, or arrays in
+            column order.
+        ax
+            The axes to draw on; by default those of a new figure.
+        cutoff
+            The p-value at which to draw the line. By default it is that of ``select("bh")``.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        pvalues = self._labelled(self._scores.pvalues, "pvalue")
+        return plot_manhattan(pvalues, chromosomes, positions, ax, cutoff)
+
+    @property
+    @abstractmethod
+    def _scores(self) -> Ranking: ...
+
+    @property
+    @abstractmethod
+    def _sample(self) -> Sample: ...
+
+    def _labelled(self, values: Any, name: str) -> pd.Series:
+        return pd.Series(values, self._sample.names, name=name, copy=True)

@@ -12,7 +12,7 @@ from pycare.core.errors import (
     listing,
     warn,
 )
-from pycare.core.spelling import option
+from pycare.core.options import option
 from pycare.shrinkage.intensities import shrunk_deviations
 from pycare.shrinkage.moments import Moments
 

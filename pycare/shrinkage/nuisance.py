@@ -6,10 +6,9 @@ import numpy as np
 
 from pycare.blocks.residuals import Residuals
 from pycare.core.types import FloatArray
-from pycare.shrinkage.moments import Rows
+from pycare.shrinkage.moments import Rows, Scaling, standardise_columns
 from pycare.shrinkage.observations import Observations
 from pycare.shrinkage.passes import compute_moments
-from pycare.shrinkage.scaling import Scaling, standardise_columns
 
 # Below this share of a column's variance, what a regression leaves of it is rounding.
 EXPLAINED = 1e-12

@@ -4,11 +4,10 @@ import numpy as np
 
 from pycare.blocks.matrix import Matrix
 from pycare.core.limits import check_memory
-from pycare.core.spelling import setting
+from pycare.core.options import setting
 from pycare.core.types import FloatArray
-from pycare.shrinkage.moments import Moments, Rows
+from pycare.shrinkage.moments import Moments, NotFiniteError, Rows
 from pycare.shrinkage.observations import Observations
-from pycare.shrinkage.scaling import NotFiniteError
 from pycare.shrinkage.tall import TallMoments
 from pycare.shrinkage.wide import WideMoments
 

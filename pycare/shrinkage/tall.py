@@ -10,15 +10,19 @@ from pycare.blocks.fingerprint import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
 from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
+    LARGEST,
+    SMALLEST,
     FourthMoments,
     Moments,
+    NotFiniteError,
     Responses,
     Rows,
+    Scaling,
     Spectrum,
+    split_sum,
     stack_triangles,
     triangle_of,
 )
-from pycare.shrinkage.scaling import LARGEST, SMALLEST, NotFiniteError, Scaling, split_sum
 
 
 class _Sums(NamedTuple):

@@ -10,18 +10,21 @@ import numpy as np
 from pycare.blocks.fingerprint import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
 from pycare.blocks.residuals import Residuals
-from pycare.blocks.sizes import cores_kept_for_passes
+from pycare.blocks.threads import cores_kept_for_passes
 from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
+    NEAR,
     FourthMoments,
     Moments,
     Responses,
     Rows,
+    Scaling,
     Spectrum,
+    mean_squares,
     stack_triangles,
+    standardise_columns,
     triangle_of,
 )
-from pycare.shrinkage.scaling import NEAR, Scaling, mean_squares, standardise_columns
 
 _PANEL = 48  # rows of a triangular matrix that are multiplied at once
 

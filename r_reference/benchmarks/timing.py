@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from statistics import median
 from typing import Any, NamedTuple
 
-from pycare.rbridge.session import evaluate
-from pycare.rbridge.values import as_r
+from pycare.rbridge.session import as_r, evaluate
 
 Timer = Callable[[], float]
 

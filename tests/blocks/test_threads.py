@@ -17,9 +17,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pycare import CAR, InputError
+from pycare.blocks import threads
 from pycare.blocks.matrix import Matrix
-from pycare.core import threads
-from pycare.core.threads import n_threads, one_blas_thread
+from pycare.blocks.threads import n_threads, one_blas_thread
 from tests.helpers import assert_close, problem
 
 WIDE = np.zeros((50, 40_000))

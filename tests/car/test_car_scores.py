@@ -66,7 +66,7 @@ def test_integer_weights_repeat_rows(shape, rng):
 @pytest.mark.parametrize("shape", [(4000, 60), (30, 700)])
 def test_blocks_and_memory_orders_agree_with_the_definition(shape, monkeypatch):
     monkeypatch.setattr("pycare.blocks.matrix.BLOCK_CELLS", 2000)
-    monkeypatch.setattr("pycare.blocks.sizes.BLOCK_CELLS", 2000)
+    monkeypatch.setattr("pycare.blocks.threads.BLOCK_CELLS", 2000)
     y, X = problem(2, *shape)
     lambda_, _ = independent.intensities(np.column_stack([y, X]))
     joint = (1 - lambda_) * np.corrcoef(y, X.T) + lambda_ * np.eye(shape[1] + 1)

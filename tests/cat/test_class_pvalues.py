@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from pycare import CAT, InputError
-from pycare.fdr.permutation import permutation_pvalues
+from pycare.fdr.saddlepoint import permutation_pvalues
 from tests.helpers import assert_close, labelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::pycare.PycareWarning")

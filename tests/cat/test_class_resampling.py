@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 from pycare import CAT, InputError, catscore, sda
-from pycare.resampling.stratified import StratifiedFolds, StratifiedSubsamples
+from pycare.resampling.schemes import StratifiedFolds, StratifiedSubsamples
 from tests.helpers import assert_close, labelled
 
 

@@ -5,7 +5,7 @@ import statsmodels.formula
 import statsmodels.formula.api as smf
 
 from pycare import InputError, RelativeImportance, RSeed, calc_relimp
-from pycare.design.fitted import design_from_fitted
+from pycare.importance.fitted import design_from_fitted
 from r_reference.harness import read_input
 from tests.helpers import assert_close
 

@@ -6,10 +6,10 @@ import pytest
 import statsmodels.api as sm
 
 from pycare import CAR
-from pycare.design import arrays, table
+from pycare.design import frames, table
 from pycare.design.data import design_from_data
-from pycare.design.fitted import design_from_fitted
 from pycare.design.formula import design_from_formula
+from pycare.importance.fitted import design_from_fitted
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def data(rng):
 
 def test_the_users_table_is_converted_once(data, monkeypatch):
     seen, convert = [], table.as_frame
-    for module in (arrays, table):
+    for module in (frames, table):
         monkeypatch.setattr(module, "as_frame", lambda x: seen.append(x) or convert(x))
     design_from_data(data["y"], data[["a", "g"]], missing="drop")
     assert len(seen) == 1

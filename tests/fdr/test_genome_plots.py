@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from pycare import CAR, CAT, InputError
-from pycare.fdr.qq import plot_qq
+from pycare.fdr.plots import plot_qq
 from tests.genomics import genotypes
 
 

@@ -7,8 +7,7 @@ import pytest
 from pycare import CAR, AssumptionWarning, InputError, MissingDataWarning, carscore
 from pycare.design.formula import design_from_formula
 from pycare.rbridge import from_r
-from pycare.rbridge.session import RFailedError, evaluate
-from pycare.rbridge.values import as_r
+from pycare.rbridge.session import RFailedError, as_r, evaluate
 from r_reference.formulas import MODEL_IN_R, awkward_frame, data_for, write_formulas
 from r_reference.harness import read_input
 from tests.helpers import assert_close

@@ -5,11 +5,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from pycare.games.game import Game
 from pycare.games.pmvd import pmvd
-from pycare.games.sampled import SampledShapley
-from pycare.games.shapley import ExactShapley
-from pycare.games.value import SubsetValue
+from pycare.games.shapley import ExactShapley, SampledShapley
+from pycare.games.value import Game, SubsetValue
 from tests.helpers import assert_close
 
 FREE = Game(((),) * 5)

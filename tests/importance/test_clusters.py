@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 from pycare import InputError, RelativeImportance, ResamplingWarning, RSeed
-from pycare.resampling.clusters import Clusters
+from pycare.resampling.schemes import Clusters
 from tests.helpers import assert_close
 
 F = "y ~ a + b"

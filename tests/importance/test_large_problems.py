@@ -5,7 +5,7 @@ import pandas as pd
 import statsmodels.formula.api as smf
 
 from pycare import RelativeImportance, RSeed, booteval_relimp
-from pycare.importance import influence
+from pycare.importance import bootstrap
 from pycare.rbridge import compare
 from r_reference.independent import by_orderings
 from tests.helpers import assert_close, problem
@@ -27,7 +27,7 @@ def test_factors_of_many_levels():
 def test_bca_limits_of_many_rows_are_those_of_the_plain_regression(monkeypatch):
     results = RelativeImportance(*problem(1, 250, 3)).fit()
     quick = results.bootstrap(600, rng=1).conf_int(method="bca")
-    monkeypatch.setattr(influence, "_MANY_ROWS", 1000)
+    monkeypatch.setattr(bootstrap, "_MANY_ROWS", 1000)
     assert_close(quick, results.bootstrap(600, rng=1).conf_int(method="bca"))
 
 

@@ -8,7 +8,7 @@ import pytest
 from pycare import InputError, RelativeImportance, RelativeImportanceResults
 from pycare.design.formula import design_from_formula
 from pycare.games.value import SubsetValue
-from pycare.importance.estimate import Problem
+from pycare.importance.fit import Problem
 from pycare.importance.measure import Measure, Refits, Refitter
 from pycare.importance.players import Players
 from tests.helpers import assert_close

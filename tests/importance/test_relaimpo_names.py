@@ -5,7 +5,7 @@ import pytest
 
 from pycare import InputError, RSeed, boot_relimp, booteval_relimp, calc_relimp
 from pycare.datasets import load_swiss
-from pycare.rbridge.relaimpo.slots import interval_slots
+from pycare.rbridge.relaimpo import interval_slots
 from pycare.rbridge.session import evaluate
 from pycare.report.results import estimate_of
 from tests.helpers import assert_close

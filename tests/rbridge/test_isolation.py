@@ -6,7 +6,7 @@ import pytest
 
 import pycare
 from pycare.rbridge import compare, from_r, to_r
-from pycare.rbridge.embedded import robjects
+from pycare.rbridge.session import robjects
 from r_reference.harness import read_input
 
 STATE = """list(

@@ -8,8 +8,8 @@ import pytest
 
 from pycare import CAR, RelativeImportance, RSeed, calc_relimp
 from pycare.cli import main
-from pycare.design import dummies
-from pycare.formula import factors, operators, terms
+from pycare.design import coding
+from pycare.formula import factors, terms, vectors
 from pycare.rbridge import compare
 from r_reference.formulas import awkward_frame
 from r_reference.harness import input_path, read_input
@@ -58,7 +58,7 @@ def test_r_builds_the_same_model_for_relaimpo(needs_r, d, formula):
 
 def test_a_misread_response_is_caught(needs_r, d, monkeypatch):
     needs_r("care", "relaimpo")
-    monkeypatch.setitem(operators.OPERATORS, ast.Sub, lambda left, right: left)
+    monkeypatch.setitem(vectors.OPERATORS, ast.Sub, lambda left, right: left)
     assert {"response", "scores"} <= {*failed(CAR.from_formula("post - pre ~ a + b", d).fit())}
     assert {"response", "lmg"} <= {*failed(calc_relimp("post - pre ~ a * g", d))}
 
@@ -74,7 +74,7 @@ def test_a_misread_frame_is_caught(needs_r, d, monkeypatch):
     X = d[["a", "g", "flag"]].astype({"g": "category"}).assign(const=1)
     X.loc[3, "a"] = np.nan
     assert failed(CAR(d["post"], X, missing="drop").fit()) == []
-    monkeypatch.setattr(dummies, "levels_of", lambda c: factors.levels_of(c)[::-1])
+    monkeypatch.setattr(coding, "levels_of", lambda c: factors.levels_of(c)[::-1])
     assert "scores" in failed(CAR(d["post"], X, missing="drop").fit())
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import pycare
 from pycare import CAT, catscore, sda, sda_ranking
-from pycare.cat.empirical import density_mode
+from pycare.cat.scores import density_mode
 from pycare.cli import main
 from pycare.rbridge import compare
 from pycare.rbridge.session import evaluate

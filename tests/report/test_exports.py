@@ -7,7 +7,7 @@ import pytest
 from statsmodels.regression.linear_model import OLS
 
 import pycare
-from pycare.report.latex import latex_text
+from pycare.report.escaping import latex_text
 
 
 def summary_with(name, X, y):

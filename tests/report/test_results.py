@@ -20,7 +20,7 @@ from statsmodels.iolib.summary import Summary
 
 import pycare
 from pycare import CAR, RC, RelativeImportance, RSeed
-from pycare.rbridge.relaimpo.slots import interval_slots
+from pycare.rbridge.relaimpo import interval_slots
 from pycare.report.results import estimate_of
 from r_reference.cases import CASES
 from r_reference.independent import by_orderings, loo_error, two_structures

@@ -15,7 +15,7 @@ from scipy import stats
 from wide_data import PREDICTORS, planted
 
 import pycare
-from pycare.cat.empirical import rates_as_in_sda
+from pycare.cat.scores import rates_as_in_sda
 from pycare.rbridge import from_r
 from pycare.rbridge.session import evaluate
 from pycare.report.results import estimate_of

@@ -1,0 +1,340 @@
+"""The record of a decomposition, and how a model's problem becomes one."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.errors import InputError, listing
+from pycare.core.options import as_list, check_choice, check_fraction, locate, setting
+from pycare.core.types import Data, FloatArray, IntArray
+from pycare.design.codebook import Codebook, carried_labels
+from pycare.design.covariance import read_covariance
+from pycare.design.design import Design
+from pycare.design.estimable import estimable
+from pycare.design.frames import as_frame
+from pycare.design.rows import row_labels
+from pycare.design.sample import Sample, SampleEstimate
+from pycare.games.pmvd import check_pmvd_size
+from pycare.games.shapley import ExactShapley, SampledShapley
+from pycare.importance.fitted import AnyModel, Generalised
+from pycare.importance.function import UserValue, ValueFunction
+from pycare.importance.glm import PseudoRSquared
+from pycare.importance.least_squares import LeastSquares
+from pycare.importance.measure import Measure
+from pycare.importance.metrics import Decomposition, check_defined, checked_metrics
+from pycare.importance.mixed import MarginalRSquared
+from pycare.importance.players import Groups, Labels, Players, players_of
+from pycare.importance.responses import JointRSquared
+from pycare.importance.subsets import average_coefficients
+from pycare.resampling.streams import Rng, as_stream
+from pycare.segments.fit import AnyResults, SegmentsEstimate, Split, fit_segments
+
+
+class Shown(NamedTuple):
+    """What R's style of report adds to the shares."""
+
+    ranks: bool
+    differences: bool
+    sort: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ImportanceEstimate(SampleEstimate):
+    measure: Measure
+    decomposition: Decomposition
+    shares: FloatArray  # metrics x players
+    rsquared: float
+    rsquared_decomposed: float
+    shown: Shown
+    imputations: "tuple[ImportanceEstimate, ...]" = field(default=(), kw_only=True)
+
+    @property
+    def data_sets(self) -> "tuple[ImportanceEstimate, ...]":
+        """The estimates of which this one is the mean."""
+        return self.imputations or (self,)
+
+    @property
+    def players(self) -> Players:
+        return self.decomposition.players
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.decomposition.metrics
+
+    @property
+    def order(self) -> IntArray:
+        """The players by falling share of the first metric."""
+        return np.argsort(-self.shares[0], kind="stable")
+
+    @property
+    def least_squares(self) -> LeastSquares:
+        if not isinstance(self.measure, LeastSquares):
+            raise InputError(
+                "this needs least squares and the plain R² of one response, not the "
+                f"{self.measure.symbol} of {self.sample.endog_name}"
+            )
+        return self.measure
+
+    @cached_property
+    def average_coefficients(self) -> FloatArray:
+        """The players' columns x model sizes, in the units of the data."""
+        measure, players = self.least_squares, self.players
+        if not isinstance(self.decomposition.lmg, ExactShapley):
+            raise InputError("average coefficients come with exact lmg only")
+        units = measure.deviations[-1] / measure.deviations[players.positions, None]
+        return average_coefficients(measure.value(players).matrices, players) * units
+
+    def without_data(self) -> Self:
+        measure, sets = self.measure.without_data(), (s.without_data() for s in self.imputations)
+        return replace(super().without_data(), measure=measure, imputations=tuple(sets))
+
+    def point_fields(self, shown: Shown) -> dict[str, Any]:
+        """The fields that start any other record about the same shares."""
+        names = [each.name for each in fields(ImportanceEstimate)]
+        return {name: getattr(self, name) for name in names} | {"shown": shown}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a model knows before its fit."""
+
+    sample: Sample
+    players: Players
+    measure: Measure | None = None  # None stands for least squares on the sample's rows
+
+    @classmethod
+    def of_design(cls, design: Design, always: Labels | None, groups: Groups | None) -> Self:
+        sample = Sample.of(estimable(design))
+        return cls(sample, players_of(sample.terms, always, groups))
+
+    @classmethod
+    def of_model(cls, model: AnyModel, always: Labels | None, groups: Groups | None) -> Self:
+        if isinstance(model, Design):
+            return cls.of_design(model, always, groups)
+        problem = cls.of_design(model.design, always, groups)
+        if isinstance(model, Generalised):
+            return replace(problem, measure=PseudoRSquared.of(model, problem.sample))
+        return replace(problem, measure=MarginalRSquared.of(model, problem.sample))
+
+    @classmethod
+    def of_function(
+        cls, value: ValueFunction, terms: Labels, always: Labels | None, groups: Groups | None
+    ) -> Self:
+        if not callable(value):
+            raise InputError(f"value must be a function, not {type(value).__name__}")
+        if isinstance(terms, set | frozenset):
+            raise InputError("terms is a set, which has no order: pass a list")
+        names = pd.Index(as_list(terms), tupleize_cols=False)
+        if names.empty:
+            raise InputError("there are no terms")
+        if not names.is_unique:
+            raise InputError(f"terms holds {listing(names[names.duplicated()].unique())} twice")
+        sample = Sample.named(getattr(value, "__name__", "function").strip("<>"), names)
+        return cls(sample, players_of(sample.terms, always, groups), UserValue(value, names))
+
+    @classmethod
+    def of_covariance(
+        cls, cov: Data, response: Hashable | None, always: Labels | None, groups: Groups | None
+    ) -> Self:
+        correlations, deviations, labels = read_covariance(cov)
+        p = len(deviations) - 1
+        if p < 1:
+            raise InputError("there are no predictors")
+        default = pd.Index(["y", *(f"X{number}" for number in range(1, p + 1))])
+        known = default if labels is None else labels
+        y = 0 if response is None else int(locate(known, [response], "response")[0])
+        order = np.append(np.delete(np.arange(p + 1), y), y)
+        name, names = ("y", default[1:]) if labels is None else (labels[y], labels.delete(y))
+        sample = replace(Sample.named(name, names), codebook=Codebook(carried_labels(cov)))
+        measure = LeastSquares(correlations[np.ix_(order, order)], deviations[order])
+        return cls(sample, players_of(sample.terms, always, groups), measure)
+
+    def solve(
+        self,
+        metrics: str | Iterable[str],
+        normalize: bool,
+        method: str = "exact",
+        tolerance: float = 1e-3,
+        rng: Rng = None,
+        measure_name: str | None = None,
+        seed: int | None = None,
+    ) -> ImportanceEstimate:
+        """`seed` is that of sampled orderings, if it was drawn from an `rng` before."""
+        check_choice("method", method, ("exact", "sampled"))
+        players, chosen = self.players, checked_metrics(metrics)
+        if method == "sampled" and "lmg" not in chosen:
+            raise InputError(
+                f"{setting('method', 'sampled')} is for lmg; the other metrics are always exact"
+            )
+        if "pmvd" in chosen:
+            check_pmvd_size(players)
+        if "lmg" in chosen and method == "exact" and self.measure:
+            self.measure.check_exact(players)
+        lmg: ExactShapley | SampledShapley | None
+        lmg = ExactShapley(players) if "lmg" in chosen and method == "exact" else None
+
+        measure = self._measure(measure_name)
+        check_defined(chosen, players, measure.metrics)
+        measure.check_metrics(chosen)
+        value, known_lmg = measure.value(players), None
+        if method == "sampled":
+            seed = int(as_stream(rng).integers(2**31, size=1)[0]) if seed is None else seed
+            bound = check_fraction("tolerance", tolerance, closed=False)
+            lmg, known_lmg = SampledShapley.draw(value, seed, bound)
+        decomposition = Decomposition(players, chosen, bool(normalize), lmg)
+        (shares,) = decomposition.shares(value, known_lmg)
+        if normalize and not measure.never_negative:
+            _check_positive_totals(shares, chosen)
+        total, decomposed = map(float, value.totals()[0])
+        shown = Shown(ranks=True, differences=False)
+        return ImportanceEstimate(
+            self.sample, measure.keeping(value), decomposition, shares, total, decomposed, shown
+        )
+
+    def _measure(self, name: str | None) -> Measure:
+        measure, sample = self.measure, self.sample
+        if measure is None:
+            design = sample.design
+            measure = (
+                LeastSquares.of(design) if design.endog.ndim == 1 else JointRSquared.of(sample)
+            )
+        measure.check(sample)
+        return measure if name is None else measure.choose(name, sample)
+
+
+def _check_positive_totals(shares: FloatArray, metrics: tuple[str, ...]) -> None:
+    for metric, total in zip(metrics, shares.sum(axis=1), strict=True):
+        if total < 0:
+            raise InputError(
+                f"the {metric} shares have a negative sum, so scaling them to sum to 1 would "
+                "reverse their signs and their ranks: leave them unnormalised",
+                argument="normalize",
+            )
+
+
+def data_sets(frames: Iterable[Data]) -> list[Data]:
+    if isinstance(frames, Mapping):
+        frames = frames.values()
+    is_one = (
+        isinstance(frames, str) or not isinstance(frames, Iterable) or hasattr(frames, "columns")
+    )
+    sets = [] if is_one else list(frames)
+    if len(sets) < 2 or any(as_frame(each) is None for each in sets):
+        raise InputError("frames must be a list of at least two completed data frames")
+    _check_row_order([row_labels(each) for each in sets])
+    return sets
+
+
+def _check_row_order(indexes: list[pd.Index | None]) -> None:
+    """Weights, clusters and strata that are given as arrays meet each data set by position."""
+    seen: dict[tuple[str, ...], tuple[int, list[str]]] = {}
+    for number, index in enumerate(indexes, 1):
+        labels = [] if index is None else list(map(str, index))  # whatever the index's dtype
+        earlier, order = seen.setdefault(tuple(sorted(labels)), (number, labels))
+        if labels != order:
+            raise InputError(
+                f"data set {number} has the rows of data set {earlier} in another order: sort them "
+                "alike"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class ImputedProblem(Problem):
+    """The first data set's problem, beside those of all."""
+
+    sets: tuple[Problem, ...] = ()
+
+    @classmethod
+    def of_designs(
+        cls, designs: Iterable[Design], always: Labels | None, groups: Groups | None
+    ) -> Self:
+        sets: list[Problem] = []
+        try:
+            for design in designs:
+                problem = Problem.of_design(design, always, groups)
+                _check_alike(problem, sets[0] if sets else problem)
+                sets.append(problem)
+        except InputError as error:
+            error.args = (f"data set {len(sets) + 1}: {error}",)
+            raise
+        return cls(sets[0].sample, sets[0].players, sets=tuple(sets))
+
+    def solve(self, *options: Any, **keywords: Any) -> ImportanceEstimate:
+        sets = tuple(problem.solve(*options, **keywords) for problem in self.sets)
+        first = sets[0].without_data()  # so that nothing can mistake one data set for the whole
+        note = f"The estimates are means over {len(sets)} imputed data sets."
+        return replace(
+            first,
+            sample=replace(first.sample, notes=(*first.sample.notes, note)),
+            shares=np.mean([each.shares for each in sets], axis=0),
+            rsquared=float(np.mean([each.rsquared for each in sets])),
+            rsquared_decomposed=float(np.mean([each.rsquared_decomposed for each in sets])),
+            imputations=sets,
+        )
+
+
+def _check_alike(problem: Problem, first: Problem) -> None:
+    ours, theirs = problem.sample, first.sample
+    if ours.nobs != theirs.nobs:
+        raise InputError(f"it has {ours.nobs} rows, and the first has {theirs.nobs}")
+    if ours.endog_name != theirs.endog_name or not ours.names.equals(theirs.names):
+        raise InputError("its variables, their order or their levels are not those of the first")
+
+
+def shares_by(
+    whole: ImportanceEstimate, labels: Data, labelled: Callable[[ImportanceEstimate], AnyResults]
+) -> SegmentsEstimate:
+    splits = [Split.of(each.sample.design, labels) for each in whole.data_sets]
+    _check_same_rows(splits)
+
+    def fit(rows: IntArray) -> AnyResults:
+        pairs = zip(whole.data_sets, splits, strict=True)
+        problem, *others = (_problem(each, split.part(rows)) for each, split in pairs)
+        if others:
+            problem = ImputedProblem(problem.sample, problem.players, sets=(problem, *others))
+        return labelled(replace(_solve_as(whole, problem), shown=whole.shown))
+
+    return fit_segments(whole.sample, splits[0], fit)
+
+
+def _check_same_rows(splits: list[Split]) -> None:
+    first = splits[0].rows
+    for split in splits[1:]:
+        if not all(np.array_equal(rows, split.rows.get(k, ())) for k, rows in first.items()):
+            raise InputError(
+                "the labels were imputed, so the segments differ between the data sets: pass the "
+                "labels as they were observed, with their gaps",
+                argument="by",
+            )
+
+
+def _problem(whole: ImportanceEstimate, design: Design) -> Problem:
+    n = design.nobs if design.weights is None else np.count_nonzero(design.weights)
+    p = len(design.names)
+    if n < p + 2:  # with one row fewer, any response would be fitted exactly
+        raise InputError(f"too few rows: {p} columns need at least {p + 2}, and there are {n}")
+    sample = Sample.of(design)
+    return Problem(sample, _players(whole, sample), whole.measure.on(sample))
+
+
+def _players(whole: ImportanceEstimate, sample: Sample) -> Players:
+    """The whole sample's groups and terms in always, less the terms that the segment lacks."""
+    present = {term.name for term in sample.terms}
+
+    def names_of(columns: tuple[int, ...]) -> list[Hashable]:
+        return [t.name for t in whole.sample.terms if t.columns[0] in columns and t.name in present]
+
+    teams = zip(whole.players.labels, map(names_of, whole.players.columns), strict=True)
+    groups = {label: names for label, names in teams if names not in ([], [label])}
+    return players_of(sample.terms, names_of(whole.players.always) or None, groups)
+
+
+def _solve_as(whole: ImportanceEstimate, problem: Problem) -> ImportanceEstimate:
+    lmg, normalize = whole.decomposition.lmg, whole.decomposition.normalize
+    if isinstance(lmg, SampledShapley):
+        return problem.solve(whole.metrics, normalize, "sampled", lmg.tolerance, seed=lmg.seed)
+    return problem.solve(whole.metrics, normalize)
