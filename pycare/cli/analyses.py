@@ -1,6 +1,5 @@
 """From the flags to a fitted result."""
 
-import re
 from argparse import Namespace
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from pycare.core.errors import InputError, listing
 from pycare.core.options import check_fraction, locate
 from pycare.design.coding import as_categories, check_single_values, check_text_is_factor
 from pycare.design.frames import is_factor, non_numeric_columns, with_columns
+from pycare.formula.terms import read_formula
 from pycare.importance.least_squares import LeastSquares
 from pycare.report.results import estimate_of
 from pycare.rstyle.relaimpo import BTY_OF
@@ -109,12 +109,11 @@ def _row_labels(data: pd.DataFrame, args: Namespace) -> tuple[dict[str, pd.Serie
     given = {flag: getattr(args, flag, None) for flag in ("clusters", "strata", "by")}
     flags = {flag: name for flag, name in given.items() if name is not None}
     design = {flag: data[_columns(data, [name], f"--{flag}")[0]] for flag, name in flags.items()}
-
-    def is_named(name: str) -> bool:
-        in_formula = re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", args.formula or "")
-        return bool(in_formula) or name in [args.target, *(getattr(args, "covariates", None) or [])]
-
-    return design, {name for name in flags.values() if not is_named(name)}
+    modelled = {args.target, *(getattr(args, "covariates", None) or [])}
+    if flags and args.formula is not None:
+        formula = read_formula(args.formula, data.columns, not_in_dot=flags.values())
+        modelled |= formula.columns_read(data, removed=True)
+    return design, set(flags.values()) - modelled
 
 
 def _rc(args: Namespace) -> Analysis:

@@ -70,7 +70,9 @@ def _parse(text: str, layout: Layout, file: str) -> pd.DataFrame:
             raise InputError(f"the rows have more fields than the header has names: {CHECK_LAYOUT}")
     frame = _with_names(frame.set_axis(names, axis=1))
     frame.attrs["decimal"] = decimal  # for rows that prove to be numbers once transposed
-    return _with_clean_text(frame, decimal, _kept_as_text(names, layout, *layout.groupings))
+    return _with_clean_text(
+        frame, decimal, _kept_as_text(names, layout, *layout.groupings(dict.fromkeys(names)))
+    )
 
 
 def _emptied(lines: list[str], count: int) -> list[str]:

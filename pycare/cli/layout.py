@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from pycare.core.errors import InputError, PycareWarning, warn
@@ -31,7 +31,8 @@ class Layout:
     na: tuple[str, ...] = ()
     ids: tuple[str | int, ...] = ()  # columns that stay text, by name or position
     factors: tuple[str, ...] = ()  # these too
-    groupings: tuple[str, ...] = ()  # columns in which n/a can be a level
+    # Given the header, the columns in which n/a can be a level.
+    groupings: Callable[[Collection[str]], Collection[str]] = lambda _: ()
 
 
 def note(message: str) -> None:

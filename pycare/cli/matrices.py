@@ -5,8 +5,8 @@ import pandas as pd
 
 from pycare.core.errors import InputError, listing
 from pycare.core.types import FloatArray
-from pycare.design.formula import design_from_formula
 from pycare.design.frames import as_numbers, is_factor, non_numeric_columns
+from pycare.formula.terms import column_name, read_formula
 
 _SLIP = 0.011  # in a correlation: two triangles that were rounded apart still make a matrix
 
@@ -28,19 +28,20 @@ def covariance_in(table: pd.DataFrame, dropped: list[str]) -> pd.DataFrame | Non
 
 def variables_of(formula: str, names: pd.Index) -> list[str]:
     """The response and the predictors of a formula that only picks among these variables."""
-    # On made-up rows, a column of the model is a bare variable if it has that variable's values.
-    rows = np.random.default_rng(0).uniform(1, 1000, size=(50, len(names)))
-    name_of = {tuple(column): name for name, column in zip(names, rows.T, strict=True)}
-    design = design_from_formula(formula, pd.DataFrame(rows, columns=names))
-    labels = [design.endog_name, *design.names]
-    columns = [tuple(design.endog), *map(tuple, design.exog.to_numpy().T)]
-    for label, column in zip(labels, columns, strict=True):
-        if column not in name_of:
+    read = read_formula(formula, names)
+    terms = [[read.variables[number] for number in term] for term in read.terms]
+    terms += [[offset] for offset in read.offsets]
+    variables = []
+    for first, *others in [[read.response], *terms]:
+        name = first if isinstance(first, str) else column_name(first.tree, names)
+        if name is None or others:
+            label = ":".join(map(str, [first, *others]))
             raise InputError(
-                f"the file is a correlation or covariance matrix, and {listing([label])} cannot be "
+                f"the file is a correlation or covariance matrix, and {label!r} cannot be "
                 "computed from it: the formula can only list its variables"
             )
-    return [name_of[column] for column in columns]
+        variables.append(name)
+    return variables
 
 
 def _with_row_names(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,22 +1,21 @@
 """The columns that the flags name, in whatever letter case the header has them."""
 
-import re
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pycare.cli.layout import note
-from pycare.core.errors import listing
+from pycare.core.errors import InputError, listing
+from pycare.formula.functions import CONSTANTS
+from pycare.formula.grammar import RESERVED, renamed
+from pycare.formula.terms import read_formula
 
 _GROUPING_FLAGS = ("by", "clusters", "strata")
 _NAMING_FLAGS = ("target", "drop", "factor", "weights", "covariates", "always", *_GROUPING_FLAGS)
 
-# A string is matched only to pass over it. Before ( or = stands a function or its argument.
-_IN_FORMULA = re.compile(
-    r""""[^"]*"|'[^']*'|`(?P<quoted>[^`]+)`|(?<![\w.])(?P<bare>[^\W\d][\w.]*+)(?!\s*(\(|=(?!=)))"""
-)
-_CONSTANTS = {"T", "F", "TRUE", "FALSE", "True", "False", "NA", "NULL", "Inf", "pi"}
-_MADE_A_FACTOR = re.compile(r"\b(?:factor|ordered|C)\(\s*`?([^`,()]+?)`?\s*[,)]")
+_CONSTANTS = {*CONSTANTS, *RESERVED, "True", "False"}
 
 
 def spelling_among(name: str, columns: Collection[Any]) -> str:
@@ -36,24 +35,27 @@ def respell_flags(args: Namespace, columns: Collection[Any]) -> set[str]:
             return [respelled(name) for name in given]
         return given and spellings.setdefault(given, spelling_among(given, columns))
 
-    def in_formula(match: re.Match[str]) -> str:
-        name = match["quoted"] or match["bare"]
-        if name is None or (name in _CONSTANTS and name not in columns):
-            return match[0]
-        return match[0].replace(name, respelled(name))
-
     for flag in filter(vars(args).get, _NAMING_FLAGS):
         setattr(args, flag, respelled(getattr(args, flag)))
     if getattr(args, "group", None):
         args.group = [(name, respelled(members)) for name, members in args.group]
     if args.formula is not None:
-        args.formula = _IN_FORMULA.sub(in_formula, args.formula)
+        args.formula = _respelled_formula(args.formula, respelled)
     if changed := {given: found for given, found in spellings.items() if given != found}:
         note(f"{listing(changed)} is taken to mean the header's {listing(changed.values())}")
     return set(spellings.values())
 
 
-def groupings(args: Namespace) -> tuple[str, ...]:
+def _respelled_formula(formula: str, respell: Callable[[str], str]) -> str:
+    return renamed(formula, lambda name: name if name in _CONSTANTS else respell(name))
+
+
+def groupings(args: Namespace, columns: Collection[str]) -> set[str]:
     """The columns whose values only tell groups apart, beside those of --factor."""
-    named = [getattr(args, flag, None) for flag in _GROUPING_FLAGS]
-    return (*filter(None, named), *_MADE_A_FACTOR.findall(args.formula or ""))
+    respell = partial(spelling_among, columns=columns)
+    named = {respell(name) for name in map(vars(args).get, _GROUPING_FLAGS) if name}
+    if args.formula is not None:
+        with suppress(InputError):  # the fit reports it, once the table has its final shape
+            formula = read_formula(_respelled_formula(args.formula, respell), columns)
+            named |= formula.made_factors(columns)
+    return named

@@ -133,7 +133,7 @@ def with_labels(frame: pd.DataFrame, dictionary: Any, layout: Layout) -> pd.Data
     columns = {name: _factor(frame[name], value_labels.get(name, {})) for name in factors}
     for name in {names[key] if isinstance(key, int) else key for key in layout.ids} & {*names}:
         columns[name] = frame[name].map(_as_written, na_action="ignore")
-    groupings = {spelling_among(name, names) for name in layout.groupings}
+    groupings = layout.groupings(frame.columns)
     numbers = [
         name
         for name in frame.select_dtypes("number")

@@ -1,9 +1,9 @@
 """A study from its files: the measurements, and a sheet of samples that is joined to them."""
 
-import re
 from argparse import Namespace
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +19,10 @@ from pycare.core.errors import AssumptionWarning, InputError, MissingDataWarning
 from pycare.core.options import locate
 from pycare.design.containers import bed_matrix, is_container, open_plink, read_h5ad
 from pycare.design.frames import non_numeric_columns, with_columns
+from pycare.formula.terms import read_formula
 
 ID_COLUMNS = ("FID", "#FID", "IID", "#IID")
 _PLINK_GAP = -9
-_ALL_OTHERS = re.compile(r"(?<![\w.])\.(?![\w.])")
 _FEWEST_ROWS = 6  # among fewer, a row can be the sum of the others by chance
 _ROUNDING = 1e-3
 
@@ -69,7 +69,7 @@ def _layout(args: Namespace) -> Layout:
         na=tuple(args.na),
         ids=(0, *ID_COLUMNS) if args.samples or args.transpose else (),
         factors=tuple(args.factor),
-        groupings=groupings(args),
+        groupings=partial(groupings, args),
     )
 
 
@@ -240,10 +240,14 @@ def without_remarks(
     table: pd.DataFrame, named: Collection[str], formula: str | None
 ) -> pd.DataFrame:
     """Leave out the columns that repeat one text, unless a flag names them."""
-    if len(table) < 2 or (formula is not None and not _ALL_OTHERS.search(formula)):
+    if len(table) < 2:
         return table
     others = (table[name] for name in non_numeric_columns(table) if name not in named)
-    remarks = [column.name for column in others if _repeats_one_text(column)]
+    remarks = [str(column.name) for column in others if _repeats_one_text(column)]
+    if remarks and formula is not None:
+        used = read_formula(formula, table.columns).columns_read(table)
+        spelt_out = read_formula(formula, table.columns, remarks).columns_read(table, removed=True)
+        remarks = [name for name in remarks if name in used - spelt_out]
     if not remarks:
         return table
     note(f"columns with the same text in every row are left out: {listing(remarks)}")

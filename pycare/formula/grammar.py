@@ -6,7 +6,8 @@ that only Python can read, such as ``I(a // 2)``, gives a tree of the same kind.
 
 import ast
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
+from itertools import pairwise
 from typing import NamedTuple
 
 from pycare.core.errors import InputError
@@ -57,6 +58,18 @@ def unquote(spelling: str) -> str:
 def spell(name: str) -> str:
     """A column's name as it stands inside a label such as log(`a b`)."""
     return name if name.isidentifier() and name not in RESERVED else quote(name)
+
+
+def renamed(formula: str, rename: Callable[[str], str]) -> str:
+    """The formula with other names for its variables. Functions and arguments keep theirs."""
+    parts, done = [], 0
+    for token, after in pairwise(tokenise(formula)):
+        if token.kind in ("name", "quoted") and after.text not in ("(", "="):
+            name = unquote(token.text)
+            if (new_name := rename(name)) != name:
+                parts += [formula[done : token.start], spell(new_name)]
+                done = token.stop
+    return "".join([*parts, formula[done:]])
 
 
 # Each operator's precedence and node; a higher precedence binds more tightly.

@@ -11,7 +11,8 @@ from pycare.core.errors import InputError, LimitError, listing
 from pycare.core.options import did_you_mean
 from pycare.formula.grammar import RESERVED, parse, quote, unquote
 
-_IGNORE_UNITS = {"C", "as.factor", "bs", "factor", "ns", "ordered", "poly", "scale"}
+_FACTORS = {"C", "as.factor", "factor", "ordered"}
+_IGNORE_UNITS = {*_FACTORS, "bs", "ns", "poly", "scale"}
 MAX_PAIRS = 250_000
 
 # A term is its variables' numbers. Each maps from ascending order to the order as typed.
@@ -88,6 +89,19 @@ class Formula:
     variables: list[Variable]  # of the right side, as they first appear; removed ones too
     terms: list[tuple[int, ...]]  # positions among those; main effects first, as in R
     offsets: list[Expression]
+
+    def columns_read(self, columns: Container[str], *, removed: bool = False) -> set[str]:
+        """The columns of the model, and if asked those that are only `removed` from it."""
+        kept = (self.variables[number] for term in self.terms for number in term)
+        variables = [self.response, *self.offsets, *(self.variables if removed else kept)]
+        return {name for variable in variables for name in columns_in(variable, columns)}
+
+    def made_factors(self, columns: Container[str]) -> set[str]:
+        """The columns that a call such as factor(a) takes as they are."""
+        trees = [v.tree for v in (self.response, *self.variables) if isinstance(v, Expression)]
+        calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
+        taken = [x for call in calls if function_name(call) in _FACTORS for x in call.args[:1]]
+        return {name for x in taken if (name := column_name(x, columns))}
 
 
 def read_formula(text: str, columns: Collection[str], not_in_dot: Collection[str] = ()) -> Formula:

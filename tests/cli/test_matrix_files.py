@@ -68,6 +68,8 @@ def test_a_part_of_the_matrix_can_be_picked(shares, flags):
         ("relimp --target post --factor a", "'a' is not numeric"),
         ("relimp --formula post~log(a)+b", "'log(a)' cannot be computed"),
         ("relimp --formula log(post)~a", "'log(post)' cannot be computed"),
+        ("relimp --formula post~abs(a)+b", "'abs(a)' cannot be computed"),
+        ("relimp --formula post~a+offset(b)", "'offset(b)' cannot be computed"),
         ("relimp --formula post~a*b", "'a:b' cannot be computed"),
     ],
 )

@@ -200,3 +200,21 @@ def test_the_summary_names_the_factors(survey):
 def test_a_cell_may_be_of_any_length(survey, save, check):
     remarks = ["long " * 30_000, *map(str, survey["region"][1:])]
     check(survey, save(csv(survey.assign(remarks=remarks))), "--drop", "remarks")
+
+
+def test_a_word_in_a_formula_is_not_always_a_column(output, save, survey):
+    """Here the segments' column shares its name with a function, an argument and a text."""
+    for name, term in {
+        "log": "log(income)",
+        "degree": "poly(income, degree = 2)",
+        "Zürich": "I(region == 'Zürich')",
+    }.items():
+        path = save(csv(survey.assign(**{name: np.repeat([1, 2], 15)})))
+        formula = f"y ~ . - income - region + {term}"
+        printed = output("relimp", path, "--formula", formula, "--by", name, "--format", "json")
+        assert name not in {row["term"] for row in json.loads(printed)}
+
+
+def test_a_formula_can_make_n_a_a_level(output, save, survey):
+    path = save(csv(survey.astype({"price": str}).replace("7", "n/a"), header=[*"yabc", "p (€)"]))
+    assert "30" in output("relimp", path, "--formula", "y ~ a + factor(`p (€)`)")
