@@ -3,8 +3,9 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.dependencies import import_extra
-from pycare.core.types import FloatArray, IntArray
+from pycare.core.errors import DataUnavailableError
+from pycare.core.types import BoolArray, FloatArray, IntArray
 
 INT8_GAP = -127  # the usual code for a missing genotype
 Part = slice | IntArray
@@ -90,48 +92,80 @@ class Sparse(Store):
 
 @dataclass(frozen=True, eq=False)
 class Bed(Store):
+    """The number of copies of one allele of each variant: A1, unless the reader counts A2."""
+
     reader: Any  # bed-reader's open_bed
+    exchanged: BoolArray  # for each variant, whether we count the allele that the reader does not
 
     @classmethod
     def of(cls, reader: Any) -> "Bed":
-        return cls(reader.shape, np.dtype(np.float64), False, reader)
+        exchanged = np.zeros(reader.shape[1], dtype=bool)
+        return cls(reader.shape, np.dtype(np.float64), False, reader, exchanged)
+
+    @property
+    def alleles(self) -> pd.DataFrame:
+        """The columns "counted" and "other", with a row for each variant of the file."""
+        first, second = self.reader.allele_1, self.reader.allele_2
+        counts_first = self.exchanged != bool(self.reader.count_A1)
+        counted, other = np.where(counts_first, [first, second], [second, first])
+        return pd.DataFrame({"counted": counted, "other": other})
+
+    def counting_other(self, variants: IntArray) -> "Bed":
+        """The store that counts the other allele of the variants at these positions of the file."""
+        exchanged = self.exchanged.copy()
+        exchanged[variants] = ~self.exchanged[variants]
+        return replace(self, exchanged=exchanged)
 
     def fetch(self, rows: Part, columns: Part) -> Any:
-        return self.reader.read((rows, columns), dtype="int8")  # a gap is -127
+        counts, exchanged = self.reader.read((rows, columns), dtype="int8"), self.exchanged[columns]
+        if exchanged.any():
+            np.subtract(2, counts, out=counts, where=exchanged & (counts != INT8_GAP))
+        return counts
 
 
 @dataclass(frozen=True, eq=False)
 class H5ad(Store):
-    """The X of an AnnData file. It is opened for each read, so that a result can be pickled."""
+    """A matrix in an AnnData file, whose layout anndata tells.
 
+    It is read through the handle that it came from, for the file's name may since mean another
+    file. Once that is closed, or lost in a pickle, the file is opened for each read.
+    """
+
+    element: Any  # h5py's dataset, or its group if the matrix is sparse
     path: Path
-    by_columns: bool  # CSC; both other layouts keep rows together
+    key: str
 
     @classmethod
-    def of(cls, path: Path) -> "H5ad":
-        with open_h5ad(path) as file:
-            x = file["X"]
-            layout = x.attrs.get("encoding-type", "array")
-            sparse = layout != "array"
-            (n, p), values = (x.attrs["shape"], x["data"]) if sparse else (x.shape, x)
-            shape = int(n), int(p)
-            return cls(shape, values.dtype, sparse, path.resolve(), layout == "csc_matrix")
+    def of(cls, element: Any) -> "H5ad":
+        x, path = _on_disk(element), Path(element.file.filename).resolve()
+        return cls(x.shape, x.dtype, x is not element, element, path, element.name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"element": None}
 
     def fetch(self, rows: Part, columns: Part) -> Any:
         n, p = self.shape
         i, j = _positions(rows, n), _positions(columns, p)
         if not (len(i) and len(j)):
             return np.empty((len(i), len(j)))
-        with open_h5ad(self.path) as file:
-            if not self.sparse:
-                return _fetch_dense(file["X"], i, j)
-            if self.by_columns:
-                return _fetch_compressed(file["X"], j, i, n).T
-            return _fetch_compressed(file["X"], i, j, p)
+        with nullcontext(self.element.file) if self.element else open_h5ad(self.path) as file:
+            x = _on_disk(file[self.key]) if self.key in file else None
+            if x is None or x.shape != self.shape:
+                raise DataUnavailableError(f"{self.path.name!r} has changed: fit again")
+            if not hasattr(x, "format"):
+                return _fetch_dense(x, i, j)
+            if x.format == "csc":
+                return _fetch_compressed(x.group, j, i, n).T
+            return _fetch_compressed(x.group, i, j, p)
 
 
 def open_h5ad(path: Path) -> Any:
     return import_extra("h5py", "anndata").File(path, "r")
+
+
+def _on_disk(element: Any) -> Any:
+    is_dense = hasattr(element, "shape")
+    return element if is_dense else import_extra("anndata.io", "anndata").sparse_dataset(element)
 
 
 def _fetch_dense(x: Any, i: IntArray, j: IntArray) -> Any:
@@ -142,7 +176,10 @@ def _fetch_dense(x: Any, i: IntArray, j: IntArray) -> Any:
 
 
 def _fetch_compressed(x: Any, i: IntArray, j: IntArray, width: int) -> Any:
-    """From the three arrays of a CSR matrix. anndata would load them whole to take columns."""
+    """From the three arrays of a CSR matrix.
+
+    anndata loads them whole to take columns, and its 0.12.6 cannot take rows under scipy 1.17.
+    """
     from scipy import sparse
 
     values, indices, pointers, parts = x["data"], x["indices"], x["indptr"], []

@@ -47,7 +47,8 @@ def _unchecked_matrix(data: Data) -> Matrix:
 
 
 def _is_anndata(data: Data) -> bool:
-    return "anndata" in sys.modules and isinstance(data, sys.modules["anndata"].AnnData)
+    anndata = sys.modules.get("anndata")
+    return anndata is not None and isinstance(data, anndata.AnnData | anndata.Raw)
 
 
 def _is_bed(data: Data) -> bool:
@@ -55,14 +56,18 @@ def _is_bed(data: Data) -> bool:
 
 
 def _anndata_matrix(data: Any) -> Matrix:
-    if data.is_view:  # its X would be a copy, and anndata has no public way to its positions
+    if getattr(data, "is_view", False):  # its X would be a copy, and its positions are private
         whole = _anndata_matrix(data._adata_ref)  # noqa: SLF001
         rows = np.arange(whole.shape[0])[data._oidx].ravel()  # noqa: SLF001
         columns = np.arange(whole.shape[1])[data._vidx].ravel()  # noqa: SLF001
         return whole.take(rows=rows, columns=columns)
-    x = H5ad.of(Path(data.filename)) if data.isbacked else data.X
+    x = data.X
     if x is None:
         raise InputError("the AnnData has no X: set it to the layer that you mean")
+    if x.shape != data.shape:  # as for a part of a backed raw
+        raise InputError(f"the AnnData has the shape {data.shape}, but its X has {x.shape}")
+    if type(element := getattr(x, "group", x)).__module__.startswith("h5py"):
+        x = H5ad.of(element)
     if isinstance(x, np.ma.MaskedArray):
         x = np.ma.filled(x.astype(np.float64), np.nan)
     return Matrix(Sparse.of(x) if is_sparse(x) else x, data.obs_names, data.var_names)
@@ -75,7 +80,7 @@ def read_h5ad(path: Path) -> tuple[Matrix, pd.DataFrame]:
     try:
         with open_h5ad(path) as file:
             obs, var = reading.read_elem(file["obs"]), reading.read_elem(file["var"])
-        return Matrix(H5ad.of(path), obs.index, var.index), obs
+            return Matrix(H5ad.of(file["X"]), obs.index, var.index), obs
     except (OSError, KeyError) as error:
         raise InputError(f"{path.name!r} is no AnnData file with an X: {error}") from error
 

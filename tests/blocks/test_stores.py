@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,26 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from pycare import CAR, DataUnavailableError, InputError, MultiCAR
+from pycare.blocks.matrix import Matrix
+from pycare.blocks.stores import Bed
 from tests.genomics import annotated, extra, genotypes, write_bed
 
 pytestmark = pytest.mark.filterwarnings("ignore::pycare.FdrWarning")
 
 
-def backed(frame, folder, store):
-    annotated(frame, store).write_h5ad(folder / "x.h5ad")
+def reopened(data, folder):
+    data.write_h5ad(folder / "x.h5ad")
     return extra("anndata").read_h5ad(folder / "x.h5ad", backed="r")
+
+
+def backed(frame, folder, store):
+    return reopened(annotated(frame, store), folder)
+
+
+def with_raw(frame):
+    data = annotated(frame.iloc[:, :3] * 7, np.asarray)
+    data.raw = annotated(frame, sparse.csr_matrix)
+    return data
 
 
 def view(frame, make):
@@ -37,6 +50,8 @@ CONTAINERS = {
     "backed csr": lambda x, folder: backed(x, folder, sparse.csr_matrix),
     "backed csc": lambda x, folder: backed(x, folder, sparse.csc_matrix),
     "backed view": lambda x, folder: view(x, lambda x: backed(x, folder, sparse.csr_matrix)),
+    "raw": lambda x, _: with_raw(x).raw,
+    "backed raw": lambda x, folder: reopened(with_raw(x), folder).raw,
     "bed path": lambda x, folder: str(write_bed(x, folder)),
     "open_bed": lambda x, folder: extra("bed_reader").open_bed(write_bed(x, folder)),
 }
@@ -135,3 +150,40 @@ def test_damaged_files_are_named(tmp_path):
     extra("anndata")
     with pytest.raises(InputError, match="no AnnData file"):
         CAR(np.arange(30), path.rename(tmp_path / "x.h5ad"))
+
+
+@pytest.mark.parametrize("count_a1", [True, False])
+def test_a_bed_can_count_the_other_allele(tmp_path, count_a1):
+    X = genotypes(30, 4, gaps=0.2)
+    reader = extra("bed_reader").open_bed(write_bed(X, tmp_path), count_A1=count_a1)
+    store = Bed.of(reader).counting_other(np.array([0, 1])).counting_other(np.array([1, 3]))
+    counts_a1 = np.array([False, True, True, False]) == count_a1
+    assert list(store.alleles["counted"]) == list(np.where(counts_a1, "A1", "A2"))
+    assert list(store.alleles["other"]) == list(np.where(counts_a1, "A2", "A1"))
+    expected, some = np.where(counts_a1, X, 2 - X), np.array([3, 1])
+    assert_allclose(Matrix(store).read(), expected)
+    assert_allclose(Matrix(store).take(columns=some).read(), expected[:, some])
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csc_matrix])
+def test_a_backed_anndata_is_read_through_its_handle(tmp_path, monkeypatch, store):
+    X, y = genotypes(30, 6), np.arange(30)
+    monkeypatch.chdir(tmp_path)
+    data = backed(X, Path(), store)
+    Path("other").mkdir()
+    monkeypatch.chdir("other")
+    annotated(X[::-1], store).write_h5ad("x.h5ad")
+    assert_allclose(CAR(y, data).fit().scores, CAR(y, X).fit().scores)
+    Path("x.h5ad").replace(tmp_path / "x.h5ad")
+    assert_allclose(CAR(y, data).fit().scores, CAR(y, X).fit().scores)
+
+
+def test_a_closed_file_is_opened_again_unless_it_has_changed(tmp_path):
+    X, y = genotypes(30, 6), np.arange(30)
+    data = backed(X, tmp_path, sparse.csr_matrix)
+    model = CAR(y, data)
+    data.file.close()
+    assert_allclose(model.fit().scores, CAR(y, X).fit().scores)
+    annotated(X[:20], sparse.csr_matrix).write_h5ad(tmp_path / "x.h5ad")
+    with pytest.raises(DataUnavailableError, match="'x.h5ad' has changed"):
+        model.fit(lambda_=0.5)
