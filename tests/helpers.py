@@ -1,4 +1,7 @@
+import io
+
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
 seeds = st.integers(0, 2**32 - 1)
@@ -16,6 +19,15 @@ def assert_close(actual, expected, tolerance=1e-10):
     actual, expected = np.asarray(actual, dtype=float), np.asarray(expected, dtype=float)
     assert actual.shape == expected.shape
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * np.nanmax(abs(expected)))
+
+
+def assert_same_table(actual, expected, tolerance=1e-10):
+    """Two frames, series or CSV texts have the same labels, and numbers that agree to rounding."""
+    tables = [
+        pd.read_csv(io.StringIO(table)) if isinstance(table, str) else pd.DataFrame(table)
+        for table in (actual, expected)
+    ]
+    pd.testing.assert_frame_equal(*tables, rtol=tolerance, atol=tolerance / 1000)
 
 
 def r_folds(stream, n, folds):

@@ -37,7 +37,8 @@ def test_where_we_differ_we_are_right(case):
         assert case.disagreements(case.recorded())
 
 
-@each(DIFFERENCES)
+# R breaks these ties by its rounding errors, so on some CPUs it may happen to be right.
+@each([case for case in DIFFERENCES if case.name != "relimp-tied-ranks"])
 def test_live_r_still_differs(case, needs_r):
     needs_r(*case.packages)
     assert case.disagreements(case.run_in_r())

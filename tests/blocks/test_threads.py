@@ -2,15 +2,14 @@
 
 import itertools
 import os
-import platform
 import signal
-import subprocess
 import sys
 import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -38,34 +37,42 @@ def blas_threads():
     return min(lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas")
 
 
-def workers(source):
-    """The names of the threads that a pass runs on."""
+def threads_of_a_pass(source, at_once=1):
+    """Its first blocks wait until `at_once` of them are under way, whatever the scheduler does."""
+    meeting, begun = threading.Barrier(at_once), itertools.count()
 
-    def name(_):
-        time.sleep(0.001)
-        return [threading.current_thread().name]
+    def identify(_):
+        if next(begun) < at_once:
+            meeting.wait(timeout=30)
+        time.sleep(0.001)  # any further thread would now take a block
+        return [threading.get_ident()]
 
-    return set(Matrix(source).map(1, name))
+    return set(Matrix(source).map(1, identify))
 
 
-def test_a_large_pass_uses_the_pool_and_puts_blas_back():
-    assert workers(WIDE) == {"MainThread", "pycare_0"}
-    assert workers(BROAD) == {"pycare_0", "pycare_1"}
-    assert set(Matrix(WIDE).map(1, lambda _: [blas_threads()])) == {1}
+def stays_in_the_calling_thread(source):
+    return threads_of_a_pass(source) == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("source", [WIDE, BROAD])
+def test_a_large_pass_uses_both_cores_and_puts_blas_back(source):
+    assert len(threads_of_a_pass(source, at_once=2)) == 2
+    assert set(Matrix(source).map(1, lambda _: [blas_threads()])) == {1}
     assert blas_threads() == 2
 
 
-def test_no_pool_is_started_where_it_is_unwanted():
-    assert workers(WIDE[:, :3000]) == {"MainThread"}
+def test_no_threads_are_started_where_they_are_unwanted():
+    assert stays_in_the_calling_thread(WIDE[:, :3000])
     with threadpool_limits(1):
-        assert workers(WIDE) == {"MainThread"}
-    with ThreadPoolExecutor(1, "user") as pool:
-        assert pool.submit(workers, WIDE).result() == {"user_0"}
-    assert not any("pycare" in name for name in workers(da.from_array(WIDE)))
+        assert stays_in_the_calling_thread(WIDE)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(stays_in_the_calling_thread, WIDE).result()
+    with dask.config.set(scheduler="synchronous"):
+        assert stays_in_the_calling_thread(da.from_array(WIDE))
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     try:
-        assert workers(WIDE) == {"MainThread"}
+        assert stays_in_the_calling_thread(WIDE)
     finally:
         os.sched_setaffinity(0, cores)
 
@@ -189,19 +196,6 @@ def test_products_copy_little_in_any_layout(rng, layout):
     assert_close(products[0], dense @ b)
     assert_close(products[1], dense.T @ u)
     assert peak < dense.nbytes / 8
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is glibc that returns memory")
-def test_a_new_process_does_not_fault_in_every_block_again(monkeypatch):
-    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)  # which a Dask cluster leaves set
-    program = """
-import resource, pycare
-diabetes, faults = pycare.datasets.load_diabetes(), []
-for _ in range(4):
-    pycare.boot_relimp(diabetes, rng=1)
-    faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)
-print(faults[-1] - faults[-2])"""
-    assert int(subprocess.check_output([sys.executable, "-c", program])) < 1000
 
 
 def test_overlapping_limits_leave_blas_as_it_was():

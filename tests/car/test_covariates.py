@@ -10,7 +10,7 @@ from scipy import stats
 from pycare import CAR, ConstantColumnWarning, DataUnavailableError, InputError, RSeed, carscore
 from pycare.rbridge import compare
 from r_reference.harness import read_input
-from tests.helpers import assert_close, problem
+from tests.helpers import assert_close, assert_same_table, problem
 
 
 def study(n, p, seed=1):
@@ -120,8 +120,8 @@ def test_names_pick_covariates_from_the_data():
     by_formula = CAR.from_formula("post ~ .", d, covariates=["pre", "g"], **options).fit()
     by_name = CAR(d["post"], d.drop(columns="post"), covariates=["pre", "g"], **options).fit()
     assert by_formula.nobs == by_name.nobs == 47
-    assert by_formula.scores.equals(expected.scores)
-    assert by_name.scores.equals(expected.scores)
+    assert_same_table(by_formula.scores, expected.scores)
+    assert_same_table(by_name.scores, expected.scores)
     fit = by_formula.select().refit()
     assert_close(fit.predict(d[:3]), fit.fittedvalues[:3])
     assert_close(fit.predict(d.loc[2]), fit.fittedvalues[2:3])

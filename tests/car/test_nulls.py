@@ -8,7 +8,7 @@ from scipy import linalg, optimize, special, stats
 
 from pycare import CAR, FdrWarning, InputError, MultiCAR
 from pycare.estimators import CARSelector
-from tests.helpers import assert_close, problem
+from tests.helpers import assert_close, assert_same_table, problem
 
 
 def rare_variants(n=200, p=600):
@@ -71,7 +71,7 @@ def test_a_fitted_null_needs_scores_on_one_scale():
 @pytest.mark.filterwarnings("ignore:eta0 is estimated as 1")
 def test_empirical_scores_are_on_one_scale_already():
     results = CAR(noise("normal", 400, 1), problem(1, 400, 250)[1]).fit(lambda_=0)
-    assert results.fdr().to_frame().equals(results.fdr(standardize=False).to_frame())
+    assert_same_table(results.fdr().to_frame(), results.fdr(standardize=False).to_frame(), 1e-6)
 
 
 def decorrelated(X, lambda_):
@@ -107,7 +107,7 @@ def test_the_saddlepoint_is_its_formula(p, kind):
     expected = [literal_tail(a, z, abs(a @ z)) + literal_tail(-a, z, abs(a @ z)) for a in units]
     assert small.any()
     np.testing.assert_allclose(refined[small], expected, rtol=1e-3)
-    assert refined[~small].equals(beta[~small])
+    assert_same_table(refined[~small], beta[~small])
 
 
 def test_the_saddlepoint_is_near_the_tail_that_resampling_gives():

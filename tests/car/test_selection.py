@@ -7,7 +7,7 @@ from statsmodels.stats.multitest import multipletests
 
 import pycare
 from pycare import CAR, InputError, RSeed, carscore, slm
-from tests.helpers import assert_close, problem, r_folds
+from tests.helpers import assert_close, assert_same_table, problem, r_folds
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_step_up_rules(genes, rule):
 
 def test_rules_on_the_empirical_null(genes):
     in_r = pycare.fdrtool(genes, statistic="correlation")
-    assert genes.fdr(standardize=False).to_frame().equals(in_r.to_frame())
+    assert_same_table(genes.fdr(standardize=False).to_frame(), in_r.to_frame(), 1e-6)
     fdr = genes.fdr()
     expected = {
         "qvalue": fdr.qval <= 0.05,

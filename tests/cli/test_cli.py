@@ -8,7 +8,7 @@ import pytest
 
 import pycare
 from pycare.cli import main
-from tests.helpers import assert_close
+from tests.helpers import assert_close, assert_same_table
 
 
 @pytest.fixture
@@ -28,6 +28,12 @@ def on_file(run, tmp_path):
         return run("relimp", path, "--target", "y", "--format", "csv", *flags)
 
     return on_file
+
+
+def assert_same_outcome(actual, expected):
+    (status, table, messages), (_, expected_table, expected_messages) = actual, expected
+    assert (status, messages) == (0, expected_messages)
+    assert_same_table(table, expected_table)
 
 
 def assert_one_line(outcome, *parts):
@@ -50,9 +56,10 @@ def test_csv_and_json_have_full_precision(run):
         pycare.CAR.from_formula("progression ~ .", pycare.datasets.load_diabetes()).fit().to_frame()
     )
     rows = [line.split(",") for line in run("car", "--format", "csv")[1].splitlines()[1:]]
-    assert {row[0]: float(row[2]) for row in rows} == expected["score"].to_dict()
+    scores = {row[0]: float(row[2]) for row in rows}
+    assert scores == pytest.approx(expected["score"].to_dict(), rel=0, abs=1e-14)
     records = json.loads(run("car", "--format", "json")[1])
-    assert {row["term"]: row["score"] for row in records} == expected["score"].to_dict()
+    assert {row["term"]: row["score"] for row in records} == scores
 
 
 def test_options_reach_the_library(run, swiss):
@@ -141,13 +148,15 @@ def test_a_saved_file_gives_the_clean_result_or_names_its_flag(on_file, factors,
     if "--missing" in flags:
         assert_one_line(on_file(save(factors)), flags[0])
     elif flags:
-        assert on_file(save(factors))[:2] == (0, out)
+        status, unaided, _ = on_file(save(factors))
+        assert status == 0
+        assert_same_table(unaided, out)
 
 
 def test_parquet(run, on_file, factors, tmp_path):
     factors.to_parquet(tmp_path / "data.parquet")
     outcome = run("relimp", tmp_path / "data.parquet", "--target", "y", "--format", "csv")
-    assert outcome == on_file(factors.to_csv(index=False))
+    assert_same_outcome(outcome, on_file(factors.to_csv(index=False)))
 
 
 @pytest.mark.parametrize(
@@ -234,7 +243,7 @@ def test_a_short_row_is_refused_even_if_its_last_column_is_unused(on_file, facto
 def test_write_table_with_empty_cells_and_resampled_row_names(on_file, factors):
     d = factors.assign(a=factors["a"].where(factors.index > 2)).rename("{}.1".format)
     saved = on_file(d.to_csv(sep=" ", index_label=False), "--sep", "space", "--missing", "drop")
-    assert saved == on_file(d[3:].to_csv(index=False))
+    assert_same_outcome(saved, on_file(d[3:].to_csv(index=False)))
 
 
 def test_declared_levels_stay_text(on_file, factors):

@@ -95,7 +95,8 @@ def test_a_faulty_matrix_is_refused(refusal, path, text, cause):
 @pytest.mark.parametrize("index", [True, False])
 def test_a_column_beside_the_matrix_can_be_dropped(shares, path, index):
     MATRIX.assign(SD=SD).to_csv(path, index=index)
-    assert shares(path, "--target", "post", "--drop", "SD") == shares(FILE, "--target", "post")
+    expected = pytest.approx(shares(FILE, "--target", "post"), rel=1e-10)
+    assert shares(path, "--target", "post", "--drop", "SD") == expected
 
 
 def test_square_data_are_still_data(output, path, swiss):

@@ -10,6 +10,7 @@ import pycare
 from pycare.cli import main
 from pycare.cli.layout import Layout
 from pycare.cli.reading import read_table
+from tests.helpers import assert_same_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::pycare.cli.layout.ReadingNote")
 
@@ -142,7 +143,7 @@ def test_the_sheet_of_samples_is_read_alike(capsys, save, survey):
         flags = ["--samples", str(save(content, "sheet.csv")), "--format", "csv"]
         assert main(["relimp", str(measured), "--target", "y", *flags]) == 0
         printed.append(capsys.readouterr().out)
-    assert printed[0] == printed[1]
+    assert_same_table(*printed)
 
 
 def test_xlsx(check, refusal, survey, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from pycare import CAR, InputError, LimitError
 from r_reference.harness import read_input
+from tests.helpers import assert_same_table
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_long_formulas_are_expanded():
     assert len(CAR.from_formula("x0 ~ .^4", wide(9, 20)).fit()) == 20 + 190 + 1140 + 4845
     data = wide(9, 3000)
     written_out = CAR.from_formula("x0 ~ " + " + ".join(data.columns[2:]), data).fit()
-    assert written_out.scores.equals(CAR.from_formula("x0 ~ . - x1", data).fit().scores)
+    assert_same_table(written_out.scores, CAR.from_formula("x0 ~ . - x1", data).fit().scores)
 
 
 @pytest.mark.parametrize(

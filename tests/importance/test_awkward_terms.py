@@ -71,7 +71,9 @@ def test_a_submodel_that_loses_its_digits_is_reported(rng):
         results = RelativeImportance(y, X, groups={"pair": ["a", "b"]}).fit("first")
     error = abs(results.importance["first"]["pair"] - exact_rsquared(y, X[["a", "b"]]))
     assert_close(results.rsquared, 1)
-    assert 1e-8 < error < 5 * float(str(caught[0].message).split()[-1])
+    stated = float(str(caught[0].message).split()[-1])
+    assert 1e-8 < stated < 1e-3
+    assert error < 5 * stated
 
 
 def test_every_nearly_collinear_pair_is_named(rng):

@@ -6,7 +6,7 @@ from scipy import stats
 
 import pycare
 from pycare import InputError, RelativeImportance, RSeed, boot_relimp, booteval_relimp, calc_relimp
-from tests.helpers import assert_close, problem
+from tests.helpers import assert_close, assert_same_table, problem
 
 
 def r_indices(seed, n, b):
@@ -61,13 +61,15 @@ def test_bca_with_few_resamples_takes_the_jackknife():
         bias + zs / (1 - a * zs), stats.norm.ppf(np.arange(1, 101) / 101), np.sort(t)
     )
     assert_close(boot.conf_int(0.2, method="bca").iloc[0], expected)
-    assert boot.remove_data().conf_int(0.2, method="bca").equals(boot.conf_int(0.2, method="bca"))
+    assert_same_table(
+        boot.remove_data().conf_int(0.2, method="bca"), boot.conf_int(0.2, method="bca")
+    )
     assert "jackknife" in str(boot.summary(method="bca"))
 
 
 def test_the_evaluation_keeps_the_estimates_average_coefficients(factors):
     evaluated = booteval_relimp(boot_relimp("y ~ a*b", factors, b=50, rng=1))
-    assert evaluated.ave_coeffs.equals(calc_relimp("y ~ a*b", factors).ave_coeffs)
+    assert_same_table(evaluated.ave_coeffs, calc_relimp("y ~ a*b", factors).ave_coeffs)
 
 
 def test_frames_of_shares_ranks_and_differences(swiss):
@@ -85,9 +87,7 @@ def test_frames_of_shares_ranks_and_differences(swiss):
 
 def test_one_term_and_sampled_orderings_can_be_bootstrapped(X, y):
     alone = boot_relimp(y, X[["Catholic"]], b=50, rng=1, rela=True)
-    assert booteval_relimp(alone, bty="bca").to_frame()[["lower", "upper"]].to_numpy().tolist() == [
-        [1, 1]
-    ]
+    assert_close(booteval_relimp(alone, bty="bca").to_frame()[["lower", "upper"]], [[1, 1]])
     model = RelativeImportance(y, X)
     sampled = model.fit(method="sampled", tolerance=0.01, rng=1).bootstrap(10, rng=2)
     assert_close(sampled.replicates, model.fit().bootstrap(10, rng=2).replicates, 0.05)

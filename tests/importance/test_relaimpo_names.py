@@ -8,7 +8,7 @@ from pycare.datasets import load_swiss
 from pycare.rbridge.relaimpo import interval_slots
 from pycare.rbridge.session import evaluate
 from pycare.report.results import estimate_of
-from tests.helpers import assert_close
+from tests.helpers import assert_close, assert_same_table
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +42,8 @@ def test_the_slots_have_the_values_and_shapes_of_r(needs_r, evaluated):
 @pytest.mark.parametrize("function", [calc_relimp, boot_relimp])
 def test_the_formula_can_be_named(function):
     swiss, formula = load_swiss(), "Fertility ~ Education + Catholic"
-    assert function(formula=formula, data=swiss).importance.equals(
-        function(formula, swiss).importance
+    assert_same_table(
+        function(formula=formula, data=swiss).importance, function(formula, swiss).importance
     )
     with pytest.raises(InputError, match="give the model once"):
         function(swiss, formula=formula)

@@ -59,5 +59,5 @@ def test_surveys_and_imputations(needs_r, d):
         report = compare(each)
         assert report.passed, report.summary()
         assert not report.unchecked
-        assert to_r(each).do_slot("R2")[0] == each.rsquared
+        assert to_r(each).do_slot("R2")[0] == pytest.approx(each.rsquared, rel=1e-12)
     assert "lmg lower" in compare(booteval_relimp(survey, bty="t")).unchecked

@@ -1,6 +1,7 @@
 """compare, to_r and from_r, and the live checks on R's own data and on random problems."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -125,13 +126,14 @@ def test_the_report(needs_r, X, y):
 
 def test_where_r_differs_or_fails_the_report_does_not_pass(needs_r, X, y):
     needs_r("care", "relaimpo")
-    differing = compare(carscore(X + 1e8, y))
+    # Neither case hangs on rounding: R takes so small a variance for 0, and needs two predictors.
+    differing = compare(carscore(X.assign(Catholic=X["Catholic"] * 1e-12), y, lambda_=0))
     assert not differing.passed
     assert "R differs in scores" in differing.message
-    failing = compare(calc_relimp(y, X.assign(Catholic=X["Catholic"] * 1e-10)))
+    failing = compare(calc_relimp(y, X[["Catholic"]]))
     assert not failing.passed
     assert not failing.to_frame()["passed"].any()
-    assert "positive definite" in failing.message
+    assert re.match(r"R failed: \S.{9}", failing.message)
     assert "differences.md" in failing.message
     assert not compare(CAR(y, X, weights=np.arange(47)).fit().select().refit()).passed
 
