@@ -14,6 +14,7 @@ from pycare.core.types import Data, FloatArray
 from pycare.design.design import check_weights
 from pycare.design.frames import as_matrix, as_vector
 from pycare.design.rows import GivenRows, check_aligned, row_labels
+from pycare.shrinkage import matrices
 from pycare.shrinkage.intensities import (
     correlation_intensity,
     shrunk_deviations,
@@ -52,7 +53,7 @@ def estimate_lambda(x: Data, *, w: Data = None, verbose: bool = False) -> float:
     >>> round(pycare.estimate_lambda(swiss), 4)
     0.1446
     """
-    return _Estimator(x, w, verbose).correlation(None).lambda_
+    return _CorpcorCall(x, w, verbose).whitener(None).lambda_
 
 
 def estimate_lambda_var(x: Data, *, w: Data = None, verbose: bool = False) -> float:
@@ -84,9 +85,9 @@ def estimate_lambda_var(x: Data, *, w: Data = None, verbose: bool = False) -> fl
     >>> round(pycare.estimate_lambda_var(swiss), 4)
     0.0129
     """
-    estimator = _Estimator(x, w, verbose, pairs=False)
-    estimator.deviations(None)
-    return estimator.used["lambda_var"]
+    call = _CorpcorCall(x, w, verbose, pairs=False)
+    call.deviations(None)
+    return call.used["lambda_var"]
 
 
 def var_shrink(
@@ -123,9 +124,9 @@ def var_shrink(
     >>> pycare.var_shrink(swiss).round(2).tolist()
     [155.63, 510.75, 64.43, 92.87, 1718.45, 9.98]
     """
-    estimator = _Estimator(x, w, verbose, pairs=False)
-    variances = pd.Series(estimator.deviations(lambda_var) ** 2, estimator.names, name="variance")
-    variances.attrs = estimator.used
+    call = _CorpcorCall(x, w, verbose, pairs=False)
+    variances = pd.Series(call.deviations(lambda_var) ** 2, call.names, name="variance")
+    variances.attrs = call.used
     return variances
 
 
@@ -239,8 +240,8 @@ def powcor_shrink(
     >>> pycare.powcor_shrink(swiss, 0.5).round(3).iloc[:3, 0].tolist()
     [0.896, 0.086, -0.235]
     """
-    estimator = _Estimator(x, w, verbose, square=True)
-    return estimator.labelled(estimator.power(alpha, lambda_))
+    call = _CorpcorCall(x, w, verbose, square=True)
+    return call.labelled(matrices.correlation_power(call.whitener(lambda_, alpha), alpha))
 
 
 def pcor_shrink(
@@ -277,13 +278,10 @@ def pcor_shrink(
     >>> pycare.pcor_shrink(swiss).round(3).iloc[:3, 0].tolist()
     [1.0, -0.164, -0.207]
     """
-    estimator = _Estimator(x, w, verbose, square=True)
-    inverse = estimator.power(-1, lambda_)
-    root = np.sqrt(inverse.diagonal())
-    partial = -inverse / root / root[:, None]
-    np.fill_diagonal(partial, 1)
-    frame = estimator.labelled(partial)
-    frame.attrs["spv"] = (root**-2).tolist()
+    call = _CorpcorCall(x, w, verbose, square=True)
+    correlations, variances = matrices.partial_correlations(call.whitener(lambda_, alpha=-1))
+    frame = call.labelled(correlations)
+    frame.attrs["spv"] = variances.tolist()
     return frame
 
 
@@ -328,9 +326,9 @@ def cov_shrink(
     >>> pycare.cov_shrink(swiss).round(3).iloc[:3, 0].tolist()
     [155.632, 85.15, -55.322]
     """
-    estimator = _Estimator(x, w, verbose, square=True)
-    sd = estimator.deviations(lambda_var)
-    return estimator.labelled(estimator.power(1, lambda_) * np.outer(sd, sd))
+    call = _CorpcorCall(x, w, verbose, square=True)
+    sd = call.deviations(lambda_var)
+    return call.labelled(matrices.covariance(call.whitener(lambda_), sd))
 
 
 def invcov_shrink(
@@ -374,10 +372,9 @@ def invcov_shrink(
     >>> pycare.invcov_shrink(swiss).round(3).iloc[:3, 0].tolist()
     [0.014, 0.001, 0.005]
     """
-    estimator = _Estimator(x, w, verbose, square=True)
-    sd = estimator.deviations(lambda_var)
-    inverse = 1 / np.where(sd > 0, sd, np.inf)
-    return estimator.labelled(estimator.power(-1, lambda_) * np.outer(inverse, inverse))
+    call = _CorpcorCall(x, w, verbose, square=True)
+    sd = call.deviations(lambda_var)
+    return call.labelled(matrices.precision(call.whitener(lambda_, alpha=-1), sd))
 
 
 def crossprod_powcor_shrink(
@@ -424,17 +421,18 @@ def crossprod_powcor_shrink(
     >>> pycare.crossprod_powcor_shrink(swiss, [1, 0, 0, 0, 0, 0], 0.5).round(3).iloc[:3, 0].tolist()
     [0.896, 0.086, -0.235]
     """
-    estimator, factor = _Estimator(x, w, verbose), as_matrix(y, "y")
-    names, values = estimator.names, factor.to_numpy()
+    call, factor = _CorpcorCall(x, w, verbose), as_matrix(y, "y")
+    names, values = call.names, factor.to_numpy()
     if len(values) != len(names):
         raise InputError(f"y has {len(values)} rows but x has {len(names)} columns")
     if isinstance(y, pd.Series | pd.DataFrame) and y.index.isin(names).any() and y.index.is_unique:
         values = values[locate(y.index, names, "the rows of y", positions=False)]
-    return estimator.labelled(estimator.power(alpha, lambda_, values), factor.names)
+    product = call.whitener(lambda_, alpha).power_times(alpha, values)
+    return call.labelled(product, factor.names)
 
 
-class _Estimator:
-    """One pass over x, and a record of the intensities used on it."""
+class _CorpcorCall:
+    """Reads corpcor's arguments, and keeps the intensities that R returns as attributes."""
 
     def __init__(
         self, x: Data, w: Data, verbose: bool, *, pairs: bool = True, square: bool = False
@@ -464,11 +462,19 @@ class _Estimator:
                 f"constant columns are left out of the estimates: {constant}", ConstantColumnWarning
             )
 
-    def correlation(self, lambda_: float | None) -> Whitener:
+    def whitener(self, lambda_: float | None, alpha: float = 1) -> Whitener:
+        """The shrunk correlations, which the caller will raise to the power `alpha`."""
+        if not isinstance(alpha, Real) or not np.isfinite(alpha):
+            raise InputError(f"alpha must be a finite number, not {alpha!r}")
         given = check_intensity("lambda_", lambda_)
         used = correlation_intensity(self._moments) if given is None else given
         self._record("lambda", used, estimated=given is None)
-        return Whitener(self._moments, used)
+        shrunk = Whitener(self._moments, used)
+        if alpha < 0 and shrunk.rank < self._moments.n_varying:
+            warn(
+                f"the correlations have rank {shrunk.rank}: the pseudoinverse is used", RankWarning
+            )
+        return shrunk
 
     def deviations(self, lambda_var: float | None) -> FloatArray:
         given = check_intensity("lambda_var", lambda_var)
@@ -476,27 +482,9 @@ class _Estimator:
         self._record("lambda_var", used, estimated=given is None)
         return shrunk_deviations(self._moments, used)[1:]
 
-    def power(
-        self, alpha: float, lambda_: float | None, times: FloatArray | None = None
-    ) -> FloatArray:
-        if not isinstance(alpha, Real) or not np.isfinite(alpha):
-            raise InputError(f"alpha must be a finite number, not {alpha!r}")
-        shrunk = self.correlation(lambda_)
-        if alpha < 0 and shrunk.rank < self._moments.n_varying:
-            warn(
-                f"the correlations have rank {shrunk.rank}: the pseudoinverse is used", RankWarning
-            )
-        if times is not None:
-            return shrunk.power_times(alpha, times)
-        power = shrunk.power_times(alpha, np.eye(len(self.names)))
-        if alpha == 1:
-            np.fill_diagonal(power, 1)
-        return (power + power.T) / 2
-
     def labelled(self, values: FloatArray, columns: pd.Index | None = None) -> pd.DataFrame:
-        frame = pd.DataFrame(
-            values, self.names, self.names if columns is None else columns, copy=False
-        )
+        columns = self.names if columns is None else columns
+        frame = pd.DataFrame(values, self.names, columns, copy=False)
         frame.attrs = self.used
         return frame
 

@@ -63,7 +63,7 @@ def fdrtool(
     <FdrResults: 1000 statistics, eta0 = 0.937, 73 with q < 0.05>
     """
     if isinstance(x, CARResults):
-        # Its constant columns are no tests.
+        # A constant column has no score to test, so it is dropped as missing.
         statistics = estimate_of(x).scores.unstandardised
         x, missing = pd.Series(statistics, x.scores.index), "drop"
     results = fit_fdr(x, statistic, cutoff_method, pct0, missing)
@@ -102,7 +102,7 @@ def dcor0(x: Data, kappa: float, *, log: bool = False) -> Any:
     >>> round(pycare.dcor0(0.2, 29), 4)
     1.2307
     """
-    density = correlation.log_density(_numbers(x), _checked(kappa))
+    density = correlation.log_density(_numbers(x), _check_kappa(kappa))
     return _shaped_like(x, density if log else np.exp(density))
 
 
@@ -136,8 +136,8 @@ def pcor0(q: Data, kappa: float, *, lower_tail: bool = True, log_p: bool = False
     >>> round(pycare.pcor0(0.4, 29, lower_tail=False), 4)
     0.0143
     """
-    r = _numbers(q) * (1 if lower_tail else -1)
-    return _shaped_like(q, (correlation.log_cdf if log_p else correlation.cdf)(r, _checked(kappa)))
+    r, cdf = _numbers(q), correlation.log_cdf if log_p else correlation.cdf
+    return _shaped_like(q, cdf(r if lower_tail else -r, _check_kappa(kappa)))
 
 
 def qcor0(p: Data, kappa: float, *, lower_tail: bool = True, log_p: bool = False) -> Any:
@@ -176,7 +176,7 @@ def qcor0(p: Data, kappa: float, *, lower_tail: bool = True, log_p: bool = False
     probability = np.exp(given) if log_p else given
     if ((probability < 0) | (probability > 1)).any():
         raise InputError("p must be a probability, in [0, 1]")
-    quantile = correlation.quantile(probability, _checked(kappa))
+    quantile = correlation.quantile(probability, _check_kappa(kappa))
     return _shaped_like(p, quantile if lower_tail else -quantile)
 
 
@@ -248,7 +248,7 @@ def _numbers(given: Data) -> FloatArray:
         raise InputError(f"the first argument must hold numbers: {error}") from error
 
 
-def _checked(kappa: object) -> float:
+def _check_kappa(kappa: object) -> float:
     if not isinstance(kappa, Real) or not 1 < float(kappa) < np.inf:
         raise InputError(f"kappa must be one number above 1, not {kappa!r}")
     return float(kappa)
