@@ -14,7 +14,7 @@ from pycare.core.options import did_you_mean
 from pycare.core.types import BoolArray, FloatArray
 from pycare.design.coding import Term, check_distinct_labels, with_levels
 from pycare.design.frames import as_numbers, is_factor, without_gap_codes
-from pycare.formula.columns import Recipe, stacked
+from pycare.formula.columns import TermRecipe, stacked
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
 from pycare.formula.terms import Formula, Variable, columns_in
@@ -130,7 +130,7 @@ def warn_about_undefined(
 class FormulaCoding:
     formula: Formula
     plain: dict[int, str]  # the terms that are one column of numbers, by position
-    recipes: dict[int, Recipe]  # the other terms
+    recipes: dict[int, TermRecipe]  # the other terms
     states: dict[str, State]
     fitted: dict[str, pd.Series]  # the columns that were read, without their rows
 

@@ -28,7 +28,7 @@ class Coder:
 
     labels: list[str]
     levels: pd.Index | None = None
-    matrix: FloatArray | None = None  # levels x columns; None for dummies of the last levels
+    matrix: FloatArray | None = None  # levels x columns; None if each label is a level's dummy
 
     @property
     def is_factor(self) -> bool:
@@ -57,17 +57,16 @@ def coder_of(variable: Variable, value: Value, *, contrasted: bool) -> Coder:
         return Coder([label])
     levels = pd.Index([False, True]) if kind == "logical" else levels_of(value)
     _check_levels(label, levels)
-    names = levels.astype(int) if _is_factor_of_flags(variable, levels) else levels
+    names = levels.astype(int) if levels.dtype == bool and _is_call_on_column(variable) else levels
     if not contrasted:
         return Coder([f"{label}[{name}]" for name in names], levels)
     if contrasts is not None:
-        labels, matrix = _by_contrasts(label, names, contrasts)
+        labels, matrix = _given_contrasts(label, names, contrasts)
         return Coder(labels, levels, matrix)
     if kind == "factor" and value.cat.ordered:
         degrees = [".L", ".Q", ".C", *(f"^{k}" for k in range(4, len(levels)))][: len(levels) - 1]
-        return Coder(
-            [f"{label}[{degree}]" for degree in degrees], levels, _polynomials(len(levels))
-        )
+        labels = [f"{label}[{degree}]" for degree in degrees]
+        return Coder(labels, levels, _polynomial_contrasts(len(levels)))
     return replace(treatment_coder(label, names), levels=levels)
 
 
@@ -91,14 +90,13 @@ def _check_levels(label: Hashable, levels: pd.Index) -> None:
         )
 
 
-def _is_factor_of_flags(variable: Variable, levels: pd.Index) -> bool:
-    """The levels of factor(flag) are labelled 0 and 1, as are those of a column of 0 and 1."""
+def _is_call_on_column(variable: Variable) -> bool:
+    """True for factor(flag), whose levels are then called 0 and 1, and not for factor(a > 1)."""
     call = variable.tree if isinstance(variable, Expression) else None
-    of_column = isinstance(call, ast.Call) and any(isinstance(x, ast.Name) for x in call.args[:1])
-    return of_column and levels.dtype == bool
+    return isinstance(call, ast.Call) and any(isinstance(x, ast.Name) for x in call.args[:1])
 
 
-def _polynomials(n_levels: int) -> FloatArray:
+def _polynomial_contrasts(n_levels: int) -> FloatArray:
     """R's contr.poly. Each degree is made from the last, since raw powers fail past 20 levels."""
     check_memory(n_levels**2, f"an ordered factor of {n_levels:,} levels", "use as.integer()")
     scores = np.linspace(-1, 1, n_levels)
@@ -111,7 +109,7 @@ def _polynomials(n_levels: int) -> FloatArray:
     return basis[1:].T
 
 
-def _by_contrasts(label: str, levels: pd.Index, given: Any) -> tuple[list[str], FloatArray]:
+def _given_contrasts(label: str, levels: pd.Index, given: Any) -> tuple[list[str], FloatArray]:
     from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
     try:
@@ -127,11 +125,11 @@ def _by_contrasts(label: str, levels: pd.Index, given: Any) -> tuple[list[str], 
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class TermRecipe:
     """How one term's columns are made. As in R, the first variable's columns vary fastest."""
 
     coders: dict[Variable, Coder]  # in the order in which the formula first names the variables
-    typed: tuple[Variable, ...]  # as the term itself was written, which the labels follow
+    typed: tuple[Variable, ...]  # in the order of this term's text, which its labels follow
 
     @property
     def width(self) -> int:
@@ -144,14 +142,14 @@ class Recipe:
         combinations = product(*(self.coders[variable].labels for variable in slowest_first))
         return [":".join(parts[place] for place in places) for parts in combinations]
 
-    def columns(self, blocks: "Blocks") -> FloatArray:
-        first, *others = (blocks[pair] for pair in self.coders.items())
-        for block in others:
-            first = (block[:, :, None] * first[:, None, :]).reshape(len(block), -1)
-        return first
+    def columns(self, coded: "CodedVariables") -> FloatArray:
+        products, *others = (coded[variable, coder] for variable, coder in self.coders.items())
+        for columns in others:
+            products = (columns[:, :, None] * products[:, None, :]).reshape(len(columns), -1)
+        return products
 
 
-class Blocks(dict[tuple[Variable, Coder], FloatArray]):
+class CodedVariables(dict[tuple[Variable, Coder], FloatArray]):
     """The coded columns of the variables, each made once however many terms it is in."""
 
     def __init__(self, values: Mapping[Variable, Value]) -> None:
@@ -164,7 +162,7 @@ class Blocks(dict[tuple[Variable, Coder], FloatArray]):
 
 def recipes_of(
     formula: Formula, positions: Sequence[int], values: Mapping[Variable, Value], n: int
-) -> dict[int, Recipe]:
+) -> dict[int, TermRecipe]:
     """The recipes of some of the formula's terms, with the levels that these `n` rows have."""
     coders: dict[tuple[int, bool], Coder] = {}
 
@@ -178,7 +176,7 @@ def recipes_of(
     for position, margins in zip(positions, margins_present(formula.terms, positions), strict=True):
         term = formula.terms[position]
         in_order = sorted(zip(term, margins, strict=True))
-        recipes[position] = Recipe(
+        recipes[position] = TermRecipe(
             {formula.variables[number]: coder(number, margin) for number, margin in in_order},
             tuple(formula.variables[number] for number in term),
         )
@@ -186,13 +184,13 @@ def recipes_of(
     return recipes
 
 
-def stacked(recipes: Sequence[Recipe], values: Mapping[Variable, Value]) -> FloatArray:
-    blocks = Blocks(values)
+def stacked(recipes: Sequence[TermRecipe], values: Mapping[Variable, Value]) -> FloatArray:
+    coded = CodedVariables(values)
     with np.errstate(all="ignore"):  # the caller reports what is not finite
-        return np.hstack([recipe.columns(blocks) for recipe in recipes], dtype=np.float64)
+        return np.hstack([recipe.columns(coded) for recipe in recipes], dtype=np.float64)
 
 
-def _check_size(recipes: list[Recipe], n: int) -> None:
+def _check_size(recipes: list[TermRecipe], n: int) -> None:
     width = sum(recipe.width for recipe in recipes)
     widest = ":".join(map(str, max(recipes, key=lambda r: r.width).typed)) if recipes else ""
     remedy = f"its widest term is {widest!r}; merge levels, or leave it out"

@@ -20,10 +20,11 @@ from pycare.formula.vectors import OPERATORS, State, Value, colon, vector
 
 # formulaic has these too, with further arguments.
 _SHARED_WITH_PYTHON = ("bs", "factor", "poly", "scale")
+_OWNER = object()  # among the operands of a.clip(0, 1), the key of a
 
 
 class Scope:
-    """Evaluates variables on `n` rows. `states` is empty for the fit, which fills it."""
+    """Evaluates variables on `n` rows. The fit fills `states`, and new rows reuse them."""
 
     def __init__(self, columns: Mapping[str, pd.Series], n: int, states: dict[str, State]) -> None:
         self._columns, self._n, self._states = columns, n, states
@@ -83,9 +84,9 @@ class Scope:
             return _call_r(name, arguments, keywords, state)
         self.used_python = True
         if name in ("C", "factor"):
-            for keyword in keywords.keys() - {"data", "contrasts", "levels"}:
+            if unknown := sorted(keywords.keys() - {"data", "contrasts", "levels"}):
                 raise InputError(
-                    f"{name} takes no argument {keyword!r} here; relevel() sets a reference level"
+                    f"{name} takes no argument {listing(unknown)} here; relevel() sets a reference"
                 )
             return python.contrasted(*arguments, **keywords, state=state)
         return self._call_python(tree.func, arguments, keywords, state)
@@ -109,23 +110,23 @@ class Scope:
             owner, path = self._value(called), []
 
         def run(given: dict[Any, Any]) -> Any:
-            function = reduce(getattr, path, given[None])
+            function = reduce(getattr, path, given[_OWNER])
             named = {key: given[key] for key in keywords}
             if getattr(function, "__is_stateful_transform__", False):
                 named["_state"] = state.setdefault("transform", {})
             return function(*(given[i] for i in range(len(arguments))), **named)
 
-        everything = {None: owner} | dict(enumerate(arguments)) | keywords
+        operands = {_OWNER: owner} | dict(enumerate(arguments)) | keywords
         reads_gaps = not python.READS_GAPS.isdisjoint(path)
-        return python.on_complete_rows(run, everything, self._n, state, reads_gaps=reads_gaps)
+        return python.on_complete_rows(run, operands, self._n, state, reads_gaps=reads_gaps)
 
     def _python_name(self, spelling: str) -> Any:
-        """Such as np.pi, True or contr.sum."""
+        """The value of a name such as np.pi, True or contr.sum."""
         root, *path = spelling.split(".")
         if root not in python.namespace():
             self._refuse_column(unquote(spelling))
         known = reduce(getattr, path, python.namespace()[root])
-        if isbuiltin(known):  # an absent column called id, say, and not Python's function
+        if isbuiltin(known):  # a name such as id means a column that is absent, not the builtin
             self._refuse_column(spelling)
         self.used_python = True
         return known
@@ -134,7 +135,7 @@ class Scope:
         raise InputError(f"there is no column {listing([name])}{did_you_mean(name, self._columns)}")
 
     def _python_expression(self, tree: ast.expr) -> Value:
-        """Whatever R has no meaning for, such as a list or a conditional."""
+        """Evaluate syntax that only Python has, such as a list or a conditional."""
         self.used_python, names = True, {}
         for node in ast.walk(tree):
             if isinstance(node, ast.Name) and column_name(node, self._columns) is not None:
@@ -161,10 +162,10 @@ def _call_r(name: str, arguments: list[Value], keywords: dict[str, Value], state
     parameters = signature(function).parameters
     named = {}
     for keyword, value in keywords.items():
-        own = {"from": "start"}.get(keyword, keyword.replace(".", "_").lower())
-        if own not in parameters or own == "state":
+        parameter = "start" if keyword == "from" else keyword.replace(".", "_").lower()
+        if parameter not in parameters or parameter == "state":
             raise InputError(f"{name} takes no argument {keyword!r} here")
-        named[own] = value
+        named[parameter] = value
     if "state" in parameters:
         named["state"] = state
     try:

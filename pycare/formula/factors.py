@@ -26,7 +26,7 @@ from pycare.formula.vectors import (
 def factor(
     x: Value, levels: Value = None, labels: Value = None, *, ordered: Value = None, state: State
 ) -> pd.Series:
-    """A value that the given `levels` lack is missing, as in R."""
+    """As in R, a value that is not among the given `levels` becomes missing."""
     x = vector(x)
     if levels is None:
         known: pd.Index = state.setdefault("levels", levels_of(x))
@@ -53,7 +53,7 @@ def ordered(x: Value, levels: Value = None, labels: Value = None, *, state: Stat
 
 
 def relevel(x: Value, ref: Value) -> pd.Series:
-    """As in R, a number is the place of a level, counted from 1, and text is its name."""
+    """As in R, a number is the position of a level, counted from 1, and text is its name."""
     if kind_of(x) != "factor" or x.cat.ordered:
         raise InputError("relevel takes an unordered factor, such as factor(x)")
     levels = x.cat.categories
@@ -86,7 +86,7 @@ def cut(
         codes[values == edges[0]], codes[values == edges[-1]] = 0, len(edges) - 2
     codes[codes == len(edges) - 1] = -1  # above the last edge, or missing
     if labels is None:
-        levels = _intervals(edges, closed_right, closed_ends, whole_number(dig_lab, "dig.lab", 1))
+        levels = _cut_labels(edges, closed_right, closed_ends, whole_number(dig_lab, "dig.lab", 1))
     elif kind_of(labels) == "logical" and not flag(labels, "labels"):
         return pd.Series(np.where(codes < 0, np.nan, codes + 1))
     else:
@@ -106,7 +106,7 @@ def levels_of(x: pd.Series) -> pd.Index:
 
 
 def known_codes(x: pd.Series, levels: pd.Index, what: str) -> IntArray:
-    """The place of each value among the levels, and -1 for a missing one."""
+    """The position of each value among the levels, and -1 for a missing one."""
     if kind_of(x) == "factor" and x.cat.categories.equals(levels):
         return np.asarray(x.cat.codes, dtype=np.intp)
     codes = _codes(x, levels)
@@ -151,7 +151,7 @@ def _edges(values: FloatArray, breaks: Value) -> FloatArray:
     return edges
 
 
-def _intervals(edges: FloatArray, closed_right: bool, closed_ends: bool, digits: int) -> pd.Index:
+def _cut_labels(edges: FloatArray, closed_right: bool, closed_ends: bool, digits: int) -> pd.Index:
     """Labels such as (1.5,3], with as many digits as it takes to tell the edges apart."""
     while len({f"{edge:.{digits}g}" for edge in edges}) < len(edges):
         digits += 1

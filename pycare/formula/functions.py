@@ -35,10 +35,10 @@ _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 def scale(x: Value, center: Value = True, scale: Value = True, *, state: State) -> pd.Series:
     values = numbers(x)
     if not state:
-        present = _present(values)
-        centre = _setting(center, present.mean(), 0)
+        present = _without_missing(values)
+        centre = _scale_argument(center, present.mean(), 0)
         spread = np.sqrt(np.sum((present - centre) ** 2) / max(len(present) - 1, 1))
-        state |= {"centre": centre, "unit": _setting(scale, spread, 1)}
+        state |= {"centre": centre, "unit": _scale_argument(scale, spread, 1)}
     return pd.Series((values - state["centre"]) / state["unit"])
 
 
@@ -47,14 +47,14 @@ def poly(x: Value, degree: Value = 1, *, raw: Value = False, state: State) -> pd
 
     values, highest = numbers(x), whole_number(degree, "the degree", 1)
     if not state:
-        present = _present(values)
+        present = _without_missing(values)
         _check_width(highest, len(values) if flag(raw, "raw") else len(np.unique(present)) - 1)
         # The basis is the same in any units, and in these its recurrence loses no digits.
         state |= {"centre": present.mean(), "unit": present.std(), "recurrence": {}}
     if flag(raw, "raw"):
-        return _numbered(values[:, None] ** np.arange(1, highest + 1))
+        return _as_matrix(values[:, None] ** np.arange(1, highest + 1))
     standardised = (values - state["centre"]) / state["unit"]
-    return _numbered(orthogonal_polynomials(standardised, highest, _state=state["recurrence"]))
+    return _as_matrix(orthogonal_polynomials(standardised, highest, _state=state["recurrence"]))
 
 
 def bs(
@@ -67,15 +67,15 @@ def bs(
     *,
     state: State,
 ) -> pd.DataFrame:
-    """B-splines. Beyond the boundary, the outermost polynomials go on."""
+    """B-splines. Beyond the boundary knots, the outermost polynomials are extrapolated."""
     values, order = numbers(x), whole_number(degree, "the degree", 1) + 1
-    first = int(not flag(intercept, "intercept"))
+    first = 0 if flag(intercept, "intercept") else 1
     if not state:
         state["knots"] = _knots(values, df, knots, boundary_knots, order, order - first)
     low, high = state["knots"][[0, -1]]
     if ((values < low) | (values > high)).any():
         warn(f"bs() is extrapolated beyond its knots at {low:g} and {high:g}", AssumptionWarning)
-    return _numbered(_b_splines(state["knots"], order, values)[:, first:])
+    return _as_matrix(_b_splines(state["knots"], order, values)[:, first:])
 
 
 def ns(
@@ -88,23 +88,23 @@ def ns(
     state: State,
 ) -> pd.DataFrame:
     """Natural cubic splines: the B-splines' combinations that are straight beyond the boundary."""
-    values, first = numbers(x), int(not flag(intercept, "intercept"))
+    values, first = numbers(x), 0 if flag(intercept, "intercept") else 1
     if not state:
         state["knots"] = _knots(values, df, knots, boundary_knots, 4, 2 - first)
-    every, boundary = state["knots"], state["knots"][[0, -1]]
+    all_knots, boundary = state["knots"], state["knots"][[0, -1]]
     inside = np.clip(values, *boundary)
-    slopes = _b_splines(every, 4, inside, derivative=1)
-    basis = _b_splines(every, 4, inside) + (values - inside)[:, None] * slopes
-    curvatures = _b_splines(every, 4, boundary, derivative=2)
+    slopes = _b_splines(all_knots, 4, inside, derivative=1)
+    basis = _b_splines(all_knots, 4, inside) + (values - inside)[:, None] * slopes
+    curvatures = _b_splines(all_knots, 4, boundary, derivative=2)
     straight = np.linalg.qr(curvatures[:, first:].T, mode="complete").Q[:, 2:]
-    return _numbered(basis[:, first:] @ straight)
+    return _as_matrix(basis[:, first:] @ straight)
 
 
 def _knots(
     values: FloatArray, df: Value, knots: Value, boundary: Value, order: int, least_df: int
 ) -> FloatArray:
     """The inner knots, by default at quantiles, between repeats of the boundary knots."""
-    present = _present(values)
+    present = _without_missing(values)
     low, high = (present.min(), present.max()) if boundary is None else np.sort(numbers(boundary))
     inner = np.empty(0) if knots is None else np.sort(numbers(knots))
     if knots is None and df is not None:
@@ -125,14 +125,14 @@ def _b_splines(knots: FloatArray, order: int, at: FloatArray, derivative: int = 
     return BSpline(knots, np.eye(len(knots) - order), order - 1)(at, nu=derivative)
 
 
-def _setting(option: Value, estimate: float, neutral: float) -> float:
+def _scale_argument(option: Value, estimate: float, neutral: float) -> float:
     """TRUE asks for the estimate, FALSE for none, and a number stands for itself."""
     if kind_of(option) == "logical":
         return estimate if flag(option, "center and scale") else neutral
     return numbers(option).item()
 
 
-def _present(values: FloatArray) -> FloatArray:
+def _without_missing(values: FloatArray) -> FloatArray:
     present = values[~np.isnan(values)]
     if not len(present) or np.isinf(present).any():
         raise InputError("there is an infinite value" if len(present) else "every value is missing")
@@ -144,7 +144,7 @@ def _check_width(width: int, most: int) -> None:
         raise InputError(f"{width} columns are asked for, but the values allow only {most}")
 
 
-def _numbered(columns: FloatArray) -> pd.DataFrame:
+def _as_matrix(columns: FloatArray) -> pd.DataFrame:
     return pd.DataFrame(np.asarray(columns), columns=range(1, columns.shape[1] + 1))
 
 
@@ -170,10 +170,11 @@ def _cbind(*values: Value) -> pd.DataFrame:
 
 def _ifelse(test: Value, yes: Value, no: Value, *, state: State) -> pd.Series:
     test, yes, no = recycled(logicals(test), yes, no)
-    # As in R, a branch that is never taken has no say in the kind of the result.
-    takes_yes, takes_no = state.setdefault("taken", (test.any(), (~test).any()))
-    if (takes_yes or not test.any()) and (takes_no or test.all()) and takes_yes != takes_no:
-        yes = no = yes if takes_yes else no
+    # As in R, a branch that no row takes does not affect the kind of the result.
+    outcomes = set(test.dropna().unique())
+    outcomes |= state.setdefault("fitted outcomes", outcomes)
+    if len(outcomes) == 1:
+        yes = no = yes if True in outcomes else no
     yes, no = _in_common_kind(yes, no)
     return yes.where(test.fillna(False).astype(bool), no).where(test.notna())
 
@@ -194,7 +195,7 @@ def _log(x: Value, base: Value = None) -> pd.Series:
 
 
 def _round(x: Value, digits: Value = 0) -> pd.Series:
-    """The nearer of the two neighbours as stored, so that 0.15 gives 0.1; a tie goes to even."""
+    """As in R, 0.15 gives 0.1, since it is stored as a little less; an exact tie goes to even."""
     values, unit = numbers(x), 10.0 ** min(whole_number(digits, "digits"), 300)
     steps = np.floor(values * unit)
     below, above = steps / unit, np.ceil(values * unit) / unit
@@ -212,7 +213,7 @@ def _sequence(start: Value, to: Value, by: Value = 1) -> pd.Series:
     return pd.Series(np.clip(first + step * np.arange(count), min(first, last), max(first, last)))
 
 
-def _parallel(strict: np.ufunc, skipping: np.ufunc, /, *values: Value, na_rm: Value = False) -> Any:
+def _by_row(strict: np.ufunc, skipping: np.ufunc, /, *values: Value, na_rm: Value = False) -> Any:
     return reduce(partial(arithmetic, skipping if flag(na_rm, "na.rm") else strict), values)
 
 
@@ -245,14 +246,14 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ceiling": _elementwise(np.ceil),
     "log": _log,
     "round": _round,
-    "pmin": partial(_parallel, np.minimum, np.fmin),
-    "pmax": partial(_parallel, np.maximum, np.fmax),
+    "pmin": partial(_by_row, np.minimum, np.fmin),
+    "pmax": partial(_by_row, np.maximum, np.fmax),
     "mean": partial(_summary, np.mean),
     "median": partial(_summary, np.median),
     "sd": partial(_summary, partial(np.std, ddof=1)),
     "var": partial(_summary, partial(np.var, ddof=1)),
     "quantile": _quantile,
-    # These are Python's functions too, which are given the complete rows only.
+    # Python has these three too, so they skip gaps as any Python function in a formula does.
     "min": partial(_summary, np.min, na_rm=True),
     "max": partial(_summary, np.max, na_rm=True),
     "sum": partial(_summary, np.sum, na_rm=True),

@@ -98,11 +98,11 @@ _BINARY: dict[str, tuple[int, ast.operator | ast.cmpop | None]] = {
 class Sides(NamedTuple):
     left: ast.expr
     right: ast.expr
-    is_r: bool  # False if some of it took Python's grammar
+    is_r: bool  # False if a part could be parsed only as Python
 
 
 def parse(formula: str, columns: Container[str]) -> Sides:
-    parser = _Parser(formula, columns)
+    parser = _FormulaParser(formula, columns)
     left = parser.expression()
     parser.expect("~")
     right = parser.expression()
@@ -110,7 +110,7 @@ def parse(formula: str, columns: Container[str]) -> Sides:
     return Sides(left, right, parser.is_r)
 
 
-class _Parser:
+class _FormulaParser:
     """Precedence climbing over the tokens."""
 
     def __init__(self, formula: str, columns: Container[str]) -> None:
@@ -128,7 +128,8 @@ class _Parser:
                 break
             self._take()
             right = self.expression(precedence if precedence == _POWER else precedence + 1)
-            if precedence == _COMPARISON == _BINARY.get(self._next.text, (0, None))[0]:
+            next_precedence, _ = _BINARY.get(self._next.text, (0, None))
+            if precedence == next_precedence == _COMPARISON:
                 raise self._unexpected(self._next)  # R has no chains such as 1 < a < 2
             left = _joined(left, operator, right)
         return left
@@ -181,12 +182,12 @@ class _Parser:
         start, self._in_call = self._position - 1, True
         try:
             return self._call(function)
-        except InputError as in_r:
+        except InputError as r_error:  # R's grammar failed, so try Python's
             self.is_r, self._position = False, self._past_bracket(start + 1)
             try:
                 return self._python(start, self._position)
             except InputError:
-                raise in_r from None
+                raise r_error from None
         finally:
             self._in_call = False
 
@@ -206,7 +207,7 @@ class _Parser:
         return ast.Call(ast.Name(function.text, ast.Load()), arguments, keywords)
 
     def _braces(self) -> ast.expr:
-        """formulaic's {a + b}, which means I(a + b). It is kept as a set of one."""
+        """formulaic's {a + b}, which means I(a + b). Python parses it as a set of one element."""
         start = self._position - 1
         self.is_r, self._position = False, self._past_bracket(start)
         return self._python(start, self._position)
@@ -220,7 +221,7 @@ class _Parser:
         raise self._unexpected(self._tokens[-1])
 
     def _python(self, start: int, stop: int) -> ast.expr:
-        """Some tokens by Python's grammar, but with R's power and any name for a column."""
+        """Parse these tokens as Python, except that ^ is a power and a column may have any name."""
         code, spellings, done = "", {}, self._tokens[start].start
         for token, after in zip(self._tokens[start:stop], self._tokens[start + 1 :], strict=False):
             column = None if after.text in ("(", "=") else self._column(token)

@@ -19,7 +19,7 @@ READS_GAPS = frozenset(
     | {"isna", "isnull", "isnan", "notna", "notnull"}
     | {"shift", "diff", "pct_change", "rolling", "expanding", "ewm"}
 )
-# These hold the rows until a further method makes a column of them.
+# Results such as a.rolling(3), which become a column only with the next method in the chain.
 _PENDING = (Expanding, ExponentialMovingWindow, Rolling, SeriesGroupBy, Window)
 
 
@@ -34,7 +34,7 @@ class Contrasted(NamedTuple):
 def namespace() -> dict[str, Any]:
     from formulaic.transforms import TRANSFORMS
 
-    # R and formulaic shift in different ways, and a gap would be skipped.
+    # lag() is left out: it shifts differently in R and formulaic, and it would skip over gaps.
     transforms = {name: value for name, value in TRANSFORMS.items() if name != "lag"}
     return vars(builtins) | transforms | {"sqrt": np.sqrt, "log1p": np.log1p}
 
@@ -103,17 +103,18 @@ def _as_constant(value: Value) -> Any:
 
 
 def _unwrapped(result: Any, state: State) -> Any:
-    """formulaic's transforms wrap their columns, and may leave the last step to their caller."""
-    about = getattr(result, "__formulaic_metadata__", None)
-    if about is None:
+    """The columns inside the result of a formulaic transform, which may still need encoding."""
+    metadata = getattr(result, "__formulaic_metadata__", None)
+    if metadata is None:
         return pd.DataFrame(result) if np.ndim(result) == 2 else result
     result = result.__wrapped__
-    if about.encoder is not None:
+    if metadata.encoder is not None:
         from formulaic import ModelSpec
 
         spec = ModelSpec(formula=[], output="pandas")
-        return pd.DataFrame(about.encoder(result, False, [], state.setdefault("coding", {}), spec))
+        coding = state.setdefault("coding", {})
+        return pd.DataFrame(metadata.encoder(result, False, [], coding, spec))
     if isinstance(result, dict):
-        dropped = about.drop_field if about.spans_intercept else None
+        dropped = metadata.drop_field if metadata.spans_intercept else None
         return pd.DataFrame({key: column for key, column in result.items() if key != dropped})
-    return pd.DataFrame(result, columns=about.column_names) if np.ndim(result) == 2 else result
+    return pd.DataFrame(result, columns=metadata.column_names) if np.ndim(result) == 2 else result

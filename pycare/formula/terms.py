@@ -15,7 +15,8 @@ _FACTORS = {"C", "as.factor", "factor", "ordered"}
 _IGNORE_UNITS = {*_FACTORS, "bs", "ns", "poly", "scale"}
 MAX_PAIRS = 250_000
 
-# A term is its variables' numbers. Each maps from ascending order to the order as typed.
+# A term is a tuple of its variables' numbers. The key is sorted, so that a:b and b:a are one term,
+# and the value keeps the order in which they were typed.
 _Terms: TypeAlias = dict[tuple[int, ...], tuple[int, ...]]
 
 
@@ -84,10 +85,10 @@ def columns_in(variable: Variable, columns: Container[str]) -> list[str]:
 class Formula:
     text: str
     is_r: bool  # False if it holds Python
-    not_in_dot: list[str]  # apart from the response's columns
+    not_in_dot: list[str]  # the columns that "." leaves out, besides those of the response
     response: Variable
-    variables: list[Variable]  # of the right side, as they first appear; removed ones too
-    terms: list[tuple[int, ...]]  # positions among those; main effects first, as in R
+    variables: list[Variable]  # of the right side in order of appearance, removed ones included
+    terms: list[tuple[int, ...]]  # positions in `variables`; main effects first, as in R
     offsets: list[Expression]
 
     def columns_read(self, columns: Container[str], *, removed: bool = False) -> set[str]:
@@ -132,11 +133,11 @@ def margins_present(terms: Sequence[tuple[int, ...]], asked: Iterable[int]) -> I
 
     If so, a factor is coded by contrasts; if not, it needs a column for every level.
     """
-    holding: defaultdict[int, list[frozenset[int]]] = defaultdict(list)
-    noted = 0
+    terms_with: defaultdict[int, list[frozenset[int]]] = defaultdict(list)
+    n_indexed = 0
 
-    def is_held(margin: frozenset[int]) -> bool:
-        rarest = min((holding[variable] for variable in margin), key=len)
+    def is_in_earlier_term(margin: frozenset[int]) -> bool:
+        rarest = min((terms_with[variable] for variable in margin), key=len)
         return any(margin <= earlier for earlier in rarest)
 
     for position in asked:
@@ -144,11 +145,11 @@ def margins_present(terms: Sequence[tuple[int, ...]], asked: Iterable[int]) -> I
         if len(term) == 1:  # its margin is the intercept
             yield [True]
             continue
-        for earlier in map(frozenset, terms[noted:position]):
+        for earlier in map(frozenset, terms[n_indexed:position]):
             for variable in earlier:
-                holding[variable].append(earlier)
-        noted = position
-        yield [is_held(frozenset(term) - {variable}) for variable in term]
+                terms_with[variable].append(earlier)
+        n_indexed = position
+        yield [is_in_earlier_term(frozenset(term) - {variable}) for variable in term]
 
 
 def _with_quoted_response(text: str, columns: Collection[str]) -> str:
@@ -215,14 +216,14 @@ class _Expansion:
                     "no second part, and 'or' goes inside I()"
                 )
             case ast.Name(id="."):
-                return self._single(filterfalse(self._not_in_dot.__contains__, self._columns))
+                return self._main_effects(filterfalse(self._not_in_dot.__contains__, self._columns))
             case ast.Call() if function_name(tree) == "offset":
                 if removing or nested:
                     raise InputError(f"{ast.unparse(tree)} can only be added to the formula")
                 self.offsets[Expression.of(tree)] = None
                 return {}
         product = self._product(tree, removing)
-        return self._single([_variable(tree, self._columns)]) if product is None else product
+        return self._main_effects([_variable(tree, self._columns)]) if product is None else product
 
     def _product(self, tree: ast.expr, removing: bool) -> _Terms | None:
         """The terms of a:b, a*b, a/b, a %in% b or a^2; None for anything else."""
@@ -237,25 +238,24 @@ class _Expansion:
             case ast.Slice(lower=ast.expr() as left, upper=ast.expr() as right):
                 return _interactions(side(left), side(right))
             case ast.Compare(left=left, ops=[ast.In()], comparators=[right]):
-                return _interactions(side(left), _as_one(side(right)))
+                return _interactions(side(left), _full_interaction(side(right)))
             case ast.BinOp(left=left, op=ast.Mult(), right=right):
                 first, second = side(left), side(right)
                 return _extend(_extend(dict(first), second), _interactions(first, second))
             case ast.BinOp(left=left, op=ast.Div(), right=right):
                 outer = side(left)
-                return _extend(outer, _interactions(_as_one(outer), side(right)))
+                return _extend(outer, _interactions(_full_interaction(outer), side(right)))
             case ast.BinOp(left=left, op=ast.Pow(), right=right):
                 return _power(side(left), right)
         return None
 
-    def _single(self, variables: Iterable[Variable]) -> _Terms:
-        known = self.numbers
-        terms = list(zip([known.setdefault(variable, len(known)) for variable in variables]))
+    def _main_effects(self, variables: Iterable[Variable]) -> _Terms:
+        terms = [(self.numbers.setdefault(variable, len(self.numbers)),) for variable in variables]
         return dict(zip(terms, terms, strict=True))
 
 
 def _summands(tree: ast.expr) -> list[tuple[bool, ast.expr]]:
-    """Each part of a sum, and whether a minus precedes it. Sums are too long for recursion."""
+    """Each part of a sum, and whether a minus precedes it. A long sum would overflow recursion."""
     parts = []
     while isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Add | ast.Sub):
         parts.append((isinstance(tree.op, ast.Sub), tree.right))
@@ -273,8 +273,7 @@ def _extend(terms: _Terms, more: _Terms) -> _Terms:
     return terms
 
 
-def _as_one(terms: _Terms) -> _Terms:
-    """The interaction of all their variables."""
+def _full_interaction(terms: _Terms) -> _Terms:
     typed = tuple(dict.fromkeys(chain.from_iterable(terms.values())))
     return {tuple(sorted(typed)): typed}
 

@@ -2,8 +2,6 @@
 
 A Series has the dtype float64, a nullable integer, boolean, string or category. It has a value for
 each row, or just one, or is a short constant such as c(1, 2). A matrix is a DataFrame.
-
-It is a dictionary's order, as in every common locale but C: "<5", "10", "a", "B", "é", "f".
 """
 
 import ast
@@ -21,8 +19,8 @@ from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
 
-Value: TypeAlias = Any  # one of those, or a Python object that `vector` may make into one
-State: TypeAlias = dict[str, Any]  # what a call learns from the fitted rows, for new ones
+Value: TypeAlias = Any  # a Series, a DataFrame, or a Python object that `vector` converts
+State: TypeAlias = dict[str, Any]  # what a call keeps from the fitted rows to code new rows
 Kind: TypeAlias = Literal["number", "logical", "text", "factor"]
 _DTYPES: dict[str, Any] = {"boolean": "boolean", "empty": "boolean", "string": "string[python]"}
 _PUNCTUATION = "\t\n\r _-‐–—,;:!?.'\"()[]{}@*/\\&#%`^°+±<=>|~−≤≥$£€"
@@ -114,13 +112,13 @@ def whole_number(value: Value, name: str, least: int | None = None) -> int:
 
 
 def dictionary_order(text: str) -> tuple[object, ...]:
-    """A sort key: by letters first, then by accents, then small letters before capitals."""
+    """A sort key for the order of every common locale but C: "<5", "10", "a", "B", "é", "f"."""
     accented = unicodedata.normalize("NFKD", text.casefold().translate(_UNDECOMPOSED))
-    letters = [_place(character) for character in accented if not unicodedata.combining(character)]
-    return letters, accented, text.swapcase()
+    letters = [_character_rank(c) for c in accented if not unicodedata.combining(c)]
+    return letters, accented, text.swapcase()  # accents break ties, and then small letters win
 
 
-def _place(character: str) -> int:
+def _character_rank(character: str) -> int:
     found = _PUNCTUATION.find(character)
     return found if found >= 0 else len(_PUNCTUATION) + ord(character)
 
@@ -139,8 +137,8 @@ def _logic(function: Callable[..., Any], *operands: Value) -> pd.Series:
     return function(*map(logicals, recycled(*operands)))  # pandas has R's three-valued logic
 
 
-def _are_words(*operands: Value) -> bool:
-    """Whether to compare as text. As in R, the number 4 equals "4"."""
+def _compare_as_text(*operands: Value) -> bool:
+    """As in R, the number 4 equals the text "4"."""
     kinds = [kind_of(operand) for operand in operands]
     if set(kinds) == {"number", "text"}:
         words = texts(operands[kinds.index("text")]).dropna()
@@ -150,20 +148,22 @@ def _are_words(*operands: Value) -> bool:
 
 
 def _equality(function: Callable[..., Any], left: Value, right: Value) -> pd.Series:
-    if not _are_words(left, right):
+    if not _compare_as_text(left, right):
         return _comparison(function, left, right)
     return function(*map(texts, recycled(left, right))).astype("boolean")
 
 
 def _comparison(function: Callable[..., Any], left: Value, right: Value) -> pd.Series:
     operands = recycled(left, right)
-    first, second = _ranks(operands) if _are_words(*operands) else map(numbers, operands)
+    first, second = (
+        _level_codes(operands) if _compare_as_text(*operands) else map(numbers, operands)
+    )
     absent = np.isnan(first) | np.isnan(second)
     return pd.Series(pd.arrays.BooleanArray(function(first, second), absent))
 
 
-def _ranks(operands: list[pd.Series]) -> list[Any]:
-    """The places of both operands among the levels of the one that is an ordered factor."""
+def _level_codes(operands: list[pd.Series]) -> list[Any]:
+    """The positions of both operands among the levels of the one that is an ordered factor."""
     ordered = [s for s in operands if kind_of(s) == "factor" and s.cat.ordered]
     if not ordered:
         raise InputError("text and unordered factors can be compared only by ==, != and %in%")
@@ -177,8 +177,8 @@ def _ranks(operands: list[pd.Series]) -> list[Any]:
 
 
 def _is_among(values: Value, table: Value) -> pd.Series:
-    """Never missing: NA is found only if the table holds NA."""
-    read = texts if _are_words(values, table) else numbers
+    """R's %in%, whose result is never missing: NA is found only if the table holds NA."""
+    read = texts if _compare_as_text(values, table) else numbers
     return pd.Series(read(values)).isin(pd.Series(read(table))).astype("boolean")
 
 

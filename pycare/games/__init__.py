@@ -1,1 +1,1 @@
-"""From a value for each subset of players to a share for each player, with no statistics."""
+"""Turns a value for each subset of players into a share for each. It knows no statistics."""

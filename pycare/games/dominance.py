@@ -1,6 +1,7 @@
 """Dominance and commonality, which transform the values of all subsets.
 
-A table here is masks x weightings, with bit j for player j and 0 for the empty set.
+A table has a row for each subset and a column for each weighting. Row i holds the subset whose
+members are the bits of i, and the value of the empty set is 0.
 """
 
 from math import comb
@@ -16,13 +17,13 @@ _CELLS_AT_ONCE = 2**18
 
 class Dominance(NamedTuple):
     conditional: FloatArray  # weightings x players x sizes: the mean gain
-    complete: FloatArray  # weightings x players x others: the share of subsets won
-    tie: FloatArray  # for each weighting, the largest difference that counts for nothing
+    complete: FloatArray  # weightings x players x rivals: how often the player adds more
+    tie: FloatArray  # for each weighting, the largest difference that counts as a tie
 
     @classmethod
     def of(cls, table: FloatArray, accuracy: float) -> "Dominance":
         tie = accuracy * np.abs(table).max(axis=0)
-        return cls(_mean_gains(table), _wins(table, tie), tie)
+        return cls(_mean_gains(table), _win_rates(table, tie), tie)
 
     @property
     def general(self) -> FloatArray:
@@ -41,21 +42,20 @@ class Dominance(NamedTuple):
 
 def _mean_gains(table: FloatArray) -> FloatArray:
     g, b = len(table).bit_length() - 1, table.shape[1]
-    others = np.bitwise_count(np.arange(len(table) // 2))
-    cells = (others[:, None] + g * np.arange(b)).ravel()  # by weighting, and then by size
+    sizes = np.bitwise_count(np.arange(len(table) // 2))  # of the subsets that a player can join
+    bins = (sizes[:, None] + g * np.arange(b)).ravel()  # by weighting, and then by size
     sums = np.empty((b, g, g))
     for j in range(g):
-        sides = table.reshape(-1, 2, 2**j, b)  # each subset beside itself with j
-        gains = sides[:, 1] - sides[:, 0]
-        sums[:, j] = np.bincount(cells, gains.ravel()).reshape(b, g)
+        without_j, with_j = table.reshape(-1, 2, 2**j, b).swapaxes(0, 1)
+        sums[:, j] = np.bincount(bins, (with_j - without_j).ravel()).reshape(b, g)
     return sums / [comb(g - 1, size) for size in range(g)]
 
 
-def _wins(table: FloatArray, tie: FloatArray) -> FloatArray:
+def _win_rates(table: FloatArray, tie: FloatArray) -> FloatArray:
     g, b = len(table).bit_length() - 1, table.shape[1]
     wins = np.full((b, g, g), np.nan)
     first, second = np.triu_indices(g, 1)
-    at_once = max(_CELLS_AT_ONCE // table.size, 1)  # a small table's time goes into the calls
+    at_once = max(_CELLS_AT_ONCE // table.size, 1)  # a small table needs few, large calls
     for start in range(0, len(first), at_once):
         i, j = first[start : start + at_once], second[start : start + at_once]
         leads = _leads(table, i.tolist(), j.tolist())
@@ -68,22 +68,22 @@ def _leads(table: FloatArray, first: list[int], second: list[int]) -> FloatArray
     b = table.shape[1]
     leads = np.empty((len(first), len(table) // 4, b))
     for lead, i, j in zip(leads, first, second, strict=True):
-        corners = table.reshape(-1, 2, 2 ** (j - i - 1), 2, 2**i, b)  # j's bit, and then i's
-        only_i, only_j = corners[:, 0, :, 1], corners[:, 1, :, 0]
+        by_bits = table.reshape(-1, 2, 2 ** (j - i - 1), 2, 2**i, b)  # axes 1 and 3 are j and i
+        only_i, only_j = by_bits[:, 0, :, 1], by_bits[:, 1, :, 0]
         np.subtract(only_i, only_j, out=lead.reshape(only_i.shape))
     return leads
 
 
 def commonality(table: FloatArray) -> FloatArray:
-    """By mask, from the values by mask.
+    """The commonality coefficient of each subset, in the order of the table.
 
     The loss when a set leaves is the sum of the parts of its subsets. Each step below undoes that
     sum for one player, which makes a Möbius inversion in g 2^g operations.
     """
     parts = table[-1] - table[::-1]
     for j in range(len(table).bit_length() - 1):
-        sides = parts.reshape(-1, 2, 2**j)
-        sides[:, 1] -= sides[:, 0]
+        without_j, with_j = parts.reshape(-1, 2, 2**j).swapaxes(0, 1)
+        with_j -= without_j
     return parts
 
 

@@ -27,7 +27,7 @@ def check_pmvd_size(game: Game) -> None:
 def pmvd(value: SubsetValue) -> FloatArray:
     """The shares, weightings x players."""
     g = len(value.game)
-    # Logarithms let a loss of 0 reach its limit instead of 0 / 0. The table is reused in place.
+    # In logarithms, a tiny loss can stand in for 0, which would give 0 / 0.
     losses = value.losses()
     np.maximum(losses, 1e-300, out=losses)
     log_potential = np.log(losses, out=losses)

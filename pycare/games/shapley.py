@@ -1,10 +1,12 @@
 """The Shapley value, or lmg: each player's gain, averaged over the admissible orderings.
 
-The last few free players are the inner ones. For each subset of the outer players, all inner
-subsets are reduced at once to a few weighted sums, so the memory stays small up to 30 players.
+An ordering is admissible if every player comes after its parents.
 
-A player's gain depends most on how early it enters. So orderings come in blocks that spread each
-player's entry evenly, and the spread of the blocks' means gives the standard errors.
+The exact method calls the last few free players inner, and the others outer. For each outer subset
+it reduces all inner subsets at once to a few weighted sums, so that memory stays small.
+
+The sampled method draws orderings in blocks that spread each player's entry evenly, since its gain
+depends most on how early it enters. The spread of the blocks' means gives the standard errors.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,21 +28,21 @@ MAX_SUBSETS = 2**19
 MAX_TERMS = 30
 _MAX_INNER = 12
 MAX_ORDERINGS = 1_000_000
-_BLOCK = 32
-_FIRST_LOOK = 16  # blocks to draw before the error is trusted
+_ORDERINGS_IN_BLOCK = 32
+_MIN_BLOCKS = 16  # the error is not trusted before so many are drawn
 
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
     """The admissible subsets, and the edges by which one player joins a subset.
 
-    A tilt is the chance that an admissible ordering passes through a subset or along an edge,
-    over that chance when all orderings are admissible. Without interactions it is 1.
+    Each subset and edge has a factor on Shapley's weight: the chance that an admissible ordering
+    passes through it, divided by that chance among all orderings. Without interactions it is 1.
     """
 
     masks: IntArray  # ascending
-    subset_tilts: FloatArray
-    edges: list[tuple[IntArray, IntArray, FloatArray]]  # for each player: from, to, tilt
+    subset_factors: FloatArray
+    edges: list[tuple[IntArray, IntArray, FloatArray]]  # for each player: source, target, factor
 
     @classmethod
     def of(cls, parent_masks: Sequence[int]) -> "Lattice":
@@ -88,7 +90,7 @@ def _count_paths(links: Sequence[tuple[IntArray, ...]], start: int, n: int) -> F
 
 
 class ExactShapley:
-    """The plan for one game, to be called on any of its values."""
+    """Prepared once for a game, and then called on any number of its values."""
 
     def __init__(self, game: Game) -> None:
         g = len(game)
@@ -114,9 +116,9 @@ class ExactShapley:
             sizes = np.bitwise_count(outer).repeat(b)
             sums = _weighted_sums(values, sizes, g, n_inner).reshape(-1, len(outer), b)
             where = np.searchsorted(lattice.masks, outer)
-            inner_shares += lattice.subset_tilts[where] @ sums[:n_inner]
+            inner_shares += lattice.subset_factors[where] @ sums[:n_inner]
             before[where], after[where] = sums[n_inner:]
-        outer_shares = [tilt @ (after[to] - before[source]) for source, to, tilt in lattice.edges]
+        outer_shares = [factor @ (after[t] - before[s]) for s, t, factor in lattice.edges]
         shares = np.empty((b, g))
         shares[:, value.game.order] = np.array([*outer_shares, *inner_shares]).T
         # A monotone value has no negative gain, except through rounding.
@@ -126,11 +128,11 @@ class ExactShapley:
 def _weighted_sums(
     parts: Iterable[FloatArray], sizes: IntArray, g: int, n_inner: int
 ) -> FloatArray:
-    """Each column of the parts under the weights for the size of its outer subset."""
+    """The sums of each column's values under `_inner_weights`, for its outer subset's size."""
     sums, done = np.empty((n_inner + 2, len(sizes))), 0
     for values in parts:
-        own = sizes[done : done + values.shape[1]]
-        for run in np.split(values, np.flatnonzero(np.diff(own)) + 1, axis=1):
+        size_changes = np.flatnonzero(np.diff(sizes[done : done + values.shape[1]])) + 1
+        for run in np.split(values, size_changes, axis=1):
             weights = _inner_weights(g, int(sizes[done]), n_inner)
             sums[:, done : done + run.shape[1]] = weights @ run
             done += run.shape[1]
@@ -177,9 +179,9 @@ class SampledShapley:
             total += block
             cross += np.outer(block, block)
             covariance = (cross - np.outer(total, total / n)) / (n * (n - 1))
-            if n >= _FIRST_LOOK and error_bound(covariance) <= tolerance:
+            if n >= _MIN_BLOCKS and error_bound(covariance) <= tolerance:
                 break
-            if n * _BLOCK >= MAX_ORDERINGS:
+            if n * _ORDERINGS_IN_BLOCK >= MAX_ORDERINGS:
                 warn(
                     f"after {MAX_ORDERINGS:,} orderings, the most that are drawn, the error bound "
                     f"is {error_bound(covariance):.2g}, above the tolerance of {tolerance:g}",
@@ -190,7 +192,7 @@ class SampledShapley:
 
     @property
     def n_orderings(self) -> int:
-        return _BLOCK * self.n_blocks
+        return _ORDERINGS_IN_BLOCK * self.n_blocks
 
     def __call__(self, value: SubsetValue) -> FloatArray:
         """The shares, weightings x players."""
@@ -211,10 +213,10 @@ def _entry_times(game: Game, seed: int) -> Iterator[FloatArray]:
 
     A block is a Latin hypercube of times, and its second half reverses the orderings of the first.
     """
-    generator, shape = np.random.default_rng(seed), (_BLOCK // 2, len(game))
+    generator, shape = np.random.default_rng(seed), (_ORDERINGS_IN_BLOCK // 2, len(game))
     while True:
         strata = generator.permuted(np.indices(shape)[0], axis=0)
-        early = (strata + generator.random(shape)) / _BLOCK
+        early = (strata + generator.random(shape)) / _ORDERINGS_IN_BLOCK
         times = np.where(generator.random(shape) < 0.5, early, 1 - early)
         times = np.vstack([times, 1 - times])
         if game.bound:

@@ -18,14 +18,14 @@ _SUBSETS_AT_ONCE = 4096
 class Game:
     """A mask is a subset written as an integer, whose bit i stands for the player ``order[i]``."""
 
-    parents: tuple[tuple[int, ...], ...]  # the players that each must follow
+    parents: tuple[tuple[int, ...], ...]  # for each player, those that must enter before it
 
     def __len__(self) -> int:
         return len(self.parents)
 
     @cached_property
     def bound(self) -> list[int]:
-        """The players that follow or lead another, parents first."""
+        """The players that have or are a parent, parents first. The others are called free."""
         graph = {player: parents for player, parents in enumerate(self.parents) if parents}
         return list(TopologicalSorter(graph).static_order())
 
@@ -37,7 +37,7 @@ class Game:
 
     @cached_property
     def parent_masks(self) -> list[int]:
-        """The parents of each player in `order`."""
+        """For each player in `order`, the mask of its parents."""
         bit = {player: 1 << i for i, player in enumerate(self.order)}
         return [sum(bit[parent] for parent in self.parents[player]) for player in self.order]
 
@@ -55,11 +55,11 @@ class Block(NamedTuple):
     """Some subsets of the outer players, each joined with every subset of the inner players.
 
     The values have a row for each inner subset, and a column for each outer subset and weighting,
-    the weighting changing fastest. They may come a few columns at a time, and may leave out the
-    value of the empty set.
+    the weighting changing fastest. They may come a few columns at a time, and the value of the
+    empty set may have been subtracted from all of them.
     """
 
-    outer: IntArray  # masks, best sorted by their number of players
+    outer: IntArray  # masks; the sums are quickest if they are sorted by size
     values: Iterable[FloatArray]
 
 
@@ -73,11 +73,11 @@ class SubsetValue(ABC):
     game: Game
     n_weightings: int
     monotone = False  # True if no player can lower the value
-    accuracy = 1e-12  # as a part of the largest gain; values that are closer count as tied
+    accuracy = 1e-12  # values that differ by less than this part of the largest gain are tied
 
     @abstractmethod
     def of(self, members: BoolArray) -> FloatArray:
-        """From subsets x players to subsets x weightings. No player comes without its parents."""
+        """The values, subsets x weightings. `members` is subsets x players, parents included."""
 
     def totals(self) -> FloatArray:
         """Weightings x (the value of all players, and what they add to the empty set)."""
@@ -97,13 +97,13 @@ class SubsetValue(ABC):
     def table(self) -> FloatArray:
         """Masks x weightings: the value of every subset, in a game without parents."""
         masks = np.arange(2 ** len(self.game))
-        return np.vstack([self.of(self.game.members(part)) for part in _parts(masks)])
+        return np.vstack([self.of(self.game.members(part)) for part in _batches(masks)])
 
     def gains(self) -> FloatArray:
-        """The table less the value of the empty set, and with bit j for player j."""
+        """The table minus the empty set's value, reordered so that bit j stands for player j."""
         table, g = self.table(), len(self.game)
         table = table - table[0]
-        # With an axis for each bit, the highest comes first.
+        # Reshaping gives each bit an axis, the highest bit first.
         axes = (g - 1 - np.argsort(self.game.order))[::-1]
         return table.reshape(*[2] * g, -1).transpose(*axes, g).reshape(table.shape)
 
@@ -114,24 +114,24 @@ class SubsetValue(ABC):
         return table[-1] - of_complements
 
     def mean_gains(self, times: FloatArray) -> FloatArray:
-        """Weightings x players: the mean gain on entry, given orderings x players of times."""
+        """Weightings x players: the mean gain on entry. Each row of `times` is an ordering."""
         g = len(self.game)
         total = np.zeros((g, self.n_weightings))
         for entry in times:
-            places = np.argsort(np.argsort(entry))
-            entered = places < np.arange(g + 1)[:, None]
-            total += np.diff(self.of(entered), axis=0)[places]
+            ranks = np.argsort(np.argsort(entry))
+            entered = ranks < np.arange(g + 1)[:, None]
+            total += np.diff(self.of(entered), axis=0)[ranks]
         return total.T / len(times)
 
     def blocks(self, outer: IntArray, n_outer: int) -> Iterator[Block]:
         """All admissible subsets, given those of the first `n_outer` players in the order."""
         inner = np.arange(2 ** (len(self.game) - n_outer)) << n_outer
         for size in range(n_outer + 1):
-            for part in _parts(outer[np.bitwise_count(outer) == size], len(inner)):
+            for part in _batches(outer[np.bitwise_count(outer) == size], len(inner)):
                 masks = (inner[:, None] | part).ravel()
                 yield Block(part, [self.of(self.game.members(masks)).reshape(len(inner), -1)])
 
 
-def _parts(masks: IntArray, subsets_each: int = 1) -> list[IntArray]:
+def _batches(masks: IntArray, subsets_each: int = 1) -> list[IntArray]:
     step = max(_SUBSETS_AT_ONCE // subsets_each, 1)
     return [masks[start : start + step] for start in range(0, len(masks), step)]

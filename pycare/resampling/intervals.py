@@ -22,17 +22,17 @@ def interval(
     influence: FloatArray | None = None,
 ) -> FloatArray:
     """A statistic that is the same in every replicate has its estimate for both limits."""
-    varies = ~(np.ptp(replicates, axis=0) <= 1e-13 * np.abs(estimate))
-    limits, estimate = np.array([estimate, estimate]), estimate[varies]
-    replicates = replicates[:, varies]
+    is_constant = np.ptp(replicates, axis=0) <= 1e-13 * np.abs(estimate)
+    limits, varies = np.array([estimate, estimate]), ~is_constant
+    estimate, replicates = estimate[varies], replicates[:, varies]
     if method == "percentile":
-        limits[:, varies] = _quantiles(replicates, _tails(alpha))
+        limits[:, varies] = _quantiles(replicates, _tail_levels(alpha))
     elif method == "basic":
-        limits[:, varies] = 2 * estimate - _quantiles(replicates, _tails(alpha))[::-1]
+        limits[:, varies] = 2 * estimate - _quantiles(replicates, _tail_levels(alpha))[::-1]
     elif method == "normal":
         unbiased = 2 * estimate - replicates.mean(axis=0)
-        limits[:, varies] = unbiased + ndtri(_tails(alpha)) * replicates.std(axis=0, ddof=1)
-    elif influence is not None:
+        limits[:, varies] = unbiased + ndtri(_tail_levels(alpha)) * replicates.std(axis=0, ddof=1)
+    elif influence is not None:  # only BCa is given influence values
         limits[:, varies] = _bca(estimate, replicates, alpha, influence[:, varies])
     return limits
 
@@ -40,7 +40,7 @@ def interval(
 def t_interval(
     estimate: FloatArray, errors: FloatArray, df: FloatArray, alpha: float
 ) -> FloatArray:
-    return estimate + stdtrit(df, _tails(alpha)) * errors
+    return estimate + stdtrit(df, _tail_levels(alpha)) * errors
 
 
 def _bca(
@@ -50,7 +50,7 @@ def _bca(
     with np.errstate(divide="ignore", invalid="ignore"):
         acceleration = (influence**3).sum(axis=0) / (6 * (influence**2).sum(axis=0) ** 1.5)
         bias = ndtri((replicates < estimate).mean(axis=0))
-        z = bias + ndtri(_tails(alpha))
+        z = bias + ndtri(_tail_levels(alpha))
         levels = ndtr(bias + z / (1 - acceleration * z))
     undefined = np.isnan(levels)
     if undefined.any():
@@ -61,7 +61,7 @@ def _bca(
     return np.where(undefined, np.nan, _quantiles(replicates, np.where(undefined, 0.5, levels)))
 
 
-def _tails(alpha: float) -> FloatArray:
+def _tail_levels(alpha: float) -> FloatArray:
     return np.array([[alpha / 2], [1 - alpha / 2]])
 
 

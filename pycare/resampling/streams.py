@@ -13,7 +13,7 @@ from pycare.core.types import FloatArray, IntArray
 
 Size: TypeAlias = int | tuple[int, ...]
 
-_CACHED_DRAWS = 32_768
+_DRAWS_AT_ONCE = 32_768  # so many stay in the CPU's cache
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class RStream:
     """Successive draws after ``set.seed``. Indices count from 0; arrays fill row by row."""
 
     def __init__(self, seed: int) -> None:
+        # R scrambles the seed 51 times by a linear congruence, and the next 624 are its state.
         words, word = [], seed % 2**32
         for _ in range(51 + 624):
             word = (69069 * word + 1) % 2**32
@@ -70,16 +71,16 @@ class RStream:
 
     def standard_normal(self, size: Size) -> FloatArray:
         """``rnorm(size)``."""
-        coarse, fine = self.random((_count(size), 2)).T
+        coarse, fine = self.random((_n_values(size), 2)).T
         return ndtri((np.floor(coarse * 2**27) + fine) / 2**27).reshape(size)
 
     def integers(self, n: int, *, size: Size) -> IntArray:
         """``sample.int(n, size, replace = TRUE) - 1``."""
         bits = (check_count("n", n) - 1).bit_length()
-        draws, filled = np.empty(_count(size), dtype=np.intp), 0
+        draws, filled = np.empty(_n_values(size), dtype=np.intp), 0
         while filled < len(draws):
-            # Only as many candidates as are missing, so that the stream is never read too far.
-            candidates = self._random_bits(min(len(draws) - filled, _CACHED_DRAWS), bits)
+            # Draw only as many as are still missing, so that the stream stops where R's does.
+            candidates = self._random_bits(min(len(draws) - filled, _DRAWS_AT_ONCE), bits)
             accepted = candidates[candidates < n]
             draws[filled : filled + len(accepted)] = accepted
             filled += len(accepted)
@@ -90,7 +91,7 @@ class RStream:
         if replace:
             return self.integers(n, size=size)
         check_count("size", size, 0, n)
-        if n > 10**7 and size <= n / 2:  # R skips repeats here, rather than keep a pool
+        if n > 10**7 and size <= n / 2:  # here R draws with replacement and skips repeats
             seen: dict[int, None] = {}
             while len(seen) < size:
                 seen |= dict.fromkeys(self.integers(n, size=size - len(seen)).tolist())
@@ -108,7 +109,7 @@ class RStream:
     def _random_bits(self, size: int, bits: int) -> IntArray:
         """Numbers below 2^bits, which R puts together from the upper halves of its words."""
         words = self._twister.random_raw((size, bits // 16 + 1))
-        halves = (words.astype(np.uint32) >> 16).astype(np.uint16)  # narrow types are quicker
+        halves = (words.astype(np.uint32) >> 16).astype(np.uint16)  # small types are quicker
         numbers = halves[:, 0]
         for half in halves.T[1:]:
             numbers = numbers.astype(np.int64) << 16 | half
@@ -147,5 +148,5 @@ def as_stream(rng: Rng) -> Stream:
         raise InputError(f"rng must be a seed, a Generator or an RSeed, not {rng!r}") from error
 
 
-def _count(size: Size) -> int:
+def _n_values(size: Size) -> int:
     return prod(size) if isinstance(size, tuple) else size

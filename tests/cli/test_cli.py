@@ -56,8 +56,8 @@ def test_csv_and_json_have_full_precision(run):
         pycare.CAR.from_formula("progression ~ .", pycare.datasets.load_diabetes()).fit().to_frame()
     )
     rows = [line.split(",") for line in run("car", "--format", "csv")[1].splitlines()[1:]]
-    scores = {row[0]: float(row[2]) for row in rows}
-    assert scores == pytest.approx(expected["score"].to_dict(), rel=0, abs=1e-14)
+    scores = pytest.approx(expected["score"].to_dict(), rel=0, abs=1e-14)
+    assert {row[0]: float(row[2]) for row in rows} == scores
     records = json.loads(run("car", "--format", "json")[1])
     assert {row["term"]: row["score"] for row in records} == scores
 
