@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.causal.criterion import COLLINEAR
+from pycare.causal.fit import candidates_of
 from pycare.causal.forward import Candidates
 from pycare.core.options import check_count, check_fraction
 from pycare.core.types import Data, FloatArray
@@ -189,6 +190,6 @@ def _information(r: FloatArray) -> FloatArray:
 
 def _candidates(endog: Data, exog: Data) -> tuple[Candidates, pd.Index]:
     design = design_from_data(endog, exog, factors="none")
-    data = Candidates.of(design.exog.to_numpy(), design.endog)
+    data = candidates_of(design.data)
     check_varying(design, data.sd_ratio > 0)
     return data, design.names

@@ -13,21 +13,21 @@ import pandas as pd
 from pycare.blocks.matrix import Matrix
 from pycare.car.fit import CARRecipe, fit_regressions
 from pycare.car.nulls import NullName
-from pycare.car.scores import Scores, Settings
+from pycare.car.scores import Scores, ScoreSettings
 from pycare.cat.discriminant import Shrinkage, discriminant
 from pycare.cat.fit import CATRecipe
 from pycare.cat.scores import ClassScores, RankingName
-from pycare.causal.fit import PairSearch, checked_settings, warn_about_variances
-from pycare.causal.forward import Candidates, Start, select_forward
+from pycare.causal.fit import PairSearch, candidates_of, checked_settings, warn_about_variances
+from pycare.causal.forward import Start, select_forward
 from pycare.core.dependencies import import_extra
 from pycare.core.errors import FdrWarning, InputError, warn
 from pycare.core.options import check_choice, check_count, check_intensity
 from pycare.core.types import BoolArray, Data, FloatArray, IntArray
 from pycare.design.design import Design, checked
-from pycare.design.sample import Sample
-from pycare.selection.crossval import Recipe
+from pycare.design.observations import Observations
+from pycare.design.source import Source
 from pycare.selection.cutoffs import DEFAULT_ALPHA, Ranking, Rule, RuleName, cut_and_warn
-from pycare.shrinkage.observations import Observations
+from pycare.selection.recipe import Recipe
 
 import_extra("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
@@ -46,7 +46,7 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
     def _validated_design(self, X: FloatArray, y: Data) -> Design:
         names = getattr(self, "feature_names_in_", None)
         matrix = Matrix(X, None, None if names is None else pd.Index(names))
-        return checked(Design(np.asarray(y, dtype=np.float64), matrix))
+        return checked(Design.of(Observations(matrix, np.asarray(y, np.float64)), Source(len(X))))
 
     def _keep(self, ordered: Any) -> None:
         self.selected_ = ordered
@@ -55,7 +55,7 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
     def _rank_and_cut(self, design: Design, recipe: Recipe) -> tuple[IntArray, Ranking | None]:
         """Keep what the estimator's rule passes. Returns what `Recipe.rank` does."""
         rule = Rule.of(self.rule, self.alpha if self.rule in DEFAULT_ALPHA else None, self.k)
-        columns, scores = recipe.rank(Observations.of(design))
+        columns, scores = recipe.rank(design.data)
         kept, p = columns, self.n_features_in_
         if scores is not None:
             outcome = cut_and_warn(scores, _after_screening(rule, len(columns), p))
@@ -104,10 +104,10 @@ class _ByCARScore(Supervised):
         self.shrinkage, self.diagonal, self.prescreen = shrinkage, diagonal, prescreen
 
     def _select(self, design: Design) -> None:
-        p = design.exog.shape[1]
+        p = design.data.x.shape[1]
         shrinkage = check_intensity("shrinkage", self.shrinkage)
-        settings = Settings.checked(shrinkage, self.diagonal, self.null)
-        recipe = CARRecipe(Rule.of_prescreen(self.prescreen, p), settings, 0)
+        settings = ScoreSettings.checked(shrinkage, self.diagonal, self.null)
+        recipe = CARRecipe(settings, prescreen=Rule.of_prescreen(self.prescreen, p))
         columns, scores = self._rank_and_cut(design, recipe)
         self.scores_, self.shrinkage_ = np.zeros(p), np.nan
         if isinstance(scores, Scores):
@@ -230,9 +230,9 @@ class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
         -------
         self
         """
-        design, pull = self._design(X, y), check_intensity("lambda_var", self.lambda_var)
+        design, lambda_var = self._design(X, y), check_intensity("lambda_var", self.lambda_var)
         self._select(design)
-        fit = fit_regressions(Sample.of(design), [self.selected_], self.shrinkage, pull)
+        fit = fit_regressions(design, [self.selected_], self.shrinkage, lambda_var)
         (self._regression,) = fit.models
         self.coef_, self.intercept_ = np.zeros(self.n_features_in_), self._regression.intercept
         self.coef_[self.selected_] = self._regression.slopes
@@ -288,7 +288,8 @@ class _ByCATScore(Supervised):
     def _select(self, design: Design) -> None:
         check_choice("ranking", self.ranking, get_args(RankingName))
         p = self.n_features_in_
-        recipe = CATRecipe(Rule.of_prescreen(self.prescreen, p), self._settings(), self.ranking)
+        prescreen = Rule.of_prescreen(self.prescreen, p)
+        recipe = CATRecipe(self._settings(), self.ranking, prescreen=prescreen)
         columns, scores = self._rank_and_cut(design, recipe)
         self.scores_, self.feature_importances_ = np.zeros((p, len(self.classes_))), np.zeros(p)
         self.shrinkage_ = np.nan
@@ -388,7 +389,7 @@ class CATClassifier(ClassifierMixin, _ByCATScore):  # type: ignore[misc]
         """
         design = self._design(X, y)
         self._select(design)
-        kept = Observations.of(design).columns(self.selected_)
+        kept = design.data.columns(self.selected_)
         self._discriminant = model = discriminant(kept, self._settings())
         self.coef_, self.intercept_ = np.zeros(self.scores_.T.shape), model.intercepts
         self.coef_[:, self.selected_] = model.slopes.T
@@ -477,10 +478,10 @@ class RCSelector(Selector):
         self
         """
         design = self._design(X, y)
-        n, p = design.exog.shape
+        n, p = design.data.x.shape
         k = min(check_count("k", self.k), p, n - 2)
         settings = checked_settings((n, p), k, self.causal_weight, self.start, self.pair_search)
-        data = Candidates.of(design.exog.to_numpy(), design.endog)
+        data = candidates_of(design.data)
         path = select_forward(data, settings)
         warn_about_variances(data, settings, path)
         self._keep(path.columns)

@@ -4,18 +4,18 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from pycare.blocks.fingerprint import Fingerprint
-from pycare.blocks.matrix import filled
+from pycare.blocks.held import Held
+from pycare.blocks.matrix import Matrix, filled
 from pycare.car.regression import Regression, nested_predictions, shrinkage_regression
 from pycare.car.scores import (
     ManyScores,
     Scores,
-    Settings,
+    ScoreSettings,
     car_scores,
     check_tables_fit,
     many_scores,
@@ -23,37 +23,27 @@ from pycare.car.scores import (
 from pycare.core.errors import InputError, MissingDataWarning, ShrinkageWarning, listing, warn
 from pycare.core.options import check_intensity
 from pycare.core.types import FloatArray, IntArray
-from pycare.design.covariates import adds_nothing
-from pycare.design.design import Design
-from pycare.design.sample import Sample, SampleEstimate
-from pycare.resampling.schemes import Subsamples
+from pycare.design.design import Design, adds_nothing
+from pycare.design.observations import Observations
+from pycare.design.schema import Schema
+from pycare.report.results import Estimate
 from pycare.resampling.streams import Stream
-from pycare.selection.crossval import Recipe
-from pycare.selection.stability import Stability, stability, subsample_size
-from pycare.shrinkage.diagnostics import column_doubts, units_doubts, warn_once_each
+from pycare.selection.recipe import Ranked, Recipe
+from pycare.shrinkage.diagnostics import column_warnings, units_warnings, warn_once_each
 from pycare.shrinkage.intensities import variance_intensity
-from pycare.shrinkage.moments import standardise_columns
-from pycare.shrinkage.nuisance import EXPLAINED, Adjustment, Nuisance, adjusted
-from pycare.shrinkage.observations import Observations
+from pycare.shrinkage.moments import Rows, standardise_columns
+from pycare.shrinkage.nuisance import EXPLAINED, Adjustment, Nuisance
 from pycare.shrinkage.passes import moments_of
 
 N_PERMUTATIONS = 39  # the threshold is then the second largest of their frequencies
 
 
-@dataclass(frozen=True, eq=False)
-class CAREstimate(SampleEstimate):
-    scores: Scores
-
-    def without_data(self) -> Self:
-        return replace(super().without_data(), scores=self.scores.without_data())
-
-
-def fit_scores(design: Design, settings: Settings) -> CAREstimate:
-    data = Observations.of(design)
-    check_unexplained(data, [design.endog_name])
+def fit_scores(design: Design, settings: ScoreSettings) -> Ranked[Scores]:
+    data = design.data.of_positive_weight()
+    check_unexplained(data, [design.schema.endog_name])
     scores = car_scores(data, settings)
     warn_about_scores(scores)
-    return CAREstimate(Sample.of(design), scores)
+    return Ranked.of(design, scores)
 
 
 def check_unexplained(data: Observations, responses: Iterable[Hashable]) -> None:
@@ -71,7 +61,7 @@ def check_unexplained(data: Observations, responses: Iterable[Hashable]) -> None
 
 
 @dataclass(frozen=True, eq=False)
-class Regressions(SampleEstimate):
+class Regressions(Estimate):
     """Models of one response. The intensities here are those given; None means estimated."""
 
     models: tuple[Regression, ...]
@@ -79,14 +69,10 @@ class Regressions(SampleEstimate):
     lambda_: float | None = None
     lambda_var: float | None = None
     diagonal: bool = False
-    fingerprints: tuple[Fingerprint, ...] = ()
-
-    def without_data(self) -> Self:
-        return replace(super().without_data(), fingerprints=())
 
 
 def fit_regressions(
-    sample: Sample,
+    design: Design,
     models: Sequence[IntArray],
     lambda_: float | None,
     lambda_var: float | None,
@@ -96,17 +82,16 @@ def fit_regressions(
     """A regression on each list of columns. Each estimates the intensities that are not given."""
     lambda_ = check_intensity("lambda_", lambda_)
     lambda_var = check_intensity("lambda_var", lambda_var)
-    data, fits, fingerprints, doubts = Observations.of(sample.design), [], [], []
+    schema, data = design.schema, design.data.of_positive_weight()
+    fits, fingerprints, warnings = [], [], []
     for columns in models:
-        every = np.array_equal(columns, np.arange(data.x.shape[1]))
-        own = adjusted(data if every else data.columns(columns))
-        moments = moments_of(own, pairs=lambda_ is None or not diagonal)
+        moments = moments_of(data.columns(columns), pairs=lambda_ is None or not diagonal)
         fit = shrinkage_regression(moments, columns, lambda_, lambda_var, diagonal)
         fits.append(fit)
         fingerprints.append(moments.fingerprint)
-        doubts += column_doubts(moments, fit.rank)
-        doubts += units_doubts(sample.endog_name, moments, fit.lambda_var)
-    warn_once_each(doubts)
+        warnings += column_warnings(moments, fit.rank)
+        warnings += units_warnings(schema.endog_name, moments, fit.lambda_var)
+    warn_once_each(warnings)
     if any(fit.rsquared > 1 for fit in fits):
         warn(
             "with diagonal=True, R2 is a sum of squared marginal correlations and no real R²: "
@@ -114,12 +99,12 @@ def fit_regressions(
             ShrinkageWarning,
         )
     names = pd.Index([f"SIZE.{len(columns)}" for columns in models])
-    given = lambda_, lambda_var, diagonal
-    return Regressions(sample, tuple(fits), names, *given, tuple(fingerprints))
+    held = Held(design, tuple(fingerprints))
+    return Regressions(schema, held, tuple(fits), names, lambda_, lambda_var, diagonal)
 
 
 def warn_about_scores(scores: Scores) -> None:
-    warn_once_each(column_doubts(scores.whitener.moments, scores.rank))
+    warn_once_each(column_warnings(scores.fitted.unchecked().whitener.moments, scores.rank))
     if scores.lambda_ == 1 and scores.settings.lambda_ is None:
         warn(
             "lambda is estimated as 1 (weak signal and uncorrelated predictors), so every score "
@@ -128,42 +113,42 @@ def warn_about_scores(scores: Scores) -> None:
         )
 
 
-def warn_about_units(sample: Sample, columns: IntArray, lambda_var: float | None) -> None:
-    """Before a cross-validation: would variance shrinkage distort a model of these columns?"""
+def warn_about_units(design: Design, columns: IntArray, lambda_var: float | None) -> None:
+    """For a cross-validation: would variance shrinkage distort a model of these columns?"""
     if lambda_var != 0 and len(columns):
-        moments = moments_of(adjusted(Observations.of(sample.design).columns(columns)), pairs=False)
+        moments = moments_of(design.data.of_positive_weight().columns(columns), pairs=False)
         intensity = variance_intensity(moments) if lambda_var is None else lambda_var
-        warn_once_each(units_doubts(sample.endog_name, moments, intensity))
+        warn_once_each(units_warnings(design.schema.endog_name, moments, intensity))
 
 
 @dataclass(frozen=True, eq=False)
-class MultiEstimate(SampleEstimate):
+class MultiEstimate(Estimate):
     responses: pd.Index
     lambdas: FloatArray
     values: FloatArray  # columns x responses
     # Responses with the same gaps are fitted together: each one's fit, and its place in it.
-    places: list[tuple[ManyScores, int]]
-    known: list[CAREstimate] | None = None
-
-    def single(self, k: int) -> CAREstimate:
-        if self.known is not None:
-            return self.known[k]
-        return CAREstimate(Sample.of(self.sample.design.of_response(k)), self.scores[k])
+    places: Held[list[tuple[ManyScores, int]]]
 
     @cached_property
-    def scores(self) -> list[Scores]:
-        if self.known is not None:
-            return [single.scores for single in self.known]
-        return [fit.scores(place) for fit, place in self.places]
+    def scores(self) -> tuple[Scores, ...]:
+        return tuple(fit.scores(place) for fit, place in self.places.unchecked())
 
-    def without_data(self) -> Self:
-        known = [self.single(k).without_data() for k in range(len(self.responses))]
-        return replace(super().without_data(), places=[], known=known)
+    def single(self, k: int) -> Ranked[Scores]:
+        if not self.design.is_present:
+            return Ranked(self._schemas[k], Held(), self.scores[k])
+        return Ranked.of(self.design.unchecked().of_response(k), self.scores[k])
+
+    @cached_property
+    def _schemas(self) -> list[Schema]:
+        return [self.single(k).schema for k in range(len(self.responses))]
+
+    def _lazy_fields(self) -> Iterable[str]:
+        return "scores", "_schemas"
 
 
-def fit_many(design: Design, settings: Settings) -> MultiEstimate:
-    responses = pd.Index([]) if design.endog_labels is None else design.endog_labels
-    data, count = Observations.of(design), len(responses)
+def fit_many(design: Design, settings: ScoreSettings) -> MultiEstimate:
+    responses = design.schema.classes
+    data, count = design.data.of_positive_weight(), len(responses)
     check_tables_fit(3, "the scores", data.x.shape[1], count)
     places: dict[int, tuple[ManyScores, int]] = {}
     lambdas, values = np.empty(count), np.empty((data.x.shape[1], count))
@@ -174,7 +159,7 @@ def fit_many(design: Design, settings: Settings) -> MultiEstimate:
             if len(rows) < 3 + (0 if data.covariates is None else data.covariates.shape[1]):
                 raise InputError(f"too few rows: {listing(responses[members])} has {len(rows)}")
             _warn_about_lost_levels(design, rows, responses[members])
-            if design.n_filled is not None:  # with the means of its own rows, as alone
+            if design.schema.n_filled is not None:  # with the means of its own rows, as alone
                 part = replace(part, x=filled(part.x, part.weights)[0])
         check_unexplained(part, responses[members])
         fit = many_scores(part, settings)
@@ -184,15 +169,16 @@ def fit_many(design: Design, settings: Settings) -> MultiEstimate:
             values = fit.directions * (1 - fit.lambdas)
         else:
             values[:, members] = fit.directions * (1 - fit.lambdas)
-        warn_once_each(column_doubts(fit.whiteners.moments, fit.whiteners.rank))
+        warn_once_each(column_warnings(fit.whiteners.moments, fit.whiteners.rank))
     if settings.lambda_ is None and (lambdas == 1).any():
         warn(
             f"lambda is estimated as 1 for {listing(responses[lambdas == 1])}, so every score is "
             "0; ranks and p-values come from the marginal correlations",
             ShrinkageWarning,
         )
-    in_order = [places[k] for k in range(count)]
-    return MultiEstimate(Sample.of(design), responses, lambdas, values, in_order)
+    in_order = Held([places[k] for k in range(count)])
+    held = Held(design, (fit.whiteners.moments.fingerprint,))
+    return MultiEstimate(design.schema, held, responses, lambdas, values, in_order)
 
 
 def _warn_about_lost_levels(design: Design, rows: IntArray, responses: pd.Index) -> None:
@@ -201,12 +187,12 @@ def _warn_about_lost_levels(design: Design, rows: IntArray, responses: pd.Index)
     def rank(dummies: FloatArray) -> int:
         return int(np.count_nonzero(~adds_nothing(dummies - dummies[0])))
 
-    used = slice(None) if design.weights is None else design.weights > 0
+    used = slice(None) if design.data.weights is None else design.data.weights > 0
     for part in (design, design.covariates):
-        if part is None or part.coding is None:
+        if part is None or not part.schema.is_coded:
             continue
-        for term in (term for term in part.coding.terms() if term.categorical):
-            dummies = part.exog.take(columns=np.array(term.columns)).read()[used]
+        for term in (term for term in part.schema.terms if term.categorical):
+            dummies = part.data.x.take(columns=np.array(term.columns)).read()[used]
             if rank(dummies[rows]) < rank(dummies):
                 warn(
                     f"a level of {listing([term.name])} occurs only where {listing(responses)} is "
@@ -232,38 +218,47 @@ class Refit(Regressions):
     # With covariates, the model is for the columns as given, and these add their own part.
     of_covariates: Regression | None = field(kw_only=True)
     rsquared: float = field(kw_only=True)
-    fitted: FloatArray = field(kw_only=True)  # without any offset
-
-    def without_data(self) -> Self:
-        return replace(super().without_data(), fitted=np.empty(0))
+    fitted: Held[FloatArray] = field(kw_only=True)  # without any offset
 
 
 def refit(
-    sample: Sample, columns: IntArray, lambda_: float | None, lambda_var: float | None
+    design: Design, columns: IntArray, lambda_: float | None, lambda_var: float | None
 ) -> Refit:
-    design, fit = sample.design, fit_regressions(sample, [columns], lambda_, lambda_var)
+    data, fit = (
+        design.data.columns(columns),
+        fit_regressions(design, [columns], lambda_, lambda_var),
+    )
     (model,), of_covariates = fit.models, None
-    if design.covariates is not None:
-        model, of_covariates = _with_covariates(model, Observations.of(design).columns(columns))
+    if data.covariates is not None:
+        model, of_covariates = _with_covariates(model, data.of_positive_weight())
         fit = replace(fit, models=(model,))
-    fitted = model.predict(design.exog.take(columns=columns))
-    if design.covariates is not None and of_covariates is not None:
-        fitted += of_covariates.predict(design.covariates.exog)
-    residuals, deviations = design.endog - fitted, design.endog - model.level
+    fitted = predictions(model, of_covariates, data)
+
+    residuals, deviations = data.y - fitted, data.y - model.level
     unit = np.abs(deviations).max()  # so that no square overflows
-    unexplained = np.average((residuals / unit) ** 2, weights=design.weights)
-    total = np.average((deviations / unit) ** 2, weights=design.weights)
+    unexplained = np.average((residuals / unit) ** 2, weights=data.weights)
+    total = np.average((deviations / unit) ** 2, weights=data.weights)
     rsquared = float(1 - unexplained / total)
-    return Refit(**vars(fit), of_covariates=of_covariates, rsquared=rsquared, fitted=fitted)
+    return Refit(**vars(fit), of_covariates=of_covariates, rsquared=rsquared, fitted=Held(fitted))
+
+
+def predictions(
+    model: Regression, of_covariates: Regression | None, data: Observations
+) -> FloatArray:
+    """Without any offset."""
+    if of_covariates is None:
+        return model.predict(data.x)
+    return model.predict(data.x) + of_covariates.predict(Matrix(data.covariates))
 
 
 def _with_covariates(model: Regression, data: Observations) -> tuple[Regression, Regression]:
     """The slopes of the residuals stay, and the covariates fit what they leave of y, unshrunk."""
-    raw = moments_of(data, pairs=False)
+    raw = moments_of(replace(data, covariates=None), pairs=False)
     level, y_scale = raw.rows.y_scaling.mean.item(), raw.rows.y_scaling.scale.item()
     model = replace(model, level=level, centre=raw.scaling.mean)
     nuisance = Nuisance.of(np.asarray(data.covariates), data.weights)
-    slopes, scaling = nuisance.slopes(data.y - model.predict(data.x)), nuisance.scaling
+    _, coefficients = nuisance.fit(data.y - model.predict(data.x))
+    slopes, scaling = nuisance.slopes(coefficients), nuisance.scaling
     standardised = slopes * scaling.scale / y_scale
     return model, replace(
         model, level=0.0, centre=scaling.mean, slopes=slopes, standardised=standardised
@@ -275,8 +270,11 @@ class CARRecipe(Recipe):
     method: ClassVar = "CAR"
     measures: ClassVar = {"mse": "mean squared error"}
 
-    settings: Settings
-    lambda_var: float | None
+    settings: ScoreSettings
+    lambda_var: float | None = 0
+
+    def fit(self, design: Design) -> Ranked[Scores]:
+        return fit_scores(design, self.settings)
 
     def score(self, data: Observations, *, marginal: bool) -> Scores:
         settings = replace(self.settings, lambda_=0.0, diagonal=True) if marginal else self.settings
@@ -284,26 +282,19 @@ class CARRecipe(Recipe):
 
     def losses(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
         if train.covariates is not None:
-            adjustment = Adjustment.of(train, train.covariates)
+            adjustment = Adjustment.of(train)
             train, test = adjustment.apply(train), adjustment.apply(test)
         intensities = self.settings.lambda_, self.lambda_var
         predicted = nested_predictions(train, test.x.read(), sizes, *intensities)
         return np.average((predicted - test.y[:, None]) ** 2, 0, test.weights, keepdims=True)
 
+    def with_permutations(self, data: Observations, stream: Stream) -> Iterable[Observations]:
+        # What the covariates leave of the response is exchangeable once precisions are taken out.
+        w = Rows.normalised(len(data), data.weights)
+        y = data.y if data.covariates is None else Nuisance.of(data.covariates, w).residuals(data.y)
+        y, root = y - w @ y, np.sqrt(w)
+        permuted = [(y * root)[stream.permutation(len(y))] / root for _ in range(N_PERMUTATIONS)]
+        return [replace(data, y=np.column_stack([y, *permuted]))]
 
-def car_stability(
-    estimate: CAREstimate, k: int | None, n_resamples: int, fraction: float, stream: Stream
-) -> Stability:
-    scores, data = estimate.scores, Observations.of(estimate.sample.design)
-    scores.whitener.moments.fingerprint.check()
-    scheme = Subsamples(len(data.y), subsample_size(data, fraction))
-    # What the covariates leave of the response is exchangeable once precisions are taken out.
-    root = np.sqrt(scores.whitener.moments.rows.w)
-    residuals = scores.response * root
-    permuted = [residuals[stream.permutation(len(root))] / root for _ in range(N_PERMUTATIONS)]
-
-    def strengths(subsample: Observations) -> FloatArray:
-        return np.abs(many_scores(subsample, scores.settings).directions.T)
-
-    data = replace(data, y=np.column_stack([scores.response, *permuted]))
-    return stability(estimate.sample, "CAR", data, strengths, scheme, k, n_resamples, stream)
+    def strengths(self, data: Observations) -> FloatArray:
+        return np.abs(many_scores(data, self.settings).directions.T)

@@ -6,12 +6,12 @@ from pycare.car.fit import fit_many, fit_scores
 from pycare.car.multi_results import MultiCARResults
 from pycare.car.nulls import NullName
 from pycare.car.results import CARResults
-from pycare.car.scores import Settings
+from pycare.car.scores import ScoreSettings
 from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
+from pycare.design.design import Model
 from pycare.design.formula import design_from_formula
-from pycare.design.model import Model
-from pycare.design.response import ResponseKind
+from pycare.design.schema import ResponseKind
 
 
 class _ScoreModel(Model):
@@ -118,7 +118,7 @@ class CAR(_ScoreModel):
         -------
         CARResults
         """
-        return CARResults(fit_scores(self._design, Settings.checked(lambda_, diagonal, null)))
+        return CARResults(fit_scores(self._design, ScoreSettings.checked(lambda_, diagonal, null)))
 
 
 class MultiCAR(_ScoreModel):
@@ -166,4 +166,6 @@ class MultiCAR(_ScoreModel):
         -------
         MultiCARResults
         """
-        return MultiCARResults(fit_many(self._design, Settings.checked(lambda_, diagonal, null)))
+        return MultiCARResults(
+            fit_many(self._design, ScoreSettings.checked(lambda_, diagonal, null))
+        )

@@ -76,7 +76,7 @@ class MultiCARResults(Results[MultiEstimate]):
             rows.append((*fit, scores.pvalues[scores.order[0]], found))
         columns = ["nobs", "lambda", "rsquared", "rsquared_null", "pvalue", "discoveries"]
         frame = pd.DataFrame(rows, self._labels(), columns)
-        frame.insert(4, "best", self._estimate.sample.take(np.array([s.order[0] for s in each])))
+        frame.insert(4, "best", self._estimate.schema.take(np.array([s.order[0] for s in each])))
         return frame
 
     def summary(
@@ -98,7 +98,7 @@ class MultiCARResults(Results[MultiEstimate]):
         Summary
         """
         record = self._estimate
-        facts = record.sample.facts() | {
+        facts = record.schema.facts() | {
             "No. predictors": len(record.values),
             "No. responses": len(self),
         }
@@ -108,17 +108,19 @@ class MultiCARResults(Results[MultiEstimate]):
             "Discoveries are Benjamini-Hochberg's at 0.05 within each response, so about one "
             "response in 20 has some by chance. rsquared_null is the R² expected of pure noise."
         )
-        doubts = [scores.doubts_about_discoveries() for scores in record.scores]
-        if any(doubts):
-            doubt = f"for {listing(record.responses[list(map(bool, doubts))])}, {max(doubts)[0]}"
-            warn(doubt, FdrWarning)
-            notes.append(f"Warning: {doubt}.")
+        warnings = [scores.warnings_about_discoveries() for scores in record.scores]
+        if any(warnings):
+            warning = (
+                f"for {listing(record.responses[list(map(bool, warnings))])}, {max(warnings)[0]}"
+            )
+            warn(warning, FdrWarning)
+            notes.append(f"Warning: {warning}.")
         formats = dict.fromkeys(["lambda", "rsquared", "rsquared_null"], ".3f") | {"pvalue": ".2g"}
         tables = [
             Table.of_frame(table.assign(best=table["best"].astype(object).map(Name)), formats)
         ]
         summary = Summary(
-            "CAR Scores of Many Responses", facts, tables, [*record.sample.notes, *notes]
+            "CAR Scores of Many Responses", facts, tables, [*record.schema.notes, *notes]
         )
         return self._presented(summary, labels, digits)
 
@@ -156,10 +158,10 @@ class MultiCARResults(Results[MultiEstimate]):
         return self._estimate.responses.copy()
 
     def _table(self, values: FloatArray) -> pd.DataFrame:
-        return pd.DataFrame(values, self._estimate.sample.names, self._labels(), copy=False)
+        return pd.DataFrame(values, self._estimate.schema.names, self._labels(), copy=False)
 
     def _names(self) -> Names:
-        return Names([self._estimate.sample], self._estimate.responses)
+        return Names([self._estimate.schema], self._estimate.responses)
 
     def _headline(self) -> str:
         return f"{len(self._estimate.values)} columns, {len(self)} responses"

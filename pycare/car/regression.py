@@ -1,8 +1,4 @@
-"""Linear regression from shrunk correlations and variances (Opgen-Rhein and Strimmer 2007).
-
-The results are those of `shrinkage_regression`, which takes over where a system may be
-ill-conditioned. Sharing the work makes a cross-validation several times faster.
-"""
+"""Linear regression from shrunk correlations and variances (Opgen-Rhein and Strimmer 2007)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +7,7 @@ import numpy as np
 
 from pycare.blocks.matrix import Matrix, centred_product
 from pycare.core.types import FloatArray, IntArray
+from pycare.design.observations import Observations
 from pycare.shrinkage.intensities import (
     correlation_intensity,
     correlation_intensity_of,
@@ -20,7 +17,6 @@ from pycare.shrinkage.intensities import (
     variance_intensity_of,
 )
 from pycare.shrinkage.moments import Moments, Rows, standardise_columns
-from pycare.shrinkage.observations import Observations
 from pycare.shrinkage.passes import moments_of
 from pycare.shrinkage.whitener import MAX_GRAM_CONDITION, Whitener
 
@@ -91,7 +87,11 @@ def nested_predictions(
     lambda_: float | None,
     lambda_var: float | None,
 ) -> FloatArray:
-    """Predictions at `new`, rows x sizes. The sizes ascend, and no column is constant."""
+    """Predictions at `new`, rows x sizes. The sizes ascend, and no column is constant.
+
+    The results are those of `shrinkage_regression`, which takes over where a system may be
+    ill-conditioned. Sharing the work makes a cross-validation several times faster.
+    """
     sums = _RunningSums(train)
     slopes = np.zeros((new.shape[1], len(sizes)))
     for i, (k, gram) in enumerate(zip(sizes.tolist(), sums.grams(sizes), strict=True)):

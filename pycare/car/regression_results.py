@@ -1,17 +1,16 @@
 """Labelled shrinkage regressions: the refit of a selection, and the models of R's slm."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pycare.blocks.matrix import Matrix
-from pycare.car.fit import Refit, Regressions
+from pycare.car.fit import Refit, Regressions, predictions
 from pycare.car.regression import Regression
-from pycare.core.errors import InputError
 from pycare.core.options import INTERCEPT
 from pycare.core.types import Data, FloatArray, IntArray
-from pycare.design.rows import row_labels, shared_labels
+from pycare.design.observations import Observations
 from pycare.report.labels import GivenLabels, Labeller
 from pycare.report.plots import (
     COLOURS,
@@ -67,13 +66,15 @@ class RefitResults(Results[Refit]):
     @property
     def fittedvalues(self) -> pd.Series:
         """The predictions for the fitted rows."""
-        design = self._estimate.sample.design
-        return self._by_row(self._estimate.fitted + (0 if design.offset is None else design.offset))
+        return self._by_row(
+            self._estimate.fitted.unchecked(), self._estimate.design.unchecked().data
+        )
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted values."""
-        return self._by_row(self._estimate.sample.design.endog - self._estimate.fitted)
+        data, fitted = self._estimate.design.unchecked().data, self._estimate.fitted.unchecked()
+        return self._by_row(data.y - fitted, replace(data, offset=None))
 
     def predict(self, exog: Data, *, covariates: Data = None) -> pd.Series:
         """Predict new rows.
@@ -89,25 +90,16 @@ class RefitResults(Results[Refit]):
         -------
         Series
         """
-        matrix = self._estimate.sample.read(exog, self._regression.columns)
-        predicted = self._regression.predict(matrix) + self._estimate.sample.offset(exog)
-        values = self._estimate.sample.read_covariates(covariates, exog)
-        if values is not None and self._estimate.of_covariates is not None:
-            if len(values) != len(predicted):
-                raise InputError(f"covariates has {len(values)} rows but exog has {len(predicted)}")
-            is_row = len(values) == 1 and any(isinstance(x, pd.Series) for x in (exog, covariates))
-            if covariates is not None and not is_row:  # whose index holds the columns' names
-                shared_labels({"exog": row_labels(exog), "covariates": row_labels(covariates)})
-            predicted += self._estimate.of_covariates.predict(Matrix(values))
-        return pd.Series(predicted, matrix.index, name=self._estimate.sample.endog_name)
+        new = self._estimate.schema.read(exog, self._regression.columns, covariates)
+        return self._by_row(predictions(self._regression, self._estimate.of_covariates, new), new)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficients (coef) and the standardised coefficients (std_coef)."""
-        sample, parts = self._estimate.sample, [self._regression]
-        names = [INTERCEPT, *sample.take(self._regression.columns)]
-        if sample.covariates is not None and self._estimate.of_covariates is not None:
+        schema, parts = self._estimate.schema, [self._regression]
+        names = [INTERCEPT, *schema.take(self._regression.columns)]
+        if schema.covariates is not None and self._estimate.of_covariates is not None:
             parts.append(self._estimate.of_covariates)
-            names += sample.covariates.names.tolist()
+            names += schema.covariates.names.tolist()
         columns = {
             "coef": np.hstack([sum(part.intercept for part in parts), *(p.slopes for p in parts)]),
             "std_coef": np.hstack([0, *(part.standardised for part in parts)]),
@@ -133,7 +125,7 @@ class RefitResults(Results[Refit]):
         Summary
         """
         shrunk = self.lambda_ > 0 or self.lambda_var > 0
-        facts = self._estimate.sample.facts() | {
+        facts = self._estimate.schema.facts() | {
             "No. predictors": len(self._regression.columns),
             "Method": "shrinkage" if shrunk else "least squares",
             "Lambda": self.lambda_,
@@ -180,10 +172,10 @@ class RefitResults(Results[Refit]):
     def _regression(self) -> Regression:
         return self._estimate.models[0]
 
-    def _by_row(self, values: FloatArray) -> pd.Series:
-        return pd.Series(
-            values, self._estimate.sample.design.exog.index, name=self._estimate.sample.endog_name
-        )
+    def _by_row(self, values: FloatArray, rows: Observations) -> pd.Series:
+        """With the rows' offset added."""
+        values = values + (0 if rows.offset is None else rows.offset)
+        return pd.Series(values, rows.x.index, name=self._estimate.schema.endog_name)
 
     def _headline(self) -> str:
         return f"{len(self._regression.columns)} columns, R² = {self.rsquared:.4f}"
@@ -238,16 +230,12 @@ class SLMResults(Results[Regressions]):
             A column for each model; ``attrs["sd"]`` lists their `sd_resid`.
         """
         used = np.unique(np.concatenate([fit.columns for fit in self._estimate.models]))
-        matrix, predictions = self._estimate.sample.read(X, used), []
+        new, predicted = self._estimate.schema.read(X, used), []
         for fit in self._estimate.models:
             if verbose:
                 print(f"Predicting from {len(fit.columns)} columns")
-            every = np.array_equal(fit.columns, used)
-            own = matrix if every else matrix.take(columns=np.searchsorted(used, fit.columns))
-            predictions.append(fit.predict(own))
-        frame = pd.DataFrame(
-            np.column_stack(predictions), matrix.index, self._estimate.names.copy()
-        )
+            predicted.append(fit.predict(new.columns(np.searchsorted(used, fit.columns)).x))
+        frame = pd.DataFrame(np.column_stack(predicted), new.x.index, self._estimate.names.copy())
         frame.attrs["sd"] = self.sd_resid.tolist()
         return frame
 
@@ -278,8 +266,8 @@ class SLMResults(Results[Regressions]):
         -------
         Summary
         """
-        facts = self._estimate.sample.facts() | {
-            "No. predictors": len(self._estimate.sample.names),
+        facts = self._estimate.schema.facts() | {
+            "No. predictors": len(self._estimate.schema.names),
             "No. models": len(self._estimate.models),
         }
         strength = self.std_coefficients.iloc[-5:].abs().max().to_numpy(copy=True)
@@ -322,7 +310,7 @@ class SLMResults(Results[Regressions]):
         return ranked_bars(values, ax, 25, "Standardised coefficient", label)
 
     def _wide(self, rows: list[Data]) -> pd.DataFrame:
-        names = self._estimate.sample.names.astype(object).insert(0, INTERCEPT)
+        names = self._estimate.schema.names.astype(object).insert(0, INTERCEPT)
         table = np.zeros((len(rows), len(names)))
         for row, values, fit in zip(table, rows, self._estimate.models, strict=True):
             row[np.append(0, fit.columns + 1)] = values

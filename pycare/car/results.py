@@ -1,25 +1,19 @@
-"""The columns that a cut-off on CAR scores keeps."""
+"""Labelled CAR scores, their summary, and the columns that a cut-off keeps."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pycare.car.fit import (
-    CAREstimate,
-    CARRecipe,
-    car_stability,
-    fit_scores,
-    refit,
-    warn_about_units,
-)
+from pycare.car.fit import CARRecipe, refit, warn_about_units
 from pycare.car.regression_results import RefitResults
 from pycare.car.scores import Scores
 from pycare.core.errors import FdrWarning, InputError, listing, warn
 from pycare.core.options import check_intensity, locate
-from pycare.core.types import Data, IntArray
-from pycare.design.sample import Sample
+from pycare.core.types import Data
+from pycare.design.schema import Schema
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults, labelled_rates
 from pycare.fdr.saddlepoint import REFINED_BELOW
@@ -29,16 +23,12 @@ from pycare.report.results import ActsAsSeries, estimate_of
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Number, Table
 from pycare.resampling.intervals import IntervalMethod
-from pycare.resampling.streams import Rng, as_stream
-from pycare.segments.fit import Split, fit_segments
+from pycare.resampling.streams import Rng
 from pycare.segments.grid import Figures, figures_of
-from pycare.segments.results import SegmentResults
-from pycare.selection.crossval import CrossValidationResults, checked_sizes, cross_validate
-from pycare.selection.cutoffs import Rule, RuleName
-from pycare.selection.results import RankedResults, SelectionResults, select
-from pycare.selection.stability import StabilityResults
+from pycare.selection.crossval import CrossValidationResults
+from pycare.selection.cutoffs import RuleName
+from pycare.selection.results import RankedResults, SelectionResults
 from pycare.shrinkage.nuisance import Adjustment
-from pycare.shrinkage.observations import Observations
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,9 +53,9 @@ class Selection(SelectionResults[Scores]):
         -------
         RefitResults
         """
-        sample, scores, kept = self._estimate.sample, self._estimate.scores, self._estimate.cut.kept
-        scores.whitener.moments.fingerprint.check(kept)
-        return RefitResults(refit(sample, kept, scores.settings.lambda_, lambda_var))
+        selected = self._estimate
+        design, lambda_ = selected.design.get(selected.cut.kept), selected.scores.settings.lambda_
+        return RefitResults(refit(design, selected.cut.kept, lambda_, lambda_var))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each kept column: its score, its importance, and `statistic`."""
@@ -74,7 +64,7 @@ class Selection(SelectionResults[Scores]):
         return frame
 
 
-class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
+class CARResults(ActsAsSeries, RankedResults[Scores]):
     """CAR scores, from `CAR.fit` or `carscore`.
 
     Series are in column order. As with R's vector of scores, ``car**2``, ``abs(car)``,
@@ -138,7 +128,7 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         """
         if not isinstance(groups, Mapping):
             raise InputError("groups must be a dict from each group's name to its columns")
-        importance, names = self._scores.importance, self._sample.names
+        importance, names = self._scores.importance, self._schema.names
         sums = [importance[locate(names, keys, f"group {g!r}")].sum() for g, keys in groups.items()]
         return pd.Series(sums, list(groups), dtype=float, name="importance")
 
@@ -157,17 +147,14 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         DataFrame
             The decorrelated columns. Times the scores, they give the standardised prediction.
         """
-        whitener = self._scores.whitener
-        moments = whitener.moments
-        matrix = self._sample.read(exog, np.arange(len(self)))
-        x, values = matrix.to_numpy(), self._sample.read_covariates(covariates, exog)
-        if values is not None:
-            fitted = Observations.of(self._sample.design)
-            moments.fingerprint.check()
-            adjustment = Adjustment.of(fitted, np.asarray(fitted.covariates))
-            x = adjustment.apply(Observations(matrix, np.zeros(len(x)), None, values)).x.read()
-        z = moments.scaling.standardise(x) / moments.rows.bessel
-        return pd.DataFrame(whitener.power_times(-0.5, z.T).T, matrix.index, self._sample.names)
+        whitener = self._scores.fitted.unchecked().whitener
+        new = self._schema.read(exog, np.arange(len(self)), covariates)
+        x = new.x.to_numpy()
+        if new.covariates is not None:
+            fitted = self._estimate.design.get().data.of_positive_weight()
+            x = Adjustment.of(fitted).apply(replace(new, y=np.zeros(len(new)))).x.read()
+        z = whitener.moments.scaling.standardise(x) / whitener.moments.rows.bessel
+        return pd.DataFrame(whitener.power_times(-0.5, z.T).T, new.x.index, self._schema.names)
 
     def fdr(self, *, standardize: bool = True) -> FdrResults:
         """False discovery rates from a null that is fitted to the scores themselves.
@@ -184,7 +171,7 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         FdrResults
         """
         rates = self._scores.rates if standardize else self._scores.unstandardised_rates()
-        return labelled_rates(rates, self._sample.names)
+        return labelled_rates(rates, self._schema.names)
 
     def select(
         self, rule: RuleName = "bh", *, alpha: float | None = None, k: int | None = None
@@ -207,7 +194,7 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         Selection
             The kept columns, which may be none.
         """
-        return Selection(select(self._sample, self._scores, Rule.of(rule, alpha, k)))
+        return Selection(self._select(rule, alpha, k))
 
     def cross_validate(
         self,
@@ -239,64 +226,11 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         -------
         CrossValidationResults
         """
-        scores, pull = self._scores, check_intensity("lambda_var", lambda_var)
-        screen = Rule.of_prescreen(prescreen, len(self))
-        tried = checked_sizes(sizes, screen, len(self))
-        scores.whitener.moments.fingerprint.check()
-        warn_about_units(self._sample, scores.order[: tried[-1]], pull)
-        recipe = CARRecipe(screen, scores.settings, pull)
-        validation = cross_validate(self._sample, recipe, tried, folds, repeats, rng)
-        return CrossValidationResults(validation)
-
-    def stability(
-        self,
-        k: int | None = None,
-        *,
-        n_resamples: int = 100,
-        fraction: float = 0.5,
-        rng: Rng = None,
-    ) -> StabilityResults:
-        """How often each column is among the top k of a subsample, beside what noise achieves.
-
-        Parameters
-        ----------
-        k
-            How many columns each subsample picks: by default 20, or half of them if that is fewer.
-        n_resamples, fraction
-            How many subsamples are drawn, and the share of the rows in each, without replacement.
-        rng
-            A seed or generator.
-
-        Returns
-        -------
-        StabilityResults
-        """
-        stream = as_stream(rng)
-        return StabilityResults(car_stability(self._estimate, k, n_resamples, fraction, stream))
-
-    def by(self, labels: Data) -> SegmentResults:
-        """The same scores in each segment of the rows, such as each region.
-
-        Parameters
-        ----------
-        labels
-            A label for each row, or the name of a column of the formula's data. A term that is
-            constant within every segment, as that column is, is left out. Rows without a label
-            are in no segment, and a warning counts them.
-
-        Returns
-        -------
-        SegmentResults
-            One table and one plot. It names any segment that cannot be fitted, with the reason.
-        """
-        design, settings = self._sample.design, self._scores.settings
-        self._scores.whitener.moments.fingerprint.check()
-        split = Split.of(design, labels)
-
-        def fit(rows: IntArray) -> CARResults:
-            return CARResults(fit_scores(split.part(rows), settings))
-
-        return SegmentResults(fit_segments(self._sample, split, fit))
+        recipe = replace(self._recipe, lambda_var=check_intensity("lambda_var", lambda_var))
+        results = self._cross_validate(recipe, sizes, prescreen, folds, repeats, rng)
+        largest = self._scores.order[: estimate_of(results).sizes[-1]]
+        warn_about_units(self._estimate.design.unchecked(), largest, recipe.lambda_var)
+        return results
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column, most important first.
@@ -316,7 +250,7 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
             "pvalue_adj": adjusted_pvalues(scores.pvalues)[order],
             "correlation": scores.correlations[order],
         }
-        return pd.DataFrame(columns, self._sample.names[order])
+        return pd.DataFrame(columns, self._schema.names[order])
 
     def summary(
         self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
@@ -336,7 +270,7 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         -------
         Summary
         """
-        summary = scores_summary(self._sample, self._scores, self.to_frame(), top)
+        summary = scores_summary(self._schema, self._scores, self.to_frame(), top)
         return self._presented(summary, labels, digits)
 
     def plot(
@@ -363,12 +297,8 @@ class CARResults(ActsAsSeries, RankedResults[CAREstimate]):
         return ranked_bars(values.iloc[self._scores.order], ax, top, title, self._labeller(labels))
 
     @property
-    def _scores(self) -> Scores:
-        return self._estimate.scores
-
-    @property
-    def _sample(self) -> Sample:
-        return self._estimate.sample
+    def _recipe(self) -> CARRecipe:
+        return CARRecipe(self._scores.settings)
 
     def _series(self) -> pd.Series:
         return self.scores
@@ -382,7 +312,7 @@ def _(results: CARResults, alpha: float, method: IntervalMethod | None) -> Figur
     estimates, fit = results.to_frame().drop(columns="rank"), {"R²": results.rsquared}
     if estimate_of(results).scores.settings.lambda_ != 0:
         fit |= {"R² of noise": results.rsquared_null, "Lambda": results.lambda_}
-    notes = estimate_of(results).sample.notes
+    notes = estimate_of(results).schema.notes
     return Figures("CAR scores", estimates, ("importance",), ranked=True, fit=fit, notes=notes)
 
 
@@ -396,10 +326,10 @@ _HEADINGS = {
 }
 
 
-def scores_summary(sample: Sample, scores: Scores, frame: pd.DataFrame, top: int | None) -> Summary:
+def scores_summary(schema: Schema, scores: Scores, frame: pd.DataFrame, top: int | None) -> Summary:
     kind = "empirical" if scores.lambda_ == 0 else "shrinkage"
     source = "estimated" if scores.settings.lambda_ is None else "given"
-    facts = sample.facts() | {
+    facts = schema.facts() | {
         "No. predictors": len(frame),
         "Scores": f"{kind}, diagonal" if scores.settings.diagonal else kind,
         "Lambda": f"{scores.lambda_:.4g} ({source})",
@@ -410,12 +340,12 @@ def scores_summary(sample: Sample, scores: Scores, frame: pd.DataFrame, top: int
     formats = {"share": ".1%", "p-value": ".3g", "adj. p-value": ".3g"}
     if table["importance"].max() < 0.01:
         formats |= {"importance": ".2e", "cum. R²": ".2e", "share": ".2%"}
-    notes = shown + _notes_on_scores(sample, scores) + _notes_on_pvalues(sample, scores)
+    notes = shown + _notes_on_scores(schema, scores) + _notes_on_pvalues(schema, scores)
     return Summary("CAR Scores", facts, [Table.of_frame(table, formats)], notes)
 
 
-def _notes_on_scores(sample: Sample, scores: Scores) -> list[str]:
-    notes = list(sample.notes)
+def _notes_on_scores(schema: Schema, scores: Scores) -> list[str]:
+    notes = list(schema.notes)
     if scores.lambda_ == 1:
         notes.append(
             "With lambda 1 every score is 0. The order, shares and p-values are those of the "
@@ -430,15 +360,15 @@ def _notes_on_scores(sample: Sample, scores: Scores) -> list[str]:
             "Pure noise would give about this R-squared, so it says nothing of how well X "
             "predicts: cross_validate() does."
         )
-    if sample.covariates is not None:
-        names = listing(term.name for term in sample.covariates.terms)
+    if schema.covariates is not None:
+        names = listing(term.name for term in schema.covariates.terms)
         notes.append(f"The response and the predictors are adjusted for {names}.")
     if scores.rank < np.count_nonzero(scores.varies):
         notes.append(f"The predictors have rank {scores.rank}: the pseudoinverse was used.")
     if not scores.varies.all():
-        constant = listing(sample.take(np.flatnonzero(~scores.varies)))
+        constant = listing(schema.take(np.flatnonzero(~scores.varies)))
         notes.append(f"Constant columns have score 0 and no p-value: {constant}.")
-    if sample.coding is not None and any(term.categorical for term in sample.coding.terms()):
+    if schema.is_coded and any(term.categorical for term in schema.terms):
         notes.append(
             "A factor is scored by its dummy columns, whose sum depends on the reference level. "
             "The lmg metric of RelativeImportance does not."
@@ -446,7 +376,7 @@ def _notes_on_scores(sample: Sample, scores: Scores) -> list[str]:
     return notes
 
 
-def _notes_on_pvalues(sample: Sample, scores: Scores) -> list[str]:
+def _notes_on_pvalues(schema: Schema, scores: Scores) -> list[str]:
     null = f"Beta(1/2, {(scores.dof - 1) / 2:g}) null of a squared score"
     if scores.lambda_ > 0 or scores.rank < np.count_nonzero(scores.varies):
         null += ", rescaled for each predictor"
@@ -462,9 +392,9 @@ def _notes_on_pvalues(sample: Sample, scores: Scores) -> list[str]:
         "They test a score of 0, not a coefficient of 0: correlated neighbours of a true predictor "
         "are found too. After screening on the same response they are too small.",
     ]
-    if sample.weighted:
+    if schema.weighted:
         notes.append("They hold for precision weights, and not for sampling weights.")
-    for doubt in scores.doubts_about_discoveries():
-        warn(doubt, FdrWarning)
-        notes.insert(0, f"Warning: {doubt}.")
+    for warning in scores.warnings_about_discoveries():
+        warn(warning, FdrWarning)
+        notes.insert(0, f"Warning: {warning}.")
     return notes

@@ -1,18 +1,20 @@
 """CAR scores, ω = P_λ^(-1/2) (1 - λ) ρ, of one response or of many, and their p-values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
 
+from pycare.blocks.held import Held
 from pycare.blocks.threads import cores_kept_for_passes
 from pycare.car.nulls import NullName, TailShape, not_normal, saddlepoint_pvalues
-from pycare.core.errors import DataUnavailableError, InputError, listing
+from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.options import check_choice, check_intensity
 from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.observations import Observations
 from pycare.fdr import correlation
 from pycare.fdr.fit import Rates, estimate_rates
 from pycare.fdr.mixture import adjusted_pvalues
@@ -20,8 +22,7 @@ from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
 from pycare.shrinkage.intensities import correlation_intensities, correlation_intensity
 from pycare.shrinkage.moments import Responses, standardise_columns
 from pycare.shrinkage.nuisance import adjusted
-from pycare.shrinkage.observations import Observations
-from pycare.shrinkage.passes import compute_moments, moments_of
+from pycare.shrinkage.passes import moments_of
 from pycare.shrinkage.whitener import Whitener, Whiteners
 
 # A score that spreads this much more widely passes a cut-off at 1e-5 ten times as often.
@@ -29,7 +30,7 @@ _UNEQUAL_SPREADS = 1.15
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScoreSettings:
     lambda_: float | None = None  # as given; None asks for the estimate
     diagonal: bool = False
     null: NullName = "beta"
@@ -40,12 +41,12 @@ class Settings:
         return cls(check_intensity("lambda_", lambda_), bool(diagonal), null)
 
 
-class Known(NamedTuple):
-    """What would otherwise take another read of X."""
+class Fitted(NamedTuple):
+    """What the lazy fields of the scores are computed from."""
 
-    spreads: FloatArray
-    pvalues: FloatArray
-    tail_shape: TailShape | None
+    whitener: Whitener
+    y: FloatArray  # standardised, after any adjustment for covariates
+    shared_spreads: Callable[[], FloatArray] | None = None  # of a fit of many responses
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Scores(Ranking):
     method: ClassVar = "CAR"
     importance_label: ClassVar = "Importance (squared CAR score)"
 
-    settings: Settings
+    settings: ScoreSettings
     lambda_: float
     direction: FloatArray  # ω / (1 - λ), which still ranks the columns when λ is 1
     correlations: FloatArray
@@ -62,24 +63,23 @@ class Scores(Ranking):
     nobs: int  # the rows of positive weight
     dof: int  # those less 1, and less the covariates' columns
     rsquared_null: float
-    fitted: tuple[Whitener, FloatArray] | None  # with the standardised response
-    known: Known | None = None
-    shared_spreads: Callable[[], FloatArray] | None = None  # of a fit of many responses
+    fitted: Held[Fitted]
 
     @classmethod
     def of(
         cls,
-        settings: Settings,
+        settings: ScoreSettings,
         lambda_: float,
-        whitener: Whitener,
-        y: FloatArray,
+        fitted: Fitted,
         direction: FloatArray,
         correlations: FloatArray,
     ) -> Self:
+        whitener = fitted.whitener
         varies, dof = whitener.moments.scaling.varies, whitener.dof
         noise = (1 - lambda_) ** 2 * whitener.total_variance() / dof
         given = settings, lambda_, direction, correlations
-        return cls(*given, varies, whitener.rank, len(y), dof, noise, (whitener, y))
+        held = Held(fitted, (whitener.moments.fingerprint,))
+        return cls(*given, varies, whitener.rank, len(fitted.y), dof, noise, held)
 
     @property
     def values(self) -> FloatArray:
@@ -101,11 +101,10 @@ class Scores(Ranking):
     @cached_property
     def spreads(self) -> FloatArray:
         """c / (1 - λ): the length of each decorrelated column; NaN for a constant one."""
-        if self.known is not None:
-            return self.known.spreads
-        if self.shared_spreads is not None:
-            return self.shared_spreads()
-        return np.sqrt(np.where(self.varies, self.whitener.decorrelated_variances(), np.nan))
+        whitener, _, shared = self.fitted.unchecked()
+        if shared is not None:
+            return shared()
+        return np.sqrt(np.where(self.varies, whitener.decorrelated_variances(), np.nan))
 
     @cached_property
     def standardised(self) -> FloatArray:
@@ -114,10 +113,11 @@ class Scores(Ranking):
 
     @cached_property
     def pvalues(self) -> FloatArray:
-        if self.known is not None:
-            return self.known.pvalues
         beta = correlation.two_sided_pvalues(self.standardised, self.dof)
-        return beta if self.settings.null == "beta" else saddlepoint_pvalues(*self._data, beta)
+        if self.settings.null == "beta":
+            return beta
+        whitener, y, _ = self.fitted.unchecked()
+        return saddlepoint_pvalues(whitener, y, beta)
 
     @cached_property
     def rates(self) -> Rates:
@@ -137,22 +137,22 @@ class Scores(Ranking):
         ratio = np.nanmax(spreads) / np.nanmedian(spreads)
         if ratio < _UNEQUAL_SPREADS:
             return rates
-        doubt = (
+        warning = (
             f"under pure noise some of these scores spread {ratio:.1f} times as widely as most, so "
             "one null makes false discoveries of them: use fdr() with standardize=True"
         )
-        return replace(rates, doubts=(*rates.doubts, doubt))
+        return replace(rates, doubts=(*rates.doubts, warning))
 
-    def doubts(self, kept: IntArray) -> tuple[str, ...]:
+    def warnings(self, kept: IntArray) -> tuple[str, ...]:
         if self.settings.null != "beta" or not len(kept):
             return ()
         # Where false discoveries begin: a column far beyond it passes under any null.
         cutoff = max(self.pvalues[kept].max(), 0.05 * len(kept) / np.count_nonzero(self.varies))
         return (not_normal(),) if self._tail_shape.distorts(kept, cutoff) else ()
 
-    def doubts_about_discoveries(self) -> tuple[str, ...]:
-        """The doubts about what the default rule would keep."""
-        return self.doubts(np.flatnonzero(adjusted_pvalues(self.pvalues) <= 0.05))
+    def warnings_about_discoveries(self) -> tuple[str, ...]:
+        """The warnings about what the default rule would keep."""
+        return self.warnings(np.flatnonzero(adjusted_pvalues(self.pvalues) <= 0.05))
 
     def penalised_threshold(self, criterion: str) -> float:
         n, p = self.dof + 1, int(np.count_nonzero(self.varies))
@@ -171,48 +171,29 @@ class Scores(Ranking):
         # In an exact fit, a score that is only rounding must not pass a threshold of 0.
         return max(float(penalty * (1 - self.rsquared) / n), 1e-26)
 
-    @property
-    def whitener(self) -> Whitener:
-        return self._data[0]
-
-    @property
-    def response(self) -> FloatArray:
-        """Standardised, after any adjustment for covariates."""
-        return self._data[1]
-
-    def without_data(self) -> Self:
-        shape = self._tail_shape if self.settings.null == "beta" else None
-        known = Known(self.spreads, self.pvalues, shape)
-        return replace(self, fitted=None, known=known, shared_spreads=None)
-
     @cached_property
     def _tail_shape(self) -> TailShape:
-        if self.known is not None and self.known.tail_shape is not None:
-            return self.known.tail_shape
-        return TailShape.of(*self._data, self.pvalues)
+        whitener, y, _ = self.fitted.unchecked()
+        return TailShape.of(whitener, y, self.pvalues)
 
-    @property
-    def _data(self) -> tuple[Whitener, FloatArray]:
-        if self.fitted is None:
-            raise DataUnavailableError("this needs the data, which remove_data() has removed")
-        return self.fitted
+    def _lazy_fields(self) -> Iterable[str]:
+        return ["spreads", "pvalues", *["_tail_shape"] * (self.settings.null == "beta")]
 
 
-def car_scores(data: Observations, settings: Settings) -> Scores:
+def car_scores(data: Observations, settings: ScoreSettings) -> Scores:
     given = settings.lambda_
     with cores_kept_for_passes(data.x.shape):
-        moments = moments_of(adjusted(data), pairs=given is None or not settings.diagonal)
+        moments = moments_of(data, pairs=given is None or not settings.diagonal)
         lambda_ = correlation_intensity(moments) if given is None else given
         whitener = Whitener(moments, 1.0 if settings.diagonal else lambda_)
         direction = whitener.power_times_correlations(-0.5)
-        return Scores.of(
-            settings, lambda_, whitener, moments.rows.y, direction, moments.correlations
-        )
+        fitted = Fitted(whitener, moments.rows.y)
+        return Scores.of(settings, lambda_, fitted, direction, moments.correlations)
 
 
 @dataclass(frozen=True, eq=False)
 class ManyScores:
-    settings: Settings
+    settings: ScoreSettings
     lambdas: FloatArray
     directions: FloatArray  # columns x responses
     whiteners: Whiteners
@@ -223,8 +204,8 @@ class ManyScores:
         whitener = Whitener(self.whiteners.moments, float(self.whiteners.lambdas[k]))
         y, correlations = self.responses.y[:, k], self.responses.correlations[:, k]
         lambda_, direction = float(self.lambdas[k]), self.directions[:, k]
-        scores = Scores.of(self.settings, lambda_, whitener, y, direction, correlations)
-        return replace(scores, shared_spreads=partial(self.spreads, k))
+        fitted = Fitted(whitener, y, partial(self.spreads, k))
+        return Scores.of(self.settings, lambda_, fitted, direction, correlations)
 
     def spreads(self, k: int) -> FloatArray:
         """Those of one response; one read of X serves them all."""
@@ -245,19 +226,14 @@ def check_tables_fit(tables: int, what: str, p: int, responses: int) -> None:
     )
 
 
-def many_scores(data: Observations, settings: Settings) -> ManyScores:
+def many_scores(data: Observations, settings: ScoreSettings) -> ManyScores:
     """`data.y` has a column for each response, and each gets its own intensity."""
+    given, count = settings.lambda_, data.y.shape[1]
     with cores_kept_for_passes(data.x.shape):
-        return _many_scores(adjusted(data), settings)
-
-
-def _many_scores(data: Observations, settings: Settings) -> ManyScores:
-    given = settings.lambda_
-    pairs = given is None or not settings.diagonal
-    moments = compute_moments(data.x, None, data.weights, pairs=pairs, n_nuisance=data.n_nuisance)
-    responses = Responses(moments, standardise_columns(data.y, moments.rows.w)[0])
-    count = data.y.shape[1]
-    lambdas = correlation_intensities(responses) if given is None else np.full(count, given)
-    whiteners = Whiteners(moments, np.ones(count) if settings.diagonal else lambdas)
-    directions = whiteners.power_times_correlations(-0.5, responses)
+        data = adjusted(data)
+        moments = moments_of(data, pairs=given is None or not settings.diagonal)
+        responses = Responses(moments, standardise_columns(data.y, moments.rows.w)[0])
+        lambdas = correlation_intensities(responses) if given is None else np.full(count, given)
+        whiteners = Whiteners(moments, np.ones(count) if settings.diagonal else lambdas)
+        directions = whiteners.power_times_correlations(-0.5, responses)
     return ManyScores(settings, lambdas, directions, whiteners, responses)

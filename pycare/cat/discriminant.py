@@ -1,28 +1,24 @@
 """The classes' centroids, what the columns do within them, and the discriminant that follows."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
 from pycare.blocks.matrix import Matrix, centred_product
-from pycare.blocks.residuals import Residuals
-from pycare.blocks.threads import run_of, unbuffered
 from pycare.core.errors import InputError
 from pycare.core.limits import check_memory
 from pycare.core.options import check_intensity
 from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.observations import Observations
 from pycare.shrinkage.intensities import (
     correlation_intensity,
     shrunk_deviations,
     variance_intensity,
 )
-from pycare.shrinkage.moments import Moments
-from pycare.shrinkage.nuisance import EXPLAINED
-from pycare.shrinkage.observations import Observations
-from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.nuisance import EXPLAINED, Adjustment
+from pycare.shrinkage.passes import check_gram_fits, compute_moments, moments_of
 from pycare.shrinkage.whitener import Whitener
 
 
@@ -82,27 +78,27 @@ class Within:
 
     @classmethod
     def of(cls, data: Observations, shrinkage: Shrinkage) -> Self:
+        data.check_options("CAT", used=())
         classes = Classes.of(data.y, shrinkage.lambda_freqs)
-        n, k = len(data.y), len(classes.counts)
+        (n, p), k = data.x.shape, len(classes.counts)
         if n - k < 2:
             raise InputError(f"too few rows: {k} classes need at least {k + 2}, not {n}")
-        p = data.x.shape[1]
         what = f"comparing {k:,} classes in {n:,} x {p:,} data"
-        check_memory((6 * p + 2 * n) * k, what, "merge classes, or use fewer columns or rows")
-        members = indicators(data.y)
-        origin, offsets = _centroids(data.x, members / classes.counts)
+        check_memory((6 * p + 6 * n) * k, what, "merge classes, or use fewer columns or rows")
+        if not shrinkage.diagonal:
+            check_gram_fits(n, p)
+
+        by_class = Observations(data.x, np.empty((n, 0)), covariates=indicators(data.y)[:, 1:])
+        adjustment = Adjustment.of(by_class)
+        mean, loadings = adjustment.of_x[:, 0], adjustment.of_x[:, 1:]
+        offsets = (
+            loadings @ adjustment.nuisance.basis_at(np.eye(k)[:, 1:]).T
+        )  # centroids less the mean
         shift = offsets @ classes.freqs
         differences = offsets - shift[:, None]
-
-        def moments_about(centre: FloatArray) -> Moments:
-            residuals = Residuals.of(data.x, members, np.column_stack([centre, offsets]))
-            return compute_moments(residuals, pairs=not shrinkage.diagonal, n_nuisance=k - 1)
-
-        moments = moments_about(origin)
+        moments = moments_of(adjustment.apply(by_class), pairs=not shrinkage.diagonal)
         rounding = np.sqrt(EXPLAINED) * np.abs(differences).max(axis=1)
-        separates = moments.scaling.scale < rounding
-        if separates.any():  # what is left of such a column is rounding, and must count as 0
-            moments = moments_about(np.where(separates, np.nan, origin))
+        separates = ~moments.scaling.varies & (rounding > 0)
 
         lambda_ = 1.0 if shrinkage.diagonal else shrinkage.lambda_
         lambda_ = correlation_intensity(moments) if lambda_ is None else lambda_
@@ -112,9 +108,7 @@ class Within:
         # A fit refuses a column that separates, but a training set may meet one by chance.
         deviations[separates] = rounding[separates]
         whitener = Whitener(moments, lambda_)
-        return cls(
-            classes, origin + shift, differences, deviations, separates, lambda_var, whitener
-        )
+        return cls(classes, mean + shift, differences, deviations, separates, lambda_var, whitener)
 
     @property
     def varies(self) -> BoolArray:
@@ -138,24 +132,6 @@ def class_variances(data: Observations, lambda_var: float | None) -> list[tuple[
 def indicators(codes: FloatArray) -> FloatArray:
     """Rows x classes, with a 1 where the row is of the class."""
     return (codes[:, None] == np.arange(codes.max() + 1)).astype(np.float64)
-
-
-def _centroids(x: Matrix, averaging: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The first row, and the centroids less that row, which lose nothing to a large offset."""
-    origin = x.read(slice(0, 1))[0].copy()
-    with np.errstate(invalid="ignore"):
-        if x.shape[0] > x.shape[1]:
-            offsets = x.fold(0, lambda block, own: _means(own, block, origin), np.add, averaging)
-        else:
-            offsets = x.map(1, partial(_means, averaging), origin)
-    if not np.isfinite(offsets).all():
-        x.require_finite()
-    return origin, offsets
-
-
-def _means(averaging: FloatArray, block: FloatArray, origin: FloatArray) -> FloatArray:
-    with unbuffered(run_of(block)):
-        return (averaging.T @ (block - origin)).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,12 @@
 """CAT fits and classifiers: their checks, their warnings and their records."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self, get_args
+from typing import ClassVar, get_args
 
 import numpy as np
 
-from pycare.blocks.fingerprint import Fingerprint
+from pycare.blocks.held import Held
 from pycare.blocks.threads import cores_kept_for_passes
 from pycare.cat.discriminant import Discriminant, Shrinkage, Within, discriminant, indicators
 from pycare.cat.scores import ClassScores, RankingName, cat_scores
@@ -14,70 +15,59 @@ from pycare.core.options import check_choice
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
 from pycare.design.design import Design
-from pycare.design.sample import Sample, SampleEstimate
+from pycare.design.observations import Observations
+from pycare.report.results import Estimate
 from pycare.resampling.schemes import Scheme, StratifiedFolds, StratifiedSubsamples
 from pycare.resampling.streams import Stream
-from pycare.selection.crossval import Recipe
-from pycare.selection.stability import Stability, checked_top, subsample_size, top_frequencies
-from pycare.shrinkage.diagnostics import column_doubts, units_doubts, warn_once_each
+from pycare.selection.recipe import Ranked, Recipe
+from pycare.shrinkage.diagnostics import column_warnings, units_warnings, warn_once_each
 from pycare.shrinkage.moments import Moments
-from pycare.shrinkage.observations import Observations
 
 _MANY_CLASSES = 10
 N_PERMUTATIONS = 19  # each costs as much as the labels themselves; the threshold is their largest
 
 
 @dataclass(frozen=True, eq=False)
-class CATEstimate(SampleEstimate):
-    scores: ClassScores
-
-    def without_data(self) -> Self:
-        return replace(super().without_data(), scores=self.scores.without_data())
-
-
-@dataclass(frozen=True, eq=False)
-class Classifier(SampleEstimate):
+class Classifier(Estimate):
     shrinkage: Shrinkage
     columns: IntArray
     model: Discriminant
-    fingerprint: Fingerprint | None
-
-    def without_data(self) -> Self:
-        return replace(super().without_data(), fingerprint=None)
 
 
-def fit_class_scores(design: Design, shrinkage: Shrinkage, ranking: RankingName) -> CATEstimate:
+def fit_class_scores(
+    design: Design, shrinkage: Shrinkage, ranking: RankingName
+) -> Ranked[ClassScores]:
     check_choice("ranking", ranking, get_args(RankingName))
-    data = Observations.of(design)
+    data = design.data
     with cores_kept_for_passes(data.x.shape):
         scores = ClassScores.of(data, checked_within(data, shrinkage), shrinkage, ranking)
     if not scores.varies.any():
         raise InputError("every column is constant", reason="constant_column")
-    return CATEstimate(Sample.of(design), scores)
+    return Ranked.of(design, scores)
 
 
-def fit_classifier(sample: Sample, columns: IntArray, shrinkage: Shrinkage) -> Classifier:
-    data = Observations.of(sample.design)
-    if not np.array_equal(columns, np.arange(data.x.shape[1])):
-        data = data.columns(columns)
+def fit_classifier(design: Design, columns: IntArray, shrinkage: Shrinkage) -> Classifier:
+    data = design.data.columns(columns)
     if not len(columns):
-        return Classifier(sample, shrinkage, columns, discriminant(data, shrinkage), None)
+        return Classifier(
+            design.schema, Held(design), shrinkage, columns, discriminant(data, shrinkage)
+        )
     within = checked_within(data, shrinkage)
-    fingerprint = within.whitener.moments.fingerprint
-    return Classifier(sample, shrinkage, columns, Discriminant.of(within), fingerprint)
+    held = Held(design, (within.whitener.moments.fingerprint,))
+    return Classifier(design.schema, held, shrinkage, columns, Discriminant.of(within))
 
 
 def checked_classes(design: Design) -> Design:
     """The same design, unless its labels are really a measurement."""
-    labels, counts = Sample.of(design).classes, np.bincount(design.endog.astype(np.intp))
+    labels, counts = design.schema.classes, np.bincount(design.data.y.astype(np.intp))
     if labels.inferred_type in ("integer", "floating", "mixed-integer-float"):
         are_whole = bool((labels.to_numpy(np.float64) % 1 == 0).all())
         are_many = len(labels) > min(_MANY_CLASSES, design.nobs / 2)
         if are_many and (counts.min() == 1 or not are_whole):
             raise InputError(
-                f"the response {listing([design.endog_name])} has {len(labels)} different numbers "
-                f"in {design.nobs} rows, so it looks like a measurement: use CAR, or pass it as "
-                "text if these are classes"
+                f"the response {listing([design.schema.endog_name])} has {len(labels)} different "
+                f"numbers in {design.nobs} rows, so it looks like a measurement: use CAR, or pass "
+                "it as text if these are classes"
             )
     return design
 
@@ -92,14 +82,14 @@ def checked_within(data: Observations, shrinkage: Shrinkage) -> Within:
             f"column {names} is constant within every class but differs between them, so it "
             "separates the classes and its score is infinite: drop it to rank the other columns"
         )
-    doubts = column_doubts(moments, within.whitener.rank)
-    doubts = [doubt for doubt in doubts if isinstance(doubt, RankWarning)]
+    warnings = column_warnings(moments, within.whitener.rank)
+    warnings = [warning for warning in warnings if isinstance(warning, RankWarning)]
     if not within.varies.all():
         names = listing(data.x.take(columns=np.flatnonzero(~within.varies)).names)
-        doubts.append(ConstantColumnWarning(f"constant columns are left out, and get 0: {names}"))
+        warnings.append(ConstantColumnWarning(f"constant columns are left out, and get 0: {names}"))
     if _differ_in_scale(moments):
-        doubts += units_doubts(None, moments, within.lambda_var)
-    warn_once_each(doubts)
+        warnings += units_warnings(None, moments, within.lambda_var)
+    warn_once_each(warnings)
     return within
 
 
@@ -125,11 +115,14 @@ class CATRecipe(Recipe):
     shrinkage: Shrinkage
     ranking: RankingName
 
-    def folds(self, sample: Sample, count: int) -> Scheme:
-        codes = sample.design.endog.astype(np.intp)
+    def fit(self, design: Design) -> Ranked[ClassScores]:
+        return fit_class_scores(design, self.shrinkage, self.ranking)
+
+    def folds(self, design: Design, count: int) -> Scheme:
+        codes = design.data.y.astype(np.intp)
         sizes = np.bincount(codes)
         if sizes.min() < count:
-            smallest = listing([sample.classes[int(sizes.argmin())]])
+            smallest = listing([design.schema.classes[int(sizes.argmin())]])
             remedy = f"pass folds={sizes.min()}" if sizes.min() > 1 else "leave that class out"
             raise InputError(
                 f"each of {count} folds needs a row of every class, but class {smallest} has "
@@ -153,24 +146,13 @@ class CATRecipe(Recipe):
             by_size[size] = [wrong.mean(), by_class.mean(), brier.mean()]
         return np.transpose([by_size[size] for size in sizes])
 
+    def with_permutations(self, data: Observations, stream: Stream) -> Iterable[Observations]:
+        yield data
+        for _ in progress(range(N_PERMUTATIONS), "permuting"):
+            yield replace(data, y=data.y[stream.permutation(len(data))])
 
-def cat_stability(
-    estimate: CATEstimate, k: int | None, n_resamples: int, fraction: float, stream: Stream
-) -> Stability:
-    scores = estimate.scores
-    data = scores.unchanged_data()
-    k, share = checked_top(k, data.x.shape[1]), subsample_size(data, fraction) / len(data.y)
+    def subsamples(self, data: Observations, size: int) -> Scheme:
+        return StratifiedSubsamples(data.y.astype(np.intp), size / len(data))
 
-    def strengths(subsample: Observations) -> FloatArray:
-        return cat_scores(subsample, scores.shrinkage, scores.ranking).importance[None]
-
-    def frequency(labels: FloatArray) -> FloatArray:
-        # Permuted labels are treated as the real ones are, so they get strata of their own.
-        scheme = StratifiedSubsamples(labels.astype(np.intp), share)
-        relabelled = replace(data, y=labels)
-        return top_frequencies(relabelled, strengths, scheme, k, n_resamples, stream)[0]
-
-    observed = frequency(data.y)
-    permutations = progress(range(N_PERMUTATIONS), "permuting")
-    in_noise = [frequency(data.y[stream.permutation(len(data.y))]).max() for _ in permutations]
-    return Stability(estimate.sample, "CAT", k, n_resamples, observed, np.array(in_noise))
+    def strengths(self, data: Observations) -> FloatArray:
+        return cat_scores(data, self.shrinkage, self.ranking).importance[None]

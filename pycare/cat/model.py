@@ -8,8 +8,8 @@ from pycare.cat.results import CATResults
 from pycare.cat.scores import RankingName
 from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
+from pycare.design.design import Model
 from pycare.design.formula import design_from_formula
-from pycare.design.model import Model
 
 
 class CAT(Model):

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pycare.cat.discriminant import Discriminant, Shrinkage
-from pycare.cat.fit import CATEstimate, CATRecipe, Classifier, cat_stability, fit_classifier
+from pycare.cat.fit import CATRecipe, Classifier, fit_classifier
 from pycare.cat.scores import ClassScores
 from pycare.core.errors import listing
 from pycare.core.options import INTERCEPT, check_count
 from pycare.core.types import Data
-from pycare.design.sample import Sample
+from pycare.design.schema import Schema
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults, labelled_rates
 from pycare.report.labels import GivenLabels, Labeller
@@ -21,10 +21,11 @@ from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
-from pycare.resampling.streams import Rng, as_stream
-from pycare.selection.crossval import CrossValidationResults, checked_sizes, cross_validate
-from pycare.selection.cutoffs import Rule, RuleName
-from pycare.selection.results import RankedResults, SelectionResults, select
+from pycare.resampling.streams import Rng
+from pycare.selection.crossval import CrossValidationResults
+from pycare.selection.cutoffs import RuleName
+from pycare.selection.recipe import Ranked
+from pycare.selection.results import RankedResults, SelectionResults
 from pycare.selection.stability import StabilityResults
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class ClassifierResults(Results[Classifier]):
     def freqs(self) -> pd.Series:
         """The shrunk frequencies of the classes, which are their prior probabilities."""
         freqs = self._estimate.model.classes.freqs
-        return pd.Series(freqs, self._estimate.sample.classes, name="freqs", copy=True)
+        return pd.Series(freqs, self._estimate.schema.classes, name="freqs", copy=True)
 
     @property
     def alpha(self) -> pd.Series:
@@ -73,14 +74,14 @@ class ClassifierResults(Results[Classifier]):
             Rows x classes.
         """
         record = self._estimate
-        matrix = record.sample.read(exog, record.columns)
-        return pd.DataFrame(record.model.posterior(matrix), matrix.index, record.sample.classes)
+        matrix = record.schema.read(exog, record.columns).x
+        return pd.DataFrame(record.model.posterior(matrix), matrix.index, record.schema.classes)
 
     def to_frame(self) -> pd.DataFrame:
         """The intercepts and then the slopes, with a column for each class."""
-        sample, model = self._estimate.sample, self._estimate.model
-        names = [INTERCEPT, *sample.take(self._estimate.columns)]
-        return pd.DataFrame(np.vstack([model.intercepts, model.slopes]), names, sample.classes)
+        schema, model = self._estimate.schema, self._estimate.model
+        names = [INTERCEPT, *schema.take(self._estimate.columns)]
+        return pd.DataFrame(np.vstack([model.intercepts, model.slopes]), names, schema.classes)
 
     def summary(
         self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
@@ -101,14 +102,14 @@ class ClassifierResults(Results[Classifier]):
         Summary
         """
         record = self._estimate
-        facts = record.sample.facts() | {"No. predictors": len(record.columns)}
+        facts = record.schema.facts() | {"No. predictors": len(record.columns)}
         table, notes = leading_rows(self.to_frame().rename(columns=str), top, "coefficients")
         if len(record.columns):
             facts |= shrinkage_facts(record.shrinkage, record.model)
         else:
             notes.append("With no predictors, every row gets the most frequent class.")
         notes += [
-            class_sizes(record.sample, record.model),
+            class_sizes(record.schema, record.model),
             "A row goes to the class whose function is largest. The error on the fitted rows is "
             "optimistic; CAT's cross_validate() gives an honest one.",
         ]
@@ -142,7 +143,7 @@ class ClassifierResults(Results[Classifier]):
 
     def _most_probable(self, posterior: pd.DataFrame) -> pd.Series:
         labels = posterior.columns[posterior.to_numpy().argmax(axis=1)]
-        return pd.Series(labels, posterior.index, name=self._estimate.sample.endog_name)
+        return pd.Series(labels, posterior.index, name=self._estimate.schema.endog_name)
 
     def _headline(self) -> str:
         return f"{len(self.freqs)} classes, {len(self._estimate.columns)} columns"
@@ -179,12 +180,12 @@ class CATSelection(SelectionResults[ClassScores]):
         -------
         DiscriminantResults
         """
-        sample, scores, kept = self._estimate.sample, self._estimate.scores, self._estimate.cut.kept
-        scores.unchanged_data(kept)
-        return DiscriminantResults(fit_classifier(sample, kept, scores.shrinkage))
+        selected, kept = self._estimate, self._estimate.cut.kept
+        design = selected.design.get(kept)
+        return DiscriminantResults(fit_classifier(design, kept, selected.scores.shrinkage))
 
 
-class CATResults(RankedResults[CATEstimate]):
+class CATResults(RankedResults[ClassScores]):
     """CAT scores, from `CAT.fit` or `catscore`.
 
     Series are in column order. As with R's matrix, ``np.asarray(cat)`` gives the scores.
@@ -193,8 +194,8 @@ class CATResults(RankedResults[CATEstimate]):
     @property
     def scores(self) -> pd.DataFrame:
         """The signed score of each class against the pooled mean, columns x classes."""
-        sample = self._sample
-        return pd.DataFrame(self._scores.values, sample.names, sample.classes, copy=True)
+        schema = self._schema
+        return pd.DataFrame(self._scores.values, schema.names, schema.classes, copy=True)
 
     @property
     def importance(self) -> pd.Series:
@@ -209,7 +210,7 @@ class CATResults(RankedResults[CATEstimate]):
     @property
     def freqs(self) -> pd.Series:
         """The shrunk frequencies of the classes."""
-        return pd.Series(self._scores.classes.freqs, self._sample.classes, name="freqs", copy=True)
+        return pd.Series(self._scores.classes.freqs, self._schema.classes, name="freqs", copy=True)
 
     @property
     def lambda_(self) -> float:
@@ -233,7 +234,7 @@ class CATResults(RankedResults[CATEstimate]):
         -------
         FdrResults
         """
-        return labelled_rates(self._scores.rates, self._sample.names)
+        return labelled_rates(self._scores.rates, self._schema.names)
 
     def select(
         self, rule: RuleName = "bh", *, alpha: float | None = None, k: int | None = None
@@ -252,7 +253,7 @@ class CATResults(RankedResults[CATEstimate]):
         CATSelection
             The kept columns, which may be none.
         """
-        return CATSelection(select(self._sample, self._scores, Rule.of(rule, alpha, k)))
+        return CATSelection(self._select(rule, alpha, k))
 
     def cross_validate(
         self,
@@ -279,13 +280,7 @@ class CATResults(RankedResults[CATEstimate]):
         CrossValidationResults
             With the error rate, the balanced error and the Brier score.
         """
-        scores, p = self._scores, len(self._scores.varies)
-        screen = Rule.of_prescreen(prescreen, p)
-        tried = checked_sizes(sizes, screen, p)
-        recipe = CATRecipe(screen, scores.shrinkage, scores.ranking)
-        scores.unchanged_data()
-        record = cross_validate(self._sample, recipe, tried, folds, repeats, rng)
-        return CrossValidationResults(record)
+        return self._cross_validate(self._recipe, sizes, prescreen, folds, repeats, rng)
 
     def stability(
         self, k: int | None = None, *, n_resamples: int = 100, fraction: float = 0.5, rng: Rng = 0
@@ -304,8 +299,7 @@ class CATResults(RankedResults[CATEstimate]):
         -------
         StabilityResults
         """
-        record = cat_stability(self._estimate, k, n_resamples, fraction, as_stream(rng))
-        return StabilityResults(record)
+        return super().stability(k, n_resamples=n_resamples, fraction=fraction, rng=rng)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column, most important first.
@@ -314,7 +308,7 @@ class CATResults(RankedResults[CATEstimate]):
         pvalue_adj (Benjamini-Hochberg).
         """
         scores, order = self._scores, self._scores.order
-        frame = score_frame(self._sample, scores)
+        frame = score_frame(self._schema, scores)
         frame.insert(0, "rank", np.arange(1, len(order) + 1))
         frame.insert(1, "importance", scores.importance[order])
         adjusted = adjusted_pvalues(scores.pvalues)
@@ -338,7 +332,7 @@ class CATResults(RankedResults[CATEstimate]):
         -------
         Summary
         """
-        summary = scores_summary(self._sample, self._scores, self.to_frame(), top)
+        summary = scores_summary(self._schema, self._scores, self.to_frame(), top)
         return self._presented(summary, labels, digits)
 
     def plot(
@@ -365,12 +359,8 @@ class CATResults(RankedResults[CATEstimate]):
         return np.array(self._scores.values, dtype)
 
     @property
-    def _scores(self) -> ClassScores:
-        return self._estimate.scores
-
-    @property
-    def _sample(self) -> Sample:
-        return self._estimate.sample
+    def _recipe(self) -> CATRecipe:
+        return CATRecipe(self._scores.shrinkage, self._scores.ranking)
 
     def _headline(self) -> str:
         p, k = self._scores.values.shape
@@ -389,20 +379,20 @@ def shrinkage_facts(given: Shrinkage, fit: ClassScores | Discriminant) -> dict[s
     }
 
 
-def class_sizes(sample: Sample, fit: ClassScores | Discriminant) -> str:
-    sizes = zip(sample.classes, fit.classes.counts, strict=True)
+def class_sizes(schema: Schema, fit: ClassScores | Discriminant) -> str:
+    sizes = zip(schema.classes, fit.classes.counts, strict=True)
     return f"Rows in each class: {', '.join(f'{label} {size}' for label, size in sizes)}."
 
 
 def scores_summary(
-    sample: Sample, scores: ClassScores, frame: pd.DataFrame, top: int | None
+    schema: Schema, scores: ClassScores, frame: pd.DataFrame, top: int | None
 ) -> Summary:
-    facts = sample.facts() | {"No. predictors": len(frame)}
+    facts = schema.facts() | {"No. predictors": len(frame)}
     facts |= shrinkage_facts(scores.shrinkage, scores) | {"Ranking": scores.ranking}
     table, notes = leading_rows(frame.drop(columns="rank"), top, "predictors")
     notes += [
-        *sample.notes,
-        class_sizes(sample, scores),
+        *schema.notes,
+        class_sizes(schema, scores),
         "A positive score puts the class above the pooled mean. Read the p-values, not the scores "
         "as t-statistics: shrinkage changes their scale.",
         "p-values test whether a decorrelated column differs between the classes, allowing for "
@@ -410,25 +400,25 @@ def scores_summary(
         "of a true predictor are found too. After screening on the same labels they are too small.",
     ]
     if not scores.varies.all():
-        constant = listing(sample.take(np.flatnonzero(~scores.varies)))
+        constant = listing(schema.take(np.flatnonzero(~scores.varies)))
         notes.append(f"Constant columns have score 0 and no p-value: {constant}.")
     formats = dict.fromkeys(table.columns, ".2f") | dict.fromkeys(_HEADINGS.values(), ".3g")
     tables = [Table.of_frame(table.rename(columns=_HEADINGS), formats)]
     return Summary("t-Scores" if scores.shrinkage.diagonal else "CAT Scores", facts, tables, notes)
 
 
-def score_frame(sample: Sample, scores: ClassScores) -> pd.DataFrame:
+def score_frame(schema: Schema, scores: ClassScores) -> pd.DataFrame:
     """The scores in the order of importance, under R's headings, such as ``cat.setosa``."""
     kind = "t" if scores.shrinkage.diagonal else "cat"
-    headings = [f"{kind}.{label}" for label in sample.classes]
-    return pd.DataFrame(scores.values[scores.order], sample.names[scores.order], headings)
+    headings = [f"{kind}.{label}" for label in schema.classes]
+    return pd.DataFrame(scores.values[scores.order], schema.names[scores.order], headings)
 
 
 def score_dots(
-    estimate: CATEstimate, ax: "Axes | None", top: int | None, label: Labeller
+    estimate: Ranked[ClassScores], ax: "Axes | None", top: int | None, label: Labeller
 ) -> "Axes":
-    sample, scores = estimate.sample, estimate.scores
-    ranked = pd.DataFrame(scores.values, sample.names, sample.classes).iloc[scores.order]
+    schema, scores = estimate.schema, estimate.scores
+    ranked = pd.DataFrame(scores.values, schema.names, schema.classes).iloc[scores.order]
     kind = "t-score" if scores.shrinkage.diagonal else "CAT score"
     return class_dots(ranked, ax, top, f"{kind} of the class against the pooled mean", label)
 

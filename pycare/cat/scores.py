@@ -6,6 +6,7 @@ those of all rows. Columns that are decorrelated by these do not depend on the l
 null of their differences between the classes is known.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal, Self
@@ -13,11 +14,12 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from scipy.special import betainc
 
-from pycare.blocks.fingerprint import Fingerprint
+from pycare.blocks.held import Held
 from pycare.blocks.threads import cores_kept_for_passes
 from pycare.cat.discriminant import Classes, Shrinkage, Within, indicators
-from pycare.core.errors import DataUnavailableError, InputError, listing
+from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.observations import Observations
 from pycare.fdr import correlation
 from pycare.fdr.fit import Rates, estimate_rates
 from pycare.fdr.mixture import adjusted_pvalues
@@ -25,7 +27,6 @@ from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE, permutation_p
 from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
 from pycare.shrinkage.intensities import correlation_intensity
 from pycare.shrinkage.moments import Responses, standardise_columns
-from pycare.shrinkage.observations import Observations
 from pycare.shrinkage.passes import compute_moments
 from pycare.shrinkage.whitener import Whitener, Whiteners, decorrelated_batches
 
@@ -50,8 +51,7 @@ class ClassScores(Ranking):
     lambda_var: float
     values: FloatArray  # columns x classes
     varies: BoolArray
-    fitted: tuple[Observations, Fingerprint] | None
-    known_pvalues: FloatArray | None = None
+    fitted: Held[Observations]
 
     @classmethod
     def of(
@@ -61,7 +61,7 @@ class ClassScores(Ranking):
         errors = np.sqrt((1 - freqs) / (freqs * len(data.y)))
         values = whitener.power_times(-0.5, within.per_deviation(within.differences) / errors)
         intensities = whitener.lambda_, within.lambda_var
-        fitted = data, whitener.moments.fingerprint
+        fitted = Held(data, (whitener.moments.fingerprint,))
         return cls(shrinkage, ranking, within.classes, *intensities, values, within.varies, fitted)
 
     @cached_property
@@ -77,9 +77,7 @@ class ClassScores(Ranking):
 
     @cached_property
     def pvalues(self) -> FloatArray:
-        if self.known_pvalues is not None:
-            return self.known_pvalues
-        data = self.unchanged_data()
+        data = self.fitted.get()
         with cores_kept_for_passes(data.x.shape):
             return class_pvalues(data, self.shrinkage)
 
@@ -108,16 +106,8 @@ class ClassScores(Ranking):
             f"use one of {others}"
         )
 
-    def unchanged_data(self, columns: IntArray | None = None) -> Observations:
-        """The fitted rows, once these columns (None for all) are seen to be as they were."""
-        if self.fitted is None:
-            raise DataUnavailableError("this needs the data, which remove_data() has removed")
-        data, fingerprint = self.fitted
-        fingerprint.check(columns)
-        return data
-
-    def without_data(self) -> Self:
-        return replace(self, fitted=None, known_pvalues=self.pvalues)
+    def _lazy_fields(self) -> Iterable[str]:
+        return ["pvalues"]
 
 
 def cat_scores(data: Observations, shrinkage: Shrinkage, ranking: RankingName) -> ClassScores:
@@ -138,7 +128,7 @@ def class_pvalues(data: Observations, shrinkage: Shrinkage) -> FloatArray:
     responses, _ = standardise_columns(members, moments.rows.w)
 
     correlations = _decorrelated_correlations(whitener, responses)
-    sizes = _tamed(whitener, correlations, np.count_nonzero(members, axis=0))
+    sizes = _cap_by_permutation_tail(whitener, correlations, np.count_nonzero(members, axis=0))
     between = np.minimum(sizes**2 @ weights, 1)  # the share of the column's variance
     return np.maximum(betainc((n - k) / 2, (k - 1) / 2, 1 - between), SMALLEST_PVALUE)
 
@@ -151,7 +141,7 @@ def _decorrelated_correlations(whitener: Whitener, responses: FloatArray) -> Flo
     return np.clip(covariances / np.sqrt(variances)[:, None], -1, 1)
 
 
-def _tamed(whitener: Whitener, r: FloatArray, counts: IntArray) -> FloatArray:
+def _cap_by_permutation_tail(whitener: Whitener, r: FloatArray, counts: IntArray) -> FloatArray:
     """Each |r|, cut to the size at which a normal column would be as surprising as this one is.
 
     A sparse column meets a small class by chance far more often than a normal column does.

@@ -1,14 +1,15 @@
 """Relevance-Causal selections and triplets: their checks, their warnings and their records."""
 
+from collections.abc import Iterable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 
-from pycare.blocks.fingerprint import Fingerprint
+from pycare.blocks.held import Fingerprint, Held, Record
 from pycare.causal.criterion import (
     BY_VARIANCE,
     COLLINEAR,
@@ -19,8 +20,8 @@ from pycare.causal.criterion import (
 from pycare.causal.forward import (
     N_SCREENED,
     Candidates,
-    Path,
-    Settings,
+    SearchSettings,
+    SelectionPath,
     Start,
     Step,
     select_forward,
@@ -28,7 +29,6 @@ from pycare.causal.forward import (
 from pycare.core.errors import (
     AssumptionWarning,
     ConstantColumnWarning,
-    DataUnavailableError,
     InputError,
     RankWarning,
     ResamplingWarning,
@@ -38,12 +38,13 @@ from pycare.core.errors import (
 from pycare.core.limits import check_memory
 from pycare.core.options import check_choice, check_count, check_fraction, setting
 from pycare.core.progress import progress
-from pycare.core.types import FloatArray
+from pycare.core.types import FloatArray, IntArray
 from pycare.design.design import Design
-from pycare.design.sample import Sample, SampleEstimate
+from pycare.design.observations import Observations
+from pycare.report.results import Estimate
 from pycare.resampling.covariances import Reweighted, as_correlations
 from pycare.resampling.intervals import interval
-from pycare.resampling.schemes import Rows, Subsamples
+from pycare.resampling.schemes import RowBootstrap, Subsamples
 from pycare.resampling.streams import Stream
 
 _SCORE_PARTS = ("mean_c", "relevance_term", "causal_term", "score", "margin")
@@ -53,44 +54,45 @@ UNUSABLE = "collinear with the selected columns, or giving a row leverage 1"
 
 
 @dataclass(frozen=True, eq=False)
-class RCEstimate(SampleEstimate):
-    settings: Settings
-    path: Path
+class RCEstimate(Estimate):
+    settings: SearchSettings
+    path: SelectionPath
     criteria: FloatArray  # C(row, column, response) among the selected
     sd_ratio: FloatArray  # sd(y) / sd(x), for every candidate
     y_scale: float
-    doubt: str | None  # how the variances break what C assumes
-    fingerprint: Fingerprint | None
+    warning: str | None  # how the variances break what C assumes
 
     @classmethod
     def of(
-        cls, sample: Sample, data: Candidates, settings: Settings, path: Path, doubt: str | None
+        cls,
+        design: Design,
+        data: Candidates,
+        settings: SearchSettings,
+        path: SelectionPath,
+        warning: str | None,
     ) -> Self:
         units, rho = data.units[path.columns], data.correlations[path.columns]
         criteria = criterion(units @ units.T, rho[:, None], rho, data.sd_ratio[path.columns])
         scale = data.y_scale / np.where(data.sd_ratio > 0, data.sd_ratio, np.inf)
-        fingerprint = Fingerprint.of(sample.design.exog, data.offsets * scale, scale)
-        variances = data.sd_ratio, data.y_scale, doubt
-        return cls(sample, settings, path, criteria, *variances, fingerprint)
-
-    def without_data(self) -> Self:
-        return replace(super().without_data(), fingerprint=None)
+        held = Held(design, (Fingerprint.of(design.data.x, data.offsets * scale, scale),))
+        variances = data.sd_ratio, data.y_scale, warning
+        return cls(design.schema, held, settings, path, criteria, *variances)
 
     @property
     def selected(self) -> pd.Index:
-        return self.sample.take(self.path.columns)
+        return self.schema.take(self.path.columns)
 
     @property
     def flagged(self) -> pd.Index:
         """Selected members of the initial pair that add no relevance to the other."""
-        return self.sample.take(np.intersect1d(self.path.columns, self.path.idle).astype(np.intp))
+        return self.schema.take(np.intersect1d(self.path.columns, self.path.idle).astype(np.intp))
 
     def path_frame(self) -> pd.DataFrame:
         steps, n = pd.DataFrame(self.path.steps, columns=Step._fields), self.nobs or 0
         intercept_only = (n / (n - 1)) ** 2
         errors = np.append(intercept_only, steps["error"]) * self.y_scale**2
         rivals = steps["runner_up"].to_numpy()
-        rival_names = self.sample.take(rivals.clip(0)).to_numpy(object, copy=True)
+        rival_names = self.schema.take(rivals.clip(0)).to_numpy(object, copy=True)
         rival_names[rivals < 0] = None
         columns = {
             "step": np.arange(1, len(steps) + 1),
@@ -107,21 +109,23 @@ class RCEstimate(SampleEstimate):
         return pd.DataFrame(self.criteria, names.rename("given"), names.rename("judged"), copy=True)
 
 
-def warn_about_variances(data: Candidates, settings: Settings, path: Path) -> str | None:
+def warn_about_variances(
+    data: Candidates, settings: SearchSettings, path: SelectionPath
+) -> str | None:
     """Warn if the variances break what C assumes, and return the reason."""
     if settings.causal_weight == 0 or not path.steps:
         return None
     if data.look_standardised():
-        doubt = STANDARDISED
+        warning = STANDARDISED
     elif explained_by_variance(path.columns, data.sd_ratio, data.correlations, len(data.y)):
-        doubt = f"{BY_VARIANCE}: compare {setting('causal_weight', 0)}"
+        warning = f"{BY_VARIANCE}: compare {setting('causal_weight', 0)}"
     else:
         return None
-    warn(doubt, AssumptionWarning)
-    return doubt
+    warn(warning, AssumptionWarning)
+    return warning
 
 
-def warn_about_skipped(design: Design, path: Path) -> None:
+def warn_about_skipped(design: Design, path: SelectionPath) -> None:
     constant = [j for j, why in path.skipped.items() if why == "constant"]
     others = [j for j, why in path.skipped.items() if why != "constant"]
     if constant:
@@ -137,7 +141,7 @@ def checked_settings(
     causal_weight: float,
     start: Start,
     pair_search: PairSearch,
-) -> Settings:
+) -> SearchSettings:
     n, p = shape
     check_choice("start", start, get_args(Start))
     check_choice("pair_search", pair_search, get_args(PairSearch))
@@ -156,7 +160,12 @@ def checked_settings(
             f"use {setting('pair_search', 'screened')}",
         )
     weight = check_fraction("causal_weight", causal_weight)
-    return Settings(min(5, most) if k is None else int(k), weight, start, exhaustive)
+    return SearchSettings(min(5, most) if k is None else int(k), weight, start, exhaustive)
+
+
+def candidates_of(data: Observations) -> Candidates:
+    data.check_options("RC", used=("offset",))
+    return Candidates.of(data.x.to_numpy(), data.y)
 
 
 def check_candidates(design: Design, data: Candidates) -> None:
@@ -173,10 +182,8 @@ def check_candidates(design: Design, data: Candidates) -> None:
 def selection_frequency(
     estimate: RCEstimate, n_resamples: int, fraction: float, stream: Stream
 ) -> FloatArray:
-    design, k = estimate.sample.design, len(estimate.path.steps)
-    x, y = design.exog.to_numpy(), design.endog
-    if estimate.fingerprint is not None:
-        estimate.fingerprint.check()
+    data, k = estimate.design.get().data, len(estimate.path.steps)
+    x, y = data.x.to_numpy(), data.y
     size = round(len(y) * fraction)
     if size < k + 2:
         raise InputError(
@@ -189,21 +196,31 @@ def selection_frequency(
         rows = np.flatnonzero(next(subsamples))
         if np.ptp(y[rows]) > 0:
             path = select_forward(Candidates.of(x[rows], y[rows]), estimate.settings)
-            counts[path.columns] += 1
+            counts += _shared_among_copies(x[rows], path.columns)
     return counts / n_resamples
 
 
+def _shared_among_copies(x: FloatArray, selected: IntArray) -> FloatArray:
+    """The search takes the first of identical columns, but each has the same claim."""
+    shares = np.zeros(x.shape[1])
+    for j in selected:
+        alike = np.flatnonzero(x[0] == x[0, j])
+        copies = alike[(x[:, alike] == x[:, [j]]).all(axis=0)]
+        shares[copies] += 1 / len(copies)
+    return shares
+
+
 @dataclass(frozen=True, eq=False)
-class TripletEstimate:
+class TripletEstimate(Record):
     names: pd.Index
     nobs: int | None
     statistic: float
     pvalue: float
     sd_ratio: float  # sd(x3) / sd(x2)
-    z: FloatArray | None  # the standardised rows
+    z: Held[FloatArray]  # the standardised rows
+    has_bootstrap: bool
     n_resamples: int
     stream: Stream
-    kept_replicates: FloatArray | None = None  # these take the place of removed rows
 
     @property
     def direction(self) -> str:
@@ -212,17 +229,9 @@ class TripletEstimate:
         _, x2, x3 = self.names
         return f"{x2} -> {x3}" if self.statistic > 0 else f"{x3} -> {x2}"
 
-    @property
-    def has_bootstrap(self) -> bool:
-        return self.z is not None or self.kept_replicates is not None
-
     @cached_property
     def replicates(self) -> FloatArray:
-        if self.kept_replicates is not None:
-            return self.kept_replicates
-        if self.z is None:
-            raise DataUnavailableError("a bootstrap needs rows of data, not a covariance matrix")
-        values = _bootstrap(self.z, self.sd_ratio, self.n_resamples, deepcopy(self.stream))
+        values = _bootstrap(self.z.get(), self.sd_ratio, self.n_resamples, deepcopy(self.stream))
         singular = np.isnan(values)
         if singular.sum() > len(values) - 2:
             raise InputError("too few distinct rows for a bootstrap: the resamples are singular")
@@ -238,13 +247,13 @@ class TripletEstimate:
         row = {"statistic": self.statistic, "pvalue": self.pvalue, "direction": self.direction}
         return pd.DataFrame([row], ["C"])
 
-    def without_data(self) -> Self:
-        return self if self.z is None else replace(self, z=None, kept_replicates=self.replicates)
+    def _lazy_fields(self) -> Iterable[str]:
+        return ["replicates"] if self.has_bootstrap else []
 
 
 def _bootstrap(z: FloatArray, sd_ratio: float, n_resamples: int, stream: Stream) -> FloatArray:
     data = Reweighted(z)
-    batches = Rows(len(z)).counts(stream, n_resamples, data.batch)
+    batches = RowBootstrap(len(z)).counts(stream, n_resamples, data.batch)
     covariances = np.concatenate([data.covariances(counts) for counts in batches])
     r, _ = as_correlations(covariances)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -58,7 +58,7 @@ class Candidates:
         return bool(nearly) or look_standardised(ratios if len(ratios) > 1 else with_y)
 
 
-class Regression:
+class GrowingRegression:
     """A regression on an intercept and a growing set of columns.
 
     It keeps the residuals of the response and of every candidate, and 1 less each row's leverage.
@@ -112,7 +112,7 @@ def _blocks(p: int, n: int, cells: int = _BLOCK_CELLS) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class Settings:
+class SearchSettings:
     k: int
     causal_weight: float
     start: Start
@@ -131,7 +131,7 @@ class Step(NamedTuple):
 
 
 @dataclass
-class Path:
+class SelectionPath:
     """The steps of a selection: fewer than k if the usable candidates ran out."""
 
     steps: list[Step] = field(default_factory=list)
@@ -144,10 +144,10 @@ class Path:
         return np.array([step.column for step in self.steps], dtype=np.intp)
 
 
-def select_forward(data: Candidates, settings: Settings) -> Path:
-    rho, regression = data.correlations, Regression(data.units, data.y)
+def select_forward(data: Candidates, settings: SearchSettings) -> SelectionPath:
+    rho, regression = data.correlations, GrowingRegression(data.units, data.y)
     remaining = data.sd_ratio > 0
-    path = Path(skipped=dict.fromkeys(np.flatnonzero(~remaining).tolist(), "constant"))
+    path = SelectionPath(skipped=dict.fromkeys(np.flatnonzero(~remaining).tolist(), "constant"))
     sum_of_c, added = np.zeros(len(rho)), 0
     while len(path.steps) < settings.k:
         for column in path.columns[added:]:
@@ -176,7 +176,11 @@ def select_forward(data: Candidates, settings: Settings) -> Path:
 
 
 def _add_pair(
-    path: Path, data: Candidates, candidates: IntArray, alone: FloatArray, settings: Settings
+    path: SelectionPath,
+    data: Candidates,
+    candidates: IntArray,
+    alone: FloatArray,
+    settings: SearchSettings,
 ) -> None:
     """The best ordered pair, if any is usable: the member that C judges, then the other."""
     rho = data.correlations[candidates]
@@ -208,7 +212,7 @@ def _add_pair(
 def _pair_errors(units: FloatArray, y: FloatArray) -> FloatArray:
     errors = np.full((len(units), len(units)), np.nan)
     for i in progress(range(len(units) - 1), "searching pairs"):
-        regression = Regression(units[i:], y)
+        regression = GrowingRegression(units[i:], y)
         regression.add(0)
         errors[i, i + 1 :] = errors[i + 1 :, i] = regression.errors()[1:]
     return errors

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.held import Held
 from pycare.causal.criterion import (
     COLLINEAR,
     STANDARDISED,
@@ -18,12 +19,13 @@ from pycare.causal.fit import (
     PairSearch,
     RCEstimate,
     TripletEstimate,
+    candidates_of,
     check_candidates,
     checked_settings,
     warn_about_skipped,
     warn_about_variances,
 )
-from pycare.causal.forward import Candidates, Start, select_forward
+from pycare.causal.forward import Start, select_forward
 from pycare.causal.results import CriterionResults, RCResults
 from pycare.core.errors import (
     AssumptionWarning,
@@ -34,12 +36,11 @@ from pycare.core.errors import (
 from pycare.core.limits import check_resamples
 from pycare.core.options import check_count
 from pycare.core.types import Data, FloatArray, Missing
-from pycare.design.columns import read_columns
-from pycare.design.covariance import read_covariance
+from pycare.design.arguments import read_columns
 from pycare.design.data import design_from_data
+from pycare.design.design import Model
 from pycare.design.formula import design_from_formula
-from pycare.design.model import Model
-from pycare.design.sample import Sample
+from pycare.design.frames import read_covariance
 from pycare.resampling.streams import Rng, Stream, as_stream
 from pycare.shrinkage.moments import standardise_columns
 
@@ -96,7 +97,7 @@ class RC(Model):
             The model, ready to `fit`.
         """
         design = design_from_formula(formula, data, missing=missing)
-        factors = [term.name for term in Sample.of(design).terms if term.categorical]
+        factors = [term.name for term in design.schema.terms if term.categorical]
         if factors:
             raise InputError(f"RC needs numeric columns, and {listing(factors)} is a factor")
         return cls._of(design)
@@ -129,8 +130,8 @@ class RC(Model):
             The selected columns, and the scores of each step.
         """
         design = self._design
-        settings = checked_settings(design.exog.shape, k, causal_weight, start, pair_search)
-        data = Candidates.of(design.exog.to_numpy(), design.endog)
+        settings = checked_settings(design.data.x.shape, k, causal_weight, start, pair_search)
+        data = candidates_of(design.data)
         check_candidates(design, data)
         path = select_forward(data, settings)
         if k is not None and len(path.steps) < k:
@@ -142,8 +143,8 @@ class RC(Model):
         warn_about_skipped(design, path)
         if not path.steps:
             raise InputError("no column can be selected: each gives a row leverage 1")
-        doubt = warn_about_variances(data, settings, path)
-        return RCResults(RCEstimate.of(Sample.of(design), data, settings, path, doubt))
+        warning = warn_about_variances(data, settings, path)
+        return RCResults(RCEstimate.of(design, data, settings, path, warning))
 
 
 def causal_criterion(
@@ -217,9 +218,8 @@ def causal_criterion(
     r12, r13, r23 = correlations[np.triu_indices(3, 1)]
     statistic = float(criterion(r12, r13, r23, ratio))
     pvalue = np.nan if nobs is None else sign_pvalue(r12, r13, r23, ratio, nobs)
-    return CriterionResults(
-        TripletEstimate(names, nobs, statistic, pvalue, ratio, z, n_resamples, _own_stream(rng))
-    )
+    bootstrap = Held(z), z is not None, n_resamples, _own_stream(rng)
+    return CriterionResults(TripletEstimate(names, nobs, statistic, pvalue, ratio, *bootstrap))
 
 
 def _own_stream(rng: Rng) -> Stream:

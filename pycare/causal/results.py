@@ -80,7 +80,7 @@ class RCResults(Results[RCEstimate]):
         n_resamples = check_resamples("n_resamples", n_resamples)
         fraction = check_fraction("fraction", fraction, closed=False)
         shares = selection_frequency(self._estimate, n_resamples, fraction, as_stream(rng))
-        frequency = pd.Series(shares, self._estimate.sample.names, name="frequency")
+        frequency = pd.Series(shares, self._estimate.schema.names, name="frequency")
         return frequency.sort_values(ascending=False, kind="stable")
 
     def to_frame(self) -> pd.DataFrame:
@@ -234,7 +234,7 @@ _PATH_COLUMNS = {  # heading and format
 def selection_summary(estimate: RCEstimate, top: int | None) -> Summary:
     settings, path = estimate.settings, estimate.path
     search = "exhaustive" if settings.exhaustive else f"screened to {N_SCREENED}"
-    facts = estimate.sample.facts() | {
+    facts = estimate.schema.facts() | {
         "No. candidates": len(estimate.sd_ratio),
         "Causal weight": settings.causal_weight,
         "Start": "pair" if path.paired else "single",
@@ -254,7 +254,7 @@ def selection_summary(estimate: RCEstimate, top: int | None) -> Summary:
 
 def _selection_notes(estimate: RCEstimate) -> list[str]:
     path = estimate.path
-    notes = [f"Warning: {estimate.doubt}.", EQUAL_NOISE] if estimate.doubt else [EQUAL_NOISE]
+    notes = [f"Warning: {estimate.warning}.", EQUAL_NOISE] if estimate.warning else [EQUAL_NOISE]
     if path.paired:
         notes.append("The first two columns were chosen as a pair, and share its score.")
     if len(estimate.flagged):
@@ -264,7 +264,7 @@ def _selection_notes(estimate: RCEstimate) -> list[str]:
         )
     for reason in dict.fromkeys(path.skipped.values()):
         columns = [j for j, why in path.skipped.items() if why == reason]
-        notes.append(f"Skipped ({reason}): {listing(estimate.sample.names[columns])}.")
+        notes.append(f"Skipped ({reason}): {listing(estimate.schema.names[columns])}.")
     notes.append(
         "The terms are rescaled at each step, so scores do not compare across steps. Tests of "
         "a selected regression would be invalid, and none is shown: see stability()."

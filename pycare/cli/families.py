@@ -9,7 +9,8 @@ from pycare.design.data import design_from_data
 from pycare.design.design import Design
 from pycare.design.formula import design_from_formula
 from pycare.importance.families import Family
-from pycare.importance.fitted import LinearFit, generalised
+from pycare.importance.fitted import LinearFit
+from pycare.importance.glm import generalised
 from pycare.importance.players import Groups, Labels
 
 

@@ -10,6 +10,7 @@ _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 
 # Options of read_csv. Before 3.1 its default misses the last bits; since then this is deprecated.
 EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
+COPIES_ON_WRITE = _PANDAS >= (3, 0)  # so that a shallow copy of a frame never changes
 
 
 def install_command(extra: str) -> str:

@@ -1,1 +1,1 @@
-"""From arrays, frames, formulas and fitted models to one validated Design."""
+"""From arrays, frames and formulas to one Design: its schema, observations and source."""

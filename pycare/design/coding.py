@@ -1,7 +1,8 @@
 """How a table's variables become the columns of a model: terms, factors and dummies."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,24 @@ class Term:
     columns: tuple[int, ...]
     variables: tuple[Hashable, ...]  # more than one in an interaction
     categorical: bool = False
+
+
+class Coding(Protocol):
+    """How a model's columns are made from the variables of a frame."""
+
+    def terms(self) -> tuple[Term, ...]: ...
+
+    def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame: ...
+
+
+def terms_among(terms: Sequence[Term], kept: Sequence[int]) -> tuple[Term, ...]:
+    """The terms that are left, renumbered, in a matrix of only the `kept` columns."""
+    position = {column: j for j, column in enumerate(kept)}
+    renumbered = (
+        replace(term, columns=tuple(position[j] for j in term.columns if j in position))
+        for term in terms
+    )
+    return tuple(term for term in renumbered if term.columns)
 
 
 def check_single_values(column: pd.Series) -> None:
@@ -132,9 +151,6 @@ class DummyCoding:
             terms.append(Term(variable, columns, (variable,), variable in self.coders))
             start = stop
         return tuple(terms)
-
-    def factors(self) -> list[Hashable]:
-        return list(self.coders)
 
     def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame:
         """The model's columns, or at least the wanted ones, from a frame of its variables."""

@@ -1,22 +1,49 @@
 """Designs from a response and predictors that are passed as they are."""
 
-from dataclasses import replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_integer
 
-from pycare.core.errors import InputError
-from pycare.core.types import Data, Missing
-from pycare.design.codebook import carried_labels
+from pycare.blocks.matrix import Matrix
+from pycare.core.errors import InputError, MissingDataWarning, listing, warn
+from pycare.core.limits import check_memory
+from pycare.core.types import BoolArray, Data, FloatArray, IntArray, Missing
+from pycare.design.arguments import (
+    Argument,
+    GivenRows,
+    check_aligned,
+    check_missing,
+    complete_rows,
+    named_columns,
+)
+from pycare.design.coding import DummyCoding, as_categories
 from pycare.design.containers import is_container
-from pycare.design.covariates import named_covariates
-from pycare.design.design import Design, Given, assembled
-from pycare.design.extras import Extras
-from pycare.design.frames import require_frame
-from pycare.design.gaps import check_missing, warn_about_unfilled
-from pycare.design.origin import Origin
-from pycare.design.response import Response, ResponseKind
-from pycare.design.rows import check_aligned, check_not_transposed, complete_rows
-from pycare.design.table import Factors, Table
+from pycare.design.design import Design, checked
+from pycare.design.frames import (
+    array_matrix,
+    as_frame,
+    carried_labels,
+    frame_matrix,
+    is_factor,
+    non_numeric_columns,
+    require_frame,
+    row_labels,
+    snapshot,
+)
+from pycare.design.observations import Observations
+from pycare.design.schema import ResponseKind
+from pycare.design.source import Source
+
+# Which columns become dummies: none, those of categorical dtype, or text as well.
+Factors = Literal["none", "declared", "any"]
+# The response of a "generalised" model is read as classes, or as one or two columns of numbers.
+ResponseForm = ResponseKind | Literal["generalised"]
+USE_CAT = "if these are class labels, use CAT"
+_COPIES_OF_COVARIATES = 6  # the columns, their basis, and the work of finding it
 
 
 def design_from_data(
@@ -28,36 +55,228 @@ def design_from_data(
     missing: Missing = "raise",
     factors: Factors = "declared",
     drop_intercept: bool = True,
-    response: ResponseKind = "one",
+    response: ResponseForm = "one",
     fills: bool = False,
 ) -> Design:
     """`covariates` may also name columns of `exog`, which are then no predictors."""
     check_missing(missing, fills=fills)
     if response != "separate":
         _check_not_swapped(endog, exog)
-    labels = carried_labels(endog, covariates, exog)
-    if names := named_covariates(covariates, exog):
+    labels, y = carried_labels(endog, covariates, exog), Response.read(endog, response)
+    frame = None if covariates is None else as_frame(exog)
+    if names := named_columns(covariates, frame, "covariates", [y.rows.nobs]):
         frame = require_frame(exog, "X")
         covariates, exog = frame[names], frame.drop(columns=names)
-    y, x = Response.of(endog, response), Table.read(exog, "X", factors)
-    extras = Extras.read(weights, covariates)
-    check_not_transposed(y.given, x.given, x.numbers)
-    check_aligned(x.given, y.given, *extras.given)
-    origin = Origin.of(x.given, y.given, *extras.given)
+    x = Predictors.read(exog, "X", factors)
+    _check_not_transposed(y.rows, x)
     table = x.numbers if x.frame is None else x.frame
-    given = Given(table, y.values, extras, missing, drops_intercept=drop_intercept)
-
+    source = read_source([x.given, y.rows], weights, covariates, missing)
+    source = replace(source, x=table, y=y.values, drops_intercept=drop_intercept)
     if missing != "raise":
-        gaps = [y.gaps(), *extras.gaps()]
+        gaps = gaps_beside_x(y, source)
         if missing == "mean":
-            warn_about_unfilled(x.factor_gaps(), np.logical_or.reduce(gaps))
-        gaps += [x.gaps()] if missing == "drop" else x.factor_gaps().values()
-        complete = complete_rows(gaps)
-        x, y, extras = x.keep(complete), y.keep(complete), extras.keep(complete)
-        origin = origin.take(np.flatnonzero(complete))
-    if drop_intercept:
-        x = x.without_intercept()
-    return replace(assembled(y, *x.coded(), extras, given), origin=origin, labels=labels)
+            warn_about_unfilled(x.factor_gaps(), gaps)
+        in_x = [x.gaps()] if missing == "drop" else list(x.factor_gaps().values())
+        complete = complete_rows([gaps, *in_x])
+        if not complete.all():
+            x, source = x.keep(complete), source.rows(np.flatnonzero(complete))
+    columns, coding = (x.without_intercept() if drop_intercept else x).coded()
+    return checked(assembled(y, columns, source, frame, coding=coding, labels=labels))
+
+
+def read_source(rows: list[GivenRows], weights: Data, covariates: Data, missing: Missing) -> Source:
+    """The weights and covariates, lined up with the other arguments, whose rows are given."""
+    w = z = None
+    if weights is not None:
+        given = Argument.read(weights, "weights")
+        w, rows = given.vector(), [*rows, given.rows]
+    if covariates is not None and not (isinstance(covariates, list | tuple) and not covariates):
+        given = Argument.read(covariates, "covariates")
+        z, rows = given.frame([f"Z{j + 1}" for j in range(given.width)]), [*rows, given.rows]
+    return Source(rows[0].nobs, check_aligned(*rows), weights=w, covariates=z, missing=missing)
+
+
+def gaps_beside_x(y: "Response", source: Source) -> BoolArray:
+    """The rows that lack their response, their weight or a covariate."""
+    absent = np.isnan(y.values).reshape(len(y.values), -1)
+    gaps = absent.sum(axis=1) >= (absent.shape[1] if y.kind == "separate" else 1)
+    if source.weights is not None:
+        gaps |= np.isnan(source.weights)
+    if source.covariates is not None:
+        gaps |= Predictors.read(source.covariates, "covariates", "any").gaps()
+    return gaps
+
+
+def assembled(
+    y: "Response", x: Matrix, source: Source, table: pd.DataFrame | None, **described: Any
+) -> Design:
+    """The design of the rows that the source marks as used, of which `x` holds the columns.
+
+    `table` is the frame, if any, in whose form new rows will come.
+    """
+    used = slice(None) if source.used is None else source.used
+    data = Observations(x, y.values[used], None if source.weights is None else source.weights[used])
+    design = Design.of(data, source, y.name, endog_kind=y.kind, endog_labels=y.labels, **described)
+    if source.covariates is None:
+        return design
+    given = source.covariates.iloc[used].set_axis(x.index)
+    z, coding = Predictors.read(given, "covariates", "any").without_intercept().coded()
+    check_memory(
+        _COPIES_OF_COVARIATES * z.shape[0] * z.shape[1],
+        "adjusting {:,} rows for {:,} columns of covariates".format(*z.shape),
+        "merge levels, or use fewer covariates",
+    )
+    apart = _are_told_apart(source.covariates, table)
+    described = {"coding": coding, "variables": given.columns, "may_be_in_exog": apart}
+    return design.with_covariates(Design.of(replace(data, x=z), source, **described))
+
+
+def _are_told_apart(covariates: pd.DataFrame, table: pd.DataFrame | None) -> bool:
+    """Whether a column of new rows that has a covariate's name is sure to be that covariate."""
+    if table is None:  # then DataFrame(X) would have the names 0, 1, ...
+        return not any(map(is_integer, covariates.columns))
+
+    def values(column: pd.Series) -> pd.Series:
+        return column.astype(object).reset_index(drop=True)
+
+    shared = (name for name in covariates if name in table)
+    return all(values(covariates[name]).equals(values(table[name])) for name in shared)
+
+
+class Response(NamedTuple):
+    """One column of numbers, several, or the codes of classes; in all rows, with NaN for a gap."""
+
+    rows: GivenRows
+    values: FloatArray
+    name: Hashable
+    kind: ResponseKind = "one"
+    labels: pd.Index | None = None  # of the responses, or of the classes
+
+    @classmethod
+    def read(cls, data: Data, kind: ResponseForm) -> "Response":
+        if kind == "generalised":
+            kind = "classes" if isinstance(data, pd.Series) and is_factor(data) else "joint"
+        if kind == "classes":
+            return cls._of_classes(Argument.read(data, "labels"))
+        given = Argument.read(data, "Y" if kind == "separate" else "y")
+        if kind == "separate" or (kind == "joint" and given.width != 1):
+            return cls._of_several(given, kind)
+        try:
+            return cls(given.rows, given.vector(), given.name)
+        except InputError as error:
+            if error.reason != "not_numeric":
+                raise
+            raise InputError(f"{error}; {USE_CAT}", reason="not_numeric") from error
+
+    @classmethod
+    def _of_several(cls, given: Argument, kind: ResponseKind) -> "Response":
+        if not given.width:
+            raise InputError("Y has no responses")
+        labels = given.names
+        labels = pd.Index([f"Y{k + 1}" for k in range(given.width)]) if labels is None else labels
+        name = ", ".join(map(str, labels)) if given.width <= 3 else f"{given.width} responses"
+        return cls(given.rows, given.numbers(), name, kind, labels)
+
+    @classmethod
+    def _of_classes(cls, given: Argument) -> "Response":
+        if given.width != 1:
+            raise InputError("the labels must be one column, with a label for each row")
+        column = given.labels()
+        classes = as_categories(column).cat
+        codes = np.where(classes.codes < 0, np.nan, classes.codes)
+        codes[column.astype(object).isin([np.inf, -np.inf])] = np.inf  # which `checked` refuses
+        return cls(given.rows, codes, given.name, "classes", classes.categories)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictors:
+    """A table of predictors or covariates, converted once into numbers and factors."""
+
+    given: GivenRows
+    numbers: Matrix  # the columns that are not factors
+    factors: tuple[Hashable, ...] = ()
+    frame: pd.DataFrame | None = None  # all columns in their order, held only if there are factors
+
+    @classmethod
+    def read(cls, data: Data, argument: str, factors: Factors) -> "Predictors":
+        frame = as_frame(data)
+        if frame is None:
+            numbers = array_matrix(data, argument)
+            labels = None if numbers.row_labels is None else numbers.index
+            return cls(GivenRows(argument, numbers.shape[0], labels), numbers)
+        given = GivenRows(argument, len(frame), row_labels(data))
+        names = _factor_names(frame, factors)
+        if not names:
+            return cls(given, frame_matrix(frame))
+        numbers = frame_matrix(frame.drop(columns=names))
+        return cls(given, numbers, tuple(names), snapshot(frame))
+
+    def gaps(self) -> BoolArray:
+        """The rows that lack a value."""
+        return np.logical_or.reduce([self.numbers.incomplete_rows(), *self.factor_gaps().values()])
+
+    def factor_gaps(self) -> dict[object, BoolArray]:
+        if self.frame is None:
+            return {}
+        return {name: self.frame[name].isna().to_numpy() for name in self.factors}
+
+    def keep(self, rows: BoolArray) -> "Predictors":
+        frame = None if self.frame is None else self.frame[rows]
+        return replace(self, numbers=self.numbers.take(rows=np.flatnonzero(rows)), frame=frame)
+
+    def without_intercept(self) -> "Predictors":
+        ones = columns_of_ones(self.numbers)
+        if not len(ones):
+            return self
+        numbers = self.numbers.take(columns=np.delete(np.arange(self.numbers.shape[1]), ones))
+        if ones[0] == 0:  # unnamed columns keep the names that they had before add_constant
+            numbers = replace(numbers, first_number=0)
+        return replace(self, numbers=numbers)
+
+    def coded(self) -> tuple[Matrix, DummyCoding | None]:
+        """The model's columns, with dummies for the factors, and how to code new rows alike."""
+        if self.frame is None:
+            return self.numbers, None
+        coding = DummyCoding.of(self.frame, self.numbers.names, self.factors)
+        return frame_matrix(coding.encode(self.frame)), coding
+
+
+def _factor_names(frame: pd.DataFrame, factors: Factors) -> list[Hashable]:
+    if factors == "none":
+        return []
+    columns = (frame[name] for name in non_numeric_columns(frame))
+    if factors == "declared":
+        return [column.name for column in columns if isinstance(column.dtype, pd.CategoricalDtype)]
+    return [column.name for column in columns if is_factor(column)]
+
+
+def columns_of_ones(matrix: Matrix) -> IntArray:
+    """Their positions, found by reading as little as will tell."""
+    n, p = matrix.shape
+    if n == 0 or p == 0:
+        return np.arange(0)
+    if matrix.in_memory:
+        candidates = np.flatnonzero(matrix.read(slice(1))[0] == 1)
+    else:  # only where add_constant puts it: a search of the rest would cost a pass
+        candidates = np.unique([0, p - 1])
+    start = 0
+    while len(candidates) and start < n:
+        stop = 8 * start + 8  # most candidates fail within a few rows, so the steps start small
+        block = matrix.take(columns=candidates).read(slice(start, stop))
+        candidates = candidates[(block == 1).all(axis=0)]
+        start = stop
+    return candidates
+
+
+def warn_about_unfilled(gaps: Mapping[Any, BoolArray], dropped_anyway: BoolArray) -> None:
+    """The rows that ``"mean"`` loses to variables that have no mean to take."""
+    for name, absent in gaps.items():
+        if lost := (absent & ~dropped_anyway).sum():
+            warn(
+                f"only plain columns of numbers are filled, so the gaps in {listing([name])} cost "
+                f"{lost} of the rows",
+                MissingDataWarning,
+            )
 
 
 def _check_not_swapped(endog: Data, exog: Data) -> None:
@@ -67,4 +286,24 @@ def _check_not_swapped(endog: Data, exog: Data) -> None:
         raise InputError(
             f"y has {y_shape[1]} columns and X has one, so they look swapped: "
             "carscore and slm take (X, y), and everything else (y, X)"
+        )
+
+
+def _check_not_transposed(y: GivenRows, predictors: Predictors) -> None:
+    """Expression tables often come with the samples in their columns."""
+    x, columns = predictors.given, predictors.numbers
+    remedy = "transpose X, so that each row is a sample"
+    if y.nobs == columns.shape[1] != x.nobs:
+        raise InputError(
+            f"{y.argument} has {y.nobs} rows but X has {x.nobs}, and {y.nobs} columns: {remedy}",
+            argument=y.argument,
+        )
+    if y.labels is None or x.labels is None or isinstance(y.labels, pd.RangeIndex):
+        return
+    if y.labels.equals(x.labels) or y.labels.isin(x.labels).any():
+        return
+    if y.labels.isin(columns.names).all():
+        raise InputError(
+            f"the index of {y.argument} matches the columns of X, and not its rows: {remedy}",
+            argument=y.argument,
         )

@@ -1,8 +1,9 @@
-"""The validated response, predictors and weights that every model starts from."""
+"""A model's data, as its three records, and what makes them fit for a model."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,171 +11,245 @@ import pandas as pd
 from pycare.blocks.matrix import Matrix, filled, non_finite_error
 from pycare.blocks.threads import BLOCK_CELLS
 from pycare.core.errors import InputError, listing
-from pycare.core.types import BoolArray, FloatArray, IntArray, Missing
-from pycare.design.coding import Term
-from pycare.design.covariates import check_covariates
-from pycare.design.extras import Extras
-from pycare.design.origin import Origin
-from pycare.design.response import Response
-from pycare.design.rows import GivenRows
-from pycare.formula.terms import Formula
+from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.arguments import check_weights
+from pycare.design.coding import terms_among
+from pycare.design.observations import Observations
+from pycare.design.schema import Aliasing, Schema
+from pycare.design.source import Source
 
-
-class Coding(Protocol):
-    """How a model's columns are made from the variables of a frame."""
-
-    def terms(self) -> tuple[Term, ...]: ...
-
-    def factors(self) -> list[Hashable]: ...
-
-    def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Given:
-    """The data as the user gave them, from which R can build a model of its own."""
-
-    table: pd.DataFrame | Matrix  # a formula's data, or else X
-    endog: FloatArray | None  # None with a formula
-    extras: Extras
-    missing: Missing
-    formula: Formula | None = None
-    drops_intercept: bool = True
-    estimable: IntArray | None = None  # the model's columns that were kept, if not all
+# What rounding leaves of a redundant column, as a part of its length.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Data ready for a linear model with an intercept, which `exog` does not hold.
+    """Its methods keep the three records in step."""
 
-    A large `exog` is checked for NaN and infinity by the first pass that reads it.
-    """
+    schema: Schema
+    data: Observations
+    source: Source
 
-    endog: FloatArray
-    exog: Matrix
-    endog_name: Hashable = "y"
-    weights: FloatArray | None = None  # as given, not normalised
-    coding: Coding | None = None
-    n_dropped: int = 0
-    clusters: np.ndarray | None = None  # a label for each row
-    bootstrap_obstacle: str | None = None  # why it has no bootstrap, unless clusters are given
-    notes: tuple[str, ...] = ()  # for the summary
-    offset: FloatArray | None = None  # already subtracted from `endog`, except in a GLM
-    given: Given | None = None
-    endog_labels: pd.Index | None = None  # of several responses, or of the classes
-    covariates: "Design | None" = None  # whose `exog` they are
-    n_filled: int | None = None  # the gaps in `exog` that are read as means; None if not asked for
-    origin: Origin | None = None
-    labels: Mapping[str, str] = field(default_factory=dict)  # to show, by variable
+    @classmethod
+    def of(
+        cls, data: Observations, source: Source, endog_name: Hashable = "y", **described: Any
+    ) -> "Design":
+        """`described` holds those fields of the schema that the observations do not tell."""
+        n_dropped = source.n_given - len(data)
+        schema = Schema(endog_name, n_dropped=n_dropped, **_told_by(data), **described)
+        return cls(schema, data, source)
 
     @property
     def nobs(self) -> int:
-        return len(self.endog)
+        return len(self.data)
 
     @property
     def names(self) -> pd.Index:
-        return self.exog.names
+        return self.data.x.names
 
     @property
-    def covariate_values(self) -> FloatArray | None:
-        return None if self.covariates is None else self.covariates.exog.read()
+    def covariates(self) -> "Design | None":
+        """The design whose columns are the covariates."""
+        schema, z = self.schema.covariates, self.data.covariates
+        if schema is None or z is None:
+            return None
+        data = replace(self.data, x=Matrix(z, None, schema.names), covariates=None)
+        return Design(schema, data, self.source)
 
-    def of_response(self, k: int) -> "Design":
-        """The design of one of several separate responses, on the rows in which it is observed."""
-        y, name = self.endog[:, k], None if self.endog_labels is None else self.endog_labels[k]
-        given = self.given
-        if given is not None:
-            given = None if given.endog is None else replace(given, endog=given.endog[:, k])
-        one = replace(self, endog=y, endog_name=name, endog_labels=None, given=given)
-        return one.take(np.flatnonzero(~np.isnan(y))) if np.isnan(y).any() else one
+    def with_covariates(self, covariates: "Design") -> "Design":
+        if covariates.names.empty:
+            return self.with_schema(covariates=None).with_data(covariates=None)
+        z = covariates.data.x.read()
+        return self.with_schema(covariates=covariates.schema).with_data(covariates=z)
 
-    def take(self, rows: IntArray) -> "Design":
-        def part(values: FloatArray | None) -> FloatArray | None:
-            return None if values is None else values[rows]
+    def with_schema(self, **changes: Any) -> "Design":
+        return replace(self, schema=replace(self.schema, **changes))
 
-        taken = replace(
-            self,
-            endog=self.endog[rows],
-            exog=self.exog.take(rows=rows),
-            weights=part(self.weights),
-            offset=part(self.offset),
-            covariates=self.covariates and self.covariates.take(rows),
-            clusters=None if self.clusters is None else self.clusters[rows],
-            origin=self.origin and self.origin.take(rows),
-            n_dropped=self.n_dropped + self.nobs - len(rows),
-        )
-        if self.n_filled is None:
-            return taken
-        exog, n_filled = filled(taken.exog, taken.weights)
-        return replace(taken, exog=exog, n_filled=n_filled)
+    def with_data(self, **changes: Any) -> "Design":
+        return self._of(replace(self.data, **changes), self.source)
+
+    def with_source(self, **changes: Any) -> "Design":
+        return replace(self, source=replace(self.source, **changes))
+
+    def with_note(self, note: str) -> "Design":
+        return self.with_schema(own_notes=(*self.schema.own_notes, note))
+
+    def rows(self, rows: IntArray) -> "Design":
+        taken = self._of(self.data.rows(rows), self.source.rows(rows))
+        return taken if self.schema.n_filled is None else taken.filled()
+
+    def columns(self, kept: IntArray, note: str) -> "Design":
+        """The note says why the others were left out."""
+        terms = terms_among(self.schema.terms, kept.tolist()) if self.schema.is_coded else None
+        fewer = self._of(self.data.columns(kept), self.source.columns(kept))
+        return fewer.with_schema(given_terms=terms).with_note(note)
+
+    def filled(self) -> "Design":
+        """With each gap in X read as the mean of its column in these rows."""
+        x, n_filled = filled(self.data.x, self.data.weights)
+        return self.with_data(x=x).with_schema(n_filled=n_filled)
 
     def less(self, offset: FloatArray) -> "Design":
         """The design whose response is what the offset leaves for the terms to explain."""
-        return replace(self, endog=(self.endog.T - offset).T, offset=offset)
+        return self.with_data(y=(self.data.y.T - offset).T, offset=offset)
+
+    def of_response(self, k: int) -> "Design":
+        """The design of one of several separate responses, on the rows in which it is observed."""
+        y, given = self.data.y[:, k], self.source.y
+        observed = np.flatnonzero(~np.isnan(y))
+        one = self.with_data(y=y).with_source(y=None if given is None else given[:, k])
+        one = one.with_schema(
+            endog_name=self.schema.classes[k],
+            endog_kind="one",
+            endog_labels=None,
+            n_dropped=self.schema.n_dropped + len(y) - len(observed),
+        )
+        return one if len(observed) == len(y) else one.rows(observed)
+
+    def _of(self, data: Observations, source: Source) -> "Design":
+        return Design(replace(self.schema, **_told_by(data)), data, source)
 
 
-def assembled(
-    y: Response, exog: Matrix, coding: Coding | None, extras: Extras, given: Given
-) -> Design:
-    """The design of the rows that were kept, once their values have been found fit for a model."""
-    w = extras.weights.values if extras.weights else None
-    _check_exog(exog, w)
-    y = y.checked(exog.index, w, gaps=given.missing != "raise")
-    covariates = None
-    if extras.covariates is not None:
-        z, z_coding = extras.covariates.without_intercept().coded()
-        check_covariates(z, w)
-        covariates = Design(y.values, z, coding=z_coding) if z.shape[1] else None
-    exog, n_filled = filled(exog, w) if given.missing == "mean" else (exog, None)
-    _check_small_exog(exog)
-    return Design(
-        endog=y.values,
-        exog=exog,
-        endog_name=y.name,
-        weights=w,
-        coding=coding,
-        n_dropped=y.given.nobs - len(y.values),
-        given=given,
-        endog_labels=y.labels,
-        covariates=covariates,
-        n_filled=n_filled,
-    )
+def _told_by(data: Observations) -> dict[str, Any]:
+    """The fields of a schema that follow from its observations."""
+    no_rows = np.empty((0, data.x.source.shape[1]))
+    layout = replace(data.x, source=no_rows, row_labels=None, rows=None)
+    return {"layout": layout, "nobs": len(data), "weighted": data.weights is not None}
+
+
+class Model:
+    """The base of the models that users make."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+
+    @classmethod
+    def _of(cls, design: Design) -> Self:
+        """For the constructors that make their design in another way than ``__init__``."""
+        model = cls.__new__(cls)
+        Model.__init__(model, design)
+        return model
+
+    def __repr__(self) -> str:
+        n, p = self._design.data.x.shape
+        return f"<{type(self).__name__} of {self._design.schema.endog_name}: {n} rows, {p} columns>"
 
 
 def checked(design: Design) -> Design:
-    """The same checks, for a design of one response that was put together elsewhere."""
-    _check_exog(design.exog, design.weights)
-    y = Response(GivenRows("y", design.nobs, None), design.endog, design.endog_name)
-    y.checked(design.exog.index, design.weights, gaps=False)
-    _check_small_exog(design.exog)
-    return design
-
-
-def _check_exog(exog: Matrix, weights: FloatArray | None) -> None:
-    n, p = exog.shape
+    """Refuse values that no model can be fitted to. Classes without a row are left out."""
+    data = design.data
+    n, p = data.x.shape
     if p == 0:
         raise InputError("there are no predictors")
     if n < 2:
         raise InputError(f"too few rows: a correlation needs at least 2, and there are {n}")
-    if weights is not None:
-        check_weights(weights, exog.index)
+    if data.weights is not None:
+        check_weights(data.weights, data.x.index)
+    _check_response(design)
+    if (covariates := design.covariates) is not None:
+        _check_covariates(covariates.data.of_positive_weight().x)
+    if design.source.missing == "mean" and design.schema.n_filled is None:
+        design = design.filled()
+    if n * p <= BLOCK_CELLS and data.x.in_memory:
+        design.data.x.to_numpy()  # refuses NaN and infinity, at once where that is cheap
+    if design.schema.endog_kind != "classes":
+        return design
+    present, codes = np.unique(data.y.astype(np.intp), return_inverse=True)
+    design = design.with_data(y=codes.astype(np.float64))
+    return design.with_schema(endog_labels=design.schema.classes[present])
 
 
-def _check_small_exog(exog: Matrix) -> None:
-    if exog.shape[0] * exog.shape[1] <= BLOCK_CELLS and exog.in_memory:
-        exog.to_numpy()  # refuses NaN and infinity, at once where that is cheap
+def _check_response(design: Design) -> None:
+    schema, data = design.schema, design.data
+    table = data.y.reshape(len(data), -1)
+    names = [schema.endog_name] if data.y.ndim == 1 else schema.classes.tolist()
+    may_have_gaps = schema.endog_kind == "separate" and design.source.missing != "raise"
+    bad = np.isinf(table) if may_have_gaps else ~np.isfinite(table)
+    if bad.any():
+        k = int(bad.any(axis=0).argmax())
+        marked = np.where(bad[:, k], table[:, k], 0)
+        raise non_finite_error(marked, f"the response {listing([names[k]])}", data.x.index)
+    used = table if data.weights is None else table[data.weights > 0]
+    constant = ~(np.fmin.reduce(used) < np.fmax.reduce(used))
+    if constant.any():
+        which = listing(compress(names, constant))
+        state = "has only one class" if schema.endog_kind == "classes" else "is constant"
+        raise InputError(f"the response {which} {state}, so there is nothing to explain")
 
 
-def check_weights(weights: FloatArray, index: pd.Index) -> None:
-    if not np.isfinite(weights).all():
-        raise non_finite_error(weights, "weights", index)
-    if (weights < 0).any():
-        raise InputError(f"weights is negative in row {listing(index[weights < 0], most=5)}")
-    if np.count_nonzero(weights) < 2:
-        raise InputError("weights must be positive in at least two rows")
+def _check_covariates(covariates: Matrix) -> None:
+    z = covariates.to_numpy()
+    if len(z) < z.shape[1] + 3:
+        raise InputError(
+            f"too few rows: covariates of {z.shape[1]} columns need at least {z.shape[1] + 3}, "
+            f"and there are {len(z)}"
+        )
+    redundant = adds_nothing(np.column_stack([np.ones(len(z)), z - z[0]]))[1:]
+    if redundant.any():
+        raise InputError(
+            f"covariate {listing(covariates.names[redundant])} is redundant: it is constant, or "
+            "the covariates before it determine it",
+            argument="covariates",
+        )
 
 
 def check_varying(design: Design, varies: BoolArray) -> None:
     if not varies.all():
         constant = listing(design.names[~varies])
         raise InputError(f"column {constant} is constant: drop it", reason="constant_column")
+
+
+def estimable(design: Design) -> Design:
+    """The design without the dummies that add nothing to their own term and its main effects.
+
+    Every submodel that holds a term holds its main effects too, so none of them changes.
+    """
+    terms = design.schema.terms if design.schema.is_coded else ()
+    dropped: list[int] = []
+    aliasings = list(design.schema.aliasings)
+    for term in (term for term in terms if term.categorical or len(term.variables) > 1):
+        parents = [j for t in terms if {*t.variables} < {*term.variables} for j in t.columns]
+        # Last first, so that the first level in use takes the place of an unused reference level.
+        own = np.array(term.columns[::-1])
+        columns = np.array([*parents, *own])
+        x = design.data.of_positive_weight().x.take(columns=columns).to_numpy()
+        x = np.column_stack([np.ones(len(x)), x])
+        redundant = adds_nothing(x)
+        lost = own[redundant[-len(own) :]].tolist()
+        if len(lost) == len(own) and len(term.variables) == 1:
+            raise InputError(f"factor {listing([term.name])} is constant in the rows used: drop it")
+        if lost:
+            dropped += lost
+            names = design.names[own], design.names[columns]
+            aliasings.append(Aliasing(term.name, *names, _relations(x, redundant)))
+    if not dropped:
+        return design
+    kept = np.delete(np.arange(len(design.names)), dropped)
+    note = (
+        "Left out, since an unused level or an empty cell leaves nothing to estimate: "
+        f"{listing(design.names[sorted(dropped)])}."
+    )
+    return design.columns(kept, note).with_schema(aliasings=tuple(aliasings))
+
+
+def _relations(x: FloatArray, redundant: BoolArray) -> FloatArray:
+    """For each redundant column, the weights under which it and the others sum to 0."""
+    relations = np.eye(x.shape[1])[:, redundant]
+    relations[~redundant] = -np.linalg.lstsq(x[:, ~redundant], x[:, redundant])[0]
+    return relations
+
+
+def adds_nothing(x: FloatArray) -> BoolArray:
+    """Which columns lie in the span of those before them."""
+    triangle = np.asarray(np.linalg.qr(x, mode="r"))  # the same lengths and angles, in few rows
+    basis, rank = np.empty_like(triangle.T), 0
+    redundant = np.ones(x.shape[1], dtype=bool)
+    for j, column in enumerate(triangle.T):
+        rest = column
+        for _ in range(2):  # the second pass removes the rounding of the first
+            rest = rest - basis[:rank] @ rest @ basis[:rank]
+        length = np.linalg.norm(rest)
+        if length > _ROUNDING * np.linalg.norm(column):
+            basis[rank], redundant[j] = rest / length, False
+            rank += 1
+    return redundant

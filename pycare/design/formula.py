@@ -10,12 +10,25 @@ from pandas.api.types import infer_dtype
 
 from pycare.blocks.matrix import Matrix, non_finite_error
 from pycare.core.errors import AssumptionWarning, InputError, listing, warn
-from pycare.core.options import locate
 from pycare.core.types import BoolArray, Data, FloatArray, Missing
+from pycare.design.arguments import (
+    GivenRows,
+    check_missing,
+    complete_rows,
+    named_columns,
+)
 from pycare.design.coding import check_text_is_factor
-from pycare.design.covariates import named_covariates
-from pycare.design.design import Design, Given, assembled, checked
-from pycare.design.extras import Extras
+from pycare.design.data import (
+    USE_CAT,
+    Response,
+    ResponseForm,
+    assembled,
+    columns_of_ones,
+    gaps_beside_x,
+    read_source,
+    warn_about_unfilled,
+)
+from pycare.design.design import Design, checked
 from pycare.design.formula_coding import (
     Columns,
     FormulaCoding,
@@ -24,12 +37,15 @@ from pycare.design.formula_coding import (
     is_missing,
     warn_about_undefined,
 )
-from pycare.design.frames import frame_matrix, is_factor, non_numeric_columns, require_frame
-from pycare.design.gaps import check_missing, warn_about_unfilled
-from pycare.design.origin import Origin
-from pycare.design.response import USE_CAT, Response, ResponseKind
-from pycare.design.rows import GivenRows, check_aligned, complete_rows, row_labels
-from pycare.design.table import columns_of_ones
+from pycare.design.frames import (
+    carried_labels,
+    frame_matrix,
+    is_factor,
+    non_numeric_columns,
+    require_frame,
+    row_labels,
+    snapshot,
+)
 from pycare.formula.columns import recipes_of
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
@@ -53,7 +69,7 @@ def design_from_formula(
     weights: Data = None,
     covariates: Data = None,
     missing: Missing = "raise",
-    response: ResponseKind = "one",
+    response: ResponseForm = "one",
     fills: bool = False,
 ) -> Design:
     """`weights` and `covariates` may also name columns, which ``.`` then leaves out.
@@ -62,13 +78,13 @@ def design_from_formula(
     """
     check_missing(missing, fills=fills)
     frame = _with_text_labels(require_frame(data, "a formula"))
-    not_in_dot = named_covariates(covariates, frame)
+    not_in_dot = named_columns(covariates, frame, "covariates", [len(frame)])
     covariates = frame[not_in_dot] if not_in_dot else covariates
     if isinstance(weights, str):
         not_in_dot.append(weights)
-        weights = frame.iloc[:, locate(frame.columns, weights, "weights")[0]]
-    extras = Extras.read(weights, covariates)
-    check_aligned(GivenRows("data", len(frame), row_labels(data)), *extras.given)
+        weights = frame[named_columns(weights, frame, "weights", [])]
+    rows = GivenRows("data", len(frame), row_labels(data))
+    source = read_source([rows], weights, covariates, missing)
 
     columns, states = Columns(frame), dict[str, State]()
     formula, scope = read_formula(text, columns, not_in_dot), Scope(columns, len(frame), states)
@@ -80,26 +96,27 @@ def design_from_formula(
     _warn_about_times(values, frame)
 
     as_read = replace(formula, is_r=formula.is_r and not scope.used_python)
-    given = Given(frame, None, extras, missing, as_read)
+    source = replace(source, frame=frame, formula=as_read)
     y = _response(formula.response, values[formula.response], frame, response)
 
-    kept, origin = frame, Origin(len(frame), None, row_labels(data), frame)
+    kept = frame
+    if y.kind == "separate":  # R cannot get one of them from the formula
+        source = replace(source, y=y.values)
     if missing == "raise":
         check_no_gaps(values, columns, frame.index)
     else:
         warn_about_undefined(values, columns, frame.index)
-        gaps = [is_missing(value) for v, value in values.items() if v != formula.response]
-        gaps += [y.gaps(), *extras.gaps()]
+        in_terms = {str(v): is_missing(each) for v, each in values.items() if v != formula.response}
+        gaps = [gaps_beside_x(y, source), *in_terms.values()]
         if missing == "mean":
-            _warn_about_unfilled(values, formula, [y.gaps(), *extras.gaps()])
+            warn_about_unfilled(in_terms, gaps[0])
             removed = {}
         elif plain:
             gaps.append(frame_matrix(frame[list(plain.values())]).incomplete_rows())
         complete = complete_rows([add_gaps_of_removed(removed, np.logical_or.reduce(gaps))])
         if not complete.all():
             values = {variable: _rows(value, complete) for variable, value in values.items()}
-            kept, y, extras = frame[complete], y.keep(complete), extras.keep(complete)
-            origin = origin.take(np.flatnonzero(complete))
+            kept, source = frame[complete], source.rows(np.flatnonzero(complete))
     for variable in values:
         if isinstance(variable, str) and variable != formula.response and is_factor(kept[variable]):
             check_text_is_factor(kept[variable])
@@ -107,16 +124,17 @@ def design_from_formula(
     recipes = recipes_of(formula, coded, values, len(kept))
     fitted = {name: column.iloc[:0].copy() for name, column in columns.read.items()}
     exog, coding = _coded(FormulaCoding(formula, plain, recipes, states, fitted), kept, values)
-    design = replace(assembled(y, exog, coding, extras, given), origin=origin)
+    described = {"coding": coding, "variables": frame.columns, "labels": carried_labels(frame)}
+    design = assembled(y, exog, source, frame, **described)
     if not formula.offsets:
-        return design
-    if response == "generalised":
-        return replace(design, offset=_offset(formula, values, kept.index))
+        return checked(design)
     if response == "classes":
         raise InputError(f"{formula.offsets[0]} cannot be subtracted from class labels")
+    offset = _offset(formula, values, kept.index)
+    if response == "generalised":
+        return checked(design.with_data(offset=offset))
     notes = tuple(f"{term} is subtracted from the response." for term in formula.offsets)
-    design = replace(design.less(_offset(formula, values, kept.index)), notes=notes)
-    return checked(design) if design.endog.ndim == 1 else design
+    return checked(design.less(offset).with_schema(own_notes=notes))
 
 
 def _coded(
@@ -133,9 +151,9 @@ def _coded(
 
 
 def _with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:
-    if frame.columns.inferred_type == "string":
-        return frame.copy(deep=False)  # so that a column which the user adds later is not ours
-    return require_frame(frame.rename(columns=str), "a formula")
+    if frame.columns.inferred_type != "string":
+        frame = require_frame(frame.rename(columns=str), "a formula")
+    return snapshot(frame)
 
 
 def _split_terms(formula: Formula, frame: pd.DataFrame) -> tuple[dict[int, str], list[int]]:
@@ -161,17 +179,6 @@ def _removed(formula: Formula, missing: Missing) -> list[Variable]:
     return [v for v in unused if missing == "drop" or isinstance(v, Expression)]
 
 
-def _warn_about_unfilled(
-    values: Mapping[Variable, Value], formula: Formula, other_gaps: list[BoolArray]
-) -> None:
-    gaps: dict[object, BoolArray] = {
-        str(variable): is_missing(value)
-        for variable, value in values.items()
-        if variable != formula.response
-    }
-    warn_about_unfilled(gaps, np.logical_or.reduce(other_gaps))
-
-
 def _warn_about_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> None:
     """R counts a Date in days, and pandas does not tell a date from a time."""
     for variable in values:
@@ -193,25 +200,25 @@ def _rows(value: Value, kept: BoolArray) -> Value:
 
 
 def _response(
-    variable: Variable, value: Value, frame: pd.DataFrame, kind: ResponseKind
+    variable: Variable, value: Value, frame: pd.DataFrame, kind: ResponseForm
 ) -> Response:
     label = str(variable)
     if isinstance(variable, str):
-        return Response.of(frame[variable], kind)
+        return Response.read(frame[variable], kind)
     value = value.values if isinstance(value, Contrasted) else value
     if isinstance(value, pd.DataFrame):
         if kind in ("one", "classes") and value.shape[1] > 1:
             raise InputError(f"the response {label} must be one column, not {value.shape[1]}")
         if function_name(variable.tree) == "cbind" and isinstance(variable.tree, ast.Call):
             names = [column_name(x, frame) or str(Expression.of(x)) for x in variable.tree.args]
-            return Response.of(value.set_axis(names, axis=1), kind)
-        return replace(Response.of(value.to_numpy(), kind), name=label)
+            return Response.read(value.set_axis(names, axis=1), kind)
+        return Response.read(value.to_numpy(), kind)._replace(name=label)
     if kind not in ("classes", "generalised") and kind_of(value) in ("text", "factor"):
         raise InputError(
             f"the response {label} is not numeric: it holds categories; {USE_CAT}",
             reason="not_numeric",
         )
-    return Response.of(value.rename(label), kind)
+    return Response.read(value.rename(label), kind)
 
 
 def _offset(formula: Formula, values: Mapping[Variable, Value], index: pd.Index) -> FloatArray:

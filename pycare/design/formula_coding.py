@@ -1,6 +1,6 @@
 """A formula's right side as it was fitted, which codes new rows in the same way."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -144,10 +144,6 @@ class FormulaCoding:
             terms.append(Term(":".join(variables), columns, variables, categorical))
             start += len(labels)
         return tuple(terms)
-
-    def factors(self) -> list[Hashable]:
-        mains = (recipe for recipe in self.recipes.values() if len(recipe.typed) == 1)
-        return [str(r.typed[0]) for r in mains if any(c.is_factor for c in r.coders.values())]
 
     def encode(self, frame: pd.DataFrame, wanted: pd.Index | None = None) -> pd.DataFrame:
         """The model's columns, or at least the wanted ones, for new rows."""

@@ -1,6 +1,6 @@
 """A user's array, frame or file as a pandas frame, or as a Matrix of numbers."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
@@ -9,14 +9,20 @@ import pandas as pd
 from pandas.api import types as dtypes
 
 from pycare.blocks.matrix import Matrix
-from pycare.blocks.stores import frame_floats, is_dask, is_int8
+from pycare.blocks.stores import frame_floats, is_dask, is_int8, is_sparse
 from pycare.blocks.threads import BLOCK_CELLS
+from pycare.core.dependencies import COPIES_ON_WRITE
 from pycare.core.errors import InputError, listing
 from pycare.core.types import Data, FloatArray
 from pycare.design.containers import container_matrix, is_container
-from pycare.design.rows import row_labels
 
 _NUMBERS_IN_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+
+# The key in `attrs` that marks an unnamed R vector, whose index is no label.
+BY_POSITION = "pycare_by_position"
+
+
+_ROUNDING = 1e-7  # in a correlation; it admits matrices stored in single precision
 
 
 def as_frame(data: Data) -> pd.DataFrame | None:
@@ -47,6 +53,11 @@ def require_frame(data: Data, purpose: str) -> pd.DataFrame:
     if frame is None:
         raise InputError(f"{purpose} needs a data frame, not {type(data).__name__}")
     return frame
+
+
+def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame as it is now, whatever the user does to it later."""
+    return frame.copy(deep=not COPIES_ON_WRITE)
 
 
 def _as_column(column: Data) -> Data:
@@ -101,6 +112,9 @@ def _from_other_library(data: Data) -> pd.DataFrame | None:
             return column.to_native().to_pandas().array
         if column.dtype == nw.Categorical:  # polars declares no order for these
             return pd.Categorical(column.to_list())
+        if column.dtype in (nw.Int64, nw.UInt64) and column.null_count():  # floats would merge ids
+            gaps = column.is_null().to_numpy()
+            return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), gaps)
         return column.to_numpy()
 
     # Column by column, since polars' own to_pandas needs pyarrow and copies everything.
@@ -193,18 +207,6 @@ def array_matrix(data: Data, what: str) -> Matrix:
     return Matrix(array)
 
 
-def as_vector(data: Data, what: str) -> tuple[FloatArray, Hashable]:
-    """A private float copy of one column, and its name if it has one."""
-    if isinstance(data, pd.Series):
-        named = data.rename(what) if data.name is None else data
-        return as_numbers(named).copy(), data.name
-    matrix = as_matrix(data, what)
-    if matrix.shape[1] != 1:
-        raise InputError(f"{what} must be one column, not {matrix.shape[1]}")
-    name = None if matrix.column_labels is None else matrix.names[0]
-    return np.array(matrix.read()[:, 0]), name
-
-
 def _as_array(data: Data, what: str) -> Any:
     if isinstance(data, np.ma.MaskedArray):
         return np.ma.filled(data.astype(np.float64), np.nan)
@@ -238,4 +240,74 @@ def _numeric_source(frame: pd.DataFrame) -> Any:
         return values if values.dtype != object else frame.to_numpy(np.float64, na_value=np.nan)
     # Its first row and first column can share memory only if the frame is one array.
     is_one_array = np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
-    return frame.to_numpy() if is_one_array else frame
+    return frame.to_numpy() if is_one_array else frame.copy(deep=False)
+
+
+def row_labels(data: Data) -> pd.Index | None:
+    """The index of pandas data, or the one that a dict's columns share; None if there is none."""
+    if isinstance(data, Mapping) and not is_sparse(data):
+        return shared_labels(
+            {f"column {listing([name])}": _column_labels(column) for name, column in data.items()}
+        )
+    if not isinstance(data, pd.Series | pd.DataFrame):
+        return None
+    by_position = data.attrs.get(BY_POSITION) and data.index.equals(pd.RangeIndex(len(data)))
+    return None if by_position else data.index
+
+
+def _column_labels(column: Data) -> pd.Index | None:
+    return row_labels(pd.Series(column) if isinstance(column, Mapping) else column)
+
+
+def shared_labels(indexes: Mapping[str, pd.Index | None]) -> pd.Index | None:
+    """The one index of all that have any. The keys name them in the error if they differ."""
+    labelled = [(name, index) for name, index in indexes.items() if index is not None]
+    if not labelled:
+        return None
+    first_name, first = labelled[0]
+    for name, index in labelled[1:]:
+        if not index.equals(first):
+            raise InputError(
+                f"the indexes of {name} and {first_name} are not aligned: reindex one by the "
+                "other, or pass arrays to match rows by position"
+            )
+    return first
+
+
+def carried_labels(*data: Data) -> dict[str, str]:
+    """What pandas' frames and columns hold in ``attrs["labels"]``."""
+    found = [
+        each.attrs.get("labels") for each in data if isinstance(each, pd.DataFrame | pd.Series)
+    ]
+    books = [labels for labels in found if isinstance(labels, Mapping)]
+    return {str(name): str(label) for book in books for name, label in book.items() if label}
+
+
+def read_covariance(cov: Data) -> tuple[FloatArray, FloatArray, pd.Index | None]:
+    """A matrix given in place of rows, as correlations, standard deviations and any labels."""
+    matrix = as_matrix(cov, "cov")
+    values, names, index = matrix.to_numpy(), matrix.names, matrix.index
+    if values.shape[0] != values.shape[1]:
+        raise InputError("a covariance matrix must be square, not {} x {}".format(*values.shape))
+    if index.is_unique and set(index) == set(names):
+        values = values[index.get_indexer(names)]
+    flat = values.diagonal() <= 0
+    if flat.any():
+        raise InputError(f"the variance of {listing(names[flat])} is not positive: is it constant?")
+    deviations = np.sqrt(values.diagonal())
+    correlations = values / deviations / deviations[:, None]
+    gaps = np.abs(correlations - correlations.T)
+    if gaps.max() > _ROUNDING:
+        pair = names[np.argwhere(gaps == gaps.max())[0]]
+        raise InputError(f"the covariance matrix is not symmetric at {listing(pair)}")
+    correlations = (correlations + correlations.T) / 2
+    smallest = np.linalg.eigvalsh(correlations)[0]
+    if smallest < -_ROUNDING:
+        raise InputError(
+            f"the matrix is not positive definite (smallest eigenvalue {smallest:.4f} as "
+            "correlations), so no data have it: pairwise-complete estimates often do this"
+            if smallest < -1e-3
+            else f"the matrix is not positive definite (smallest eigenvalue {smallest:.1e} as "
+            "correlations): pass it unrounded"
+        )
+    return correlations, deviations, matrix.column_labels

@@ -1,7 +1,7 @@
 """Labelled false discovery rates."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from pycare.core.errors import FdrWarning, InputError, listing, warn
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.types import Data, FloatArray, Missing
-from pycare.design.frames import as_vector
+from pycare.design.arguments import as_vector
 from pycare.fdr.fit import CutoffMethod, Rates, Statistic, estimate_rates, sizes_of
 from pycare.fdr.mixture import criticism_scores
 from pycare.fdr.nulls import ScaledNull
@@ -34,9 +34,6 @@ class FdrEstimate:
     @property
     def nobs(self) -> int:
         return int(np.count_nonzero(~np.isnan(self.rates.x)))
-
-    def without_data(self) -> Self:
-        return self
 
 
 def labelled_rates(rates: Rates, labels: pd.Index) -> "FdrResults":

@@ -32,7 +32,7 @@ def keys_of(members: BoolArray) -> list[bytes]:
     return packed.view(f"V{packed.shape[1]}").ravel().tolist()
 
 
-class Known(SubsetValue):
+class StoredValue(SubsetValue):
     """The values of some subsets: subsets x weightings."""
 
     def __init__(
@@ -50,18 +50,18 @@ class Known(SubsetValue):
         return self.values[[self.rows[key] for key in keys_of(members)]]
 
 
-class Learning(Known):
+class MemoisedValue(StoredValue):
     """For one weighting: it finds the values that it does not know yet."""
 
     def __init__(
-        self, game: Game, find: Finder, accuracy: float, start: Known | None = None
+        self, game: Game, find: Finder, accuracy: float, start: StoredValue | None = None
     ) -> None:
         rows, values = (dict(start.rows), start.values) if start else ({}, np.empty((0, 1)))
         super().__init__(game, rows, values, accuracy)
         self.find = find
 
-    def known(self) -> Known:
-        return Known(self.game, self.rows, self.values, self.accuracy)
+    def known(self) -> StoredValue:
+        return StoredValue(self.game, self.rows, self.values, self.accuracy)
 
     def of(self, members: BoolArray) -> FloatArray:
         self._learn(members)

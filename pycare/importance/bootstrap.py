@@ -1,29 +1,29 @@
 """The shares on bootstrap resamples, a batch at a time, and their confidence limits."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil
 from typing import Literal, Self, get_args
 
 import numpy as np
 
+from pycare.blocks.held import Held
 from pycare.core.errors import InputError, ResamplingWarning, warn
 from pycare.core.limits import check_memory, check_resamples
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.design import Design
-from pycare.design.origin import Origin
 from pycare.games.dominance import Dominance
 from pycare.games.shapley import ExactShapley
 from pycare.importance.fit import ImportanceEstimate, Shown
 from pycare.importance.measure import Refits, Refitter
 from pycare.importance.metrics import Decomposition, differences_of, ranks_of
 from pycare.resampling.intervals import IntervalMethod, interval, t_interval
-from pycare.resampling.schemes import Clusters, Rows, Scheme, Strata
+from pycare.resampling.schemes import Clusters, RowBootstrap, Scheme, Strata
 from pycare.resampling.streams import Rng, RSeed, Stream, as_stream
 
 Quantity = Literal["shares", "ranks", "differences"]
@@ -72,9 +72,7 @@ class BootstrapEstimate(ImportanceEstimate):
     fixed: bool
     seed: RSeed | None
     strata: Strata | None = None  # None if single rows were drawn from the whole sample
-    draws: Draws | None = None
-    known_influence: FloatArray | None = None
-    known_verdicts: IntArray | None = None
+    draws: Held[Draws] = field(default_factory=Held)
 
     @property
     def n_singular(self) -> int:
@@ -88,28 +86,25 @@ class BootstrapEstimate(ImportanceEstimate):
                 "BCa needs independent rows, and is not offered with clusters, strata or "
                 'imputations: use "percentile" or "t"'
             )
-        if self.known_influence is not None:
-            return self.known_influence
         if self.replicates.counts is None:
-            data = self.measure.refitter(self.sample, self.players, fixed=self.fixed)
+            data = self.measure.refitter(self.players, fixed=self.fixed)
             return jackknife_influence(data, self.decomposition)
         return regression_influence(self.replicates.counts, self.replicates.shares)
 
     @cached_property
     def verdicts(self) -> IntArray:
         """Replicates x pairs x levels of dominance. Few ask for them, so they are drawn again."""
-        if self.known_verdicts is not None:
-            return self.known_verdicts
+        draws = self.draws.get()
         # A costly measure refits only the subsets that it knows, which may not be all so far.
         value = self.measure.value(self.players)
         value.table()
-        data = self.measure.keeping(value).refitter(self.sample, self.players, fixed=self.fixed)
+        data = self.measure.keeping(value).refitter(self.players, fixed=self.fixed)
         batch = max(_TABLE_CELLS >> len(self.players), 1)
-        assert self.draws is not None
         with warnings.catch_warnings(action="ignore", category=ResamplingWarning):  # given before
-            values = (refits.value for refits in self.draws.refits(data, batch))
+            values = (refits.value for refits in draws.refits(data, batch))
             return np.concatenate(
-                [Dominance.of(v.gains(), v.accuracy).verdicts() for v in values if v.n_weightings]
+                [Dominance.of(v.gains(), v.accuracy).verdicts() for v in values if v.n_weightings],
+                dtype=np.int8,
             )
 
     def errors(self, statistic: Statistic) -> tuple[FloatArray, FloatArray]:
@@ -140,15 +135,12 @@ class BootstrapEstimate(ImportanceEstimate):
             limits = interval(method, estimate, replicates, alpha, influence)
         return limits.reshape(2, len(self.shares), -1)
 
-    def without_data(self) -> Self:
-        is_cheap = isinstance(self.decomposition.lmg, ExactShapley) and not self.players.bound
-        is_cheap &= len(self.players) <= MAX_TERMS_KEEPING_VERDICTS
-        return replace(
-            super().without_data(),
-            draws=None,
-            known_influence=self.influence if self.strata is None else None,
-            known_verdicts=self.verdicts.astype(np.int8) if is_cheap else None,
-        )
+    def _lazy_fields(self) -> Iterator[str]:
+        if self.strata is None:
+            yield "influence"
+        is_plain = isinstance(self.decomposition.lmg, ExactShapley) and not self.players.bound
+        if is_plain and len(self.players) <= MAX_TERMS_KEEPING_VERDICTS:
+            yield "verdicts"
 
 
 def run_bootstrap(
@@ -160,15 +152,15 @@ def run_bootstrap(
 ) -> BootstrapEstimate:
     kept_of_each = 2 * (point.shares.size + 3)  # its shares and R², and their copy when joined
     n_resamples = check_resamples("the number of resamples", n_resamples, 2, kept_of_each)
-    n, p = point.nobs or 0, len(point.sample.names) + 1
+    n, p = point.nobs or 0, len(point.schema.names) + 1
     check_memory(4 * n * p, f"a bootstrap of {n:,} x {p:,} data", "use a sample of the rows")
-    data = point.measure.refitter(point.sample, point.players, fixed=fixed)
-    clusters, stream = choose_clusters(point.sample.design), as_stream(rng)
+    data = point.measure.refitter(point.players, fixed=fixed)
+    clusters, stream = choose_clusters(point.design.unchecked()), as_stream(rng)
     if fixed and clusters is not None:
         raise InputError(
             "fixed=True draws single residuals: it is not for clusters, strata or imputations"
         )
-    draws = Draws(clusters or Rows(data.n_rows), deepcopy(stream), n_resamples)
+    draws = Draws(clusters or RowBootstrap(data.n_rows), deepcopy(stream), n_resamples)
     replicates = _replicate(data, point.decomposition, draws, stream)
     singular = n_resamples - len(replicates.shares)
     cause = f"{singular} of {n_resamples} resamples were singular (few rows, or a rare level)"
@@ -183,7 +175,7 @@ def run_bootstrap(
         fixed=fixed,
         seed=rng if isinstance(rng, RSeed) else None,
         strata=clusters.strata if clusters else None,
-        draws=draws,
+        draws=Held(draws),
     )
 
 
@@ -191,7 +183,9 @@ def _replicate(
     data: Refitter, decomposition: Decomposition, draws: Draws, stream: Stream
 ) -> Replicates:
     n, size = data.n_rows, draws.size
-    keep_counts = isinstance(draws.scheme, Rows) and n <= size and n * size <= _MAX_COUNTS_KEPT
+    keep_counts = (
+        isinstance(draws.scheme, RowBootstrap) and n <= size and n * size <= _MAX_COUNTS_KEPT
+    )
     parts, kept_counts = [], []
     for counts, value, variance in draws.refits(data, decomposition.batch, stream):
         parts.append((decomposition.shares(value), value.totals(), variance))
@@ -240,10 +234,6 @@ class PooledBootstrap(BootstrapEstimate):
     def verdicts(self) -> IntArray:
         return np.concatenate([boot.verdicts for boot in self.boots])
 
-    def without_data(self) -> Self:
-        boots = tuple(boot.without_data() for boot in self.boots)
-        return replace(super().without_data(), boots=boots)
-
 
 def bootstrap(
     point: ImportanceEstimate, size: int, fixed: bool, rng: Rng, clusters: Data, strata: Data
@@ -268,11 +258,15 @@ def bootstrap(
 
 def _clusters(design: Design, clusters: Data, strata: Data) -> Clusters | None:
     """None if single rows are drawn, from one stratum. A fit's own clusters are the default."""
-    if clusters is None and design.bootstrap_obstacle:
-        raise InputError(f"there is no bootstrap for this fit: {design.bootstrap_obstacle}")
-    origin = design.origin or Origin(design.nobs)
-    clusters = design.clusters if clusters is None else origin.read_labels(clusters, "clusters")
-    strata = None if strata is None else origin.read_labels(strata, "strata")
+    obstacle = design.schema.bootstrap_obstacle
+    if clusters is None and obstacle:
+        raise InputError(f"there is no bootstrap for this fit: {obstacle}")
+    clusters = (
+        design.data.clusters
+        if clusters is None
+        else design.source.complete_labels(clusters, "clusters")
+    )
+    strata = None if strata is None else design.source.complete_labels(strata, "strata")
     if clusters is None and strata is None:
         return None
     return Clusters.of(design.nobs, clusters, strata)

@@ -1,12 +1,13 @@
 """Dominance and commonality analyses: their records, summaries and plots."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations, cycle
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.held import Record
 from pycare.core.errors import InputError, LimitError, listing
 from pycare.core.options import check_count
 from pycare.core.types import BoolArray, FloatArray, IntArray
@@ -52,15 +53,12 @@ _BARS_HEIGHT, _TERM_HEIGHT = 2.8, 0.22  # in inches
 
 
 @dataclass(frozen=True, eq=False)
-class Transform:
+class Transform(Record):
     point: ImportanceEstimate
 
     @property
     def nobs(self) -> int | None:
         return self.point.nobs
-
-    def without_data(self) -> Self:
-        return replace(self, point=self.point.without_data())
 
 
 @dataclass(frozen=True, eq=False)
@@ -264,7 +262,7 @@ class DominanceResults(Results[DominanceEstimate]):
         return Table.of_frame(table, title="Pairs")
 
     def _names(self) -> Names:
-        return Names([self._estimate.point.sample], self._terms())
+        return Names([self._estimate.point.schema], self._terms())
 
     def _headline(self) -> str:
         levels = self.to_frame()["level"]
@@ -402,7 +400,7 @@ class CommonalityResults(Results[CommonalityEstimate]):
         return np.column_stack([masks & (1 << j) != 0 for j in range(g)])
 
     def _names(self) -> Names:
-        return Names([self._estimate.point.sample], self._terms())
+        return Names([self._estimate.point.schema], self._terms())
 
     def _headline(self) -> str:
         return f"{len(self._estimate.coefficients):,} parts of {len(self._terms())} terms"

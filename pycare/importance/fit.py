@@ -8,28 +8,23 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.held import Held, without_data
 from pycare.core.errors import InputError, listing
 from pycare.core.options import as_list, check_choice, check_fraction, locate, setting
 from pycare.core.types import Data, FloatArray, IntArray
-from pycare.design.codebook import Codebook, carried_labels
-from pycare.design.covariance import read_covariance
 from pycare.design.design import Design
-from pycare.design.estimable import estimable
-from pycare.design.frames import as_frame
-from pycare.design.rows import row_labels
-from pycare.design.sample import Sample, SampleEstimate
+from pycare.design.frames import as_frame, carried_labels, read_covariance, row_labels
+from pycare.design.schema import Schema
 from pycare.games.pmvd import check_pmvd_size
 from pycare.games.shapley import ExactShapley, SampledShapley
-from pycare.importance.fitted import AnyModel, Generalised
 from pycare.importance.function import UserValue, ValueFunction
-from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import Measure
 from pycare.importance.metrics import Decomposition, check_defined, checked_metrics
-from pycare.importance.mixed import MarginalRSquared
 from pycare.importance.players import Groups, Labels, Players, players_of
-from pycare.importance.responses import JointRSquared
+from pycare.importance.responses import linear_measure
 from pycare.importance.subsets import average_coefficients
+from pycare.report.results import Estimate
 from pycare.resampling.streams import Rng, as_stream
 from pycare.segments.fit import AnyResults, SegmentsEstimate, Split, fit_segments
 
@@ -43,7 +38,7 @@ class Shown(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class ImportanceEstimate(SampleEstimate):
+class ImportanceEstimate(Estimate):
     measure: Measure
     decomposition: Decomposition
     shares: FloatArray  # metrics x players
@@ -75,7 +70,7 @@ class ImportanceEstimate(SampleEstimate):
         if not isinstance(self.measure, LeastSquares):
             raise InputError(
                 "this needs least squares and the plain R² of one response, not the "
-                f"{self.measure.symbol} of {self.sample.endog_name}"
+                f"{self.measure.symbol} of {self.schema.endog_name}"
             )
         return self.measure
 
@@ -88,10 +83,6 @@ class ImportanceEstimate(SampleEstimate):
         units = measure.deviations[-1] / measure.deviations[players.positions, None]
         return average_coefficients(measure.value(players).matrices, players) * units
 
-    def without_data(self) -> Self:
-        measure, sets = self.measure.without_data(), (s.without_data() for s in self.imputations)
-        return replace(super().without_data(), measure=measure, imputations=tuple(sets))
-
     def point_fields(self, shown: Shown) -> dict[str, Any]:
         """The fields that start any other record about the same shares."""
         names = [each.name for each in fields(ImportanceEstimate)]
@@ -102,23 +93,12 @@ class ImportanceEstimate(SampleEstimate):
 class Problem:
     """What a model knows before its fit."""
 
-    sample: Sample
+    measure: Measure
     players: Players
-    measure: Measure | None = None  # None stands for least squares on the sample's rows
 
     @classmethod
-    def of_design(cls, design: Design, always: Labels | None, groups: Groups | None) -> Self:
-        sample = Sample.of(estimable(design))
-        return cls(sample, players_of(sample.terms, always, groups))
-
-    @classmethod
-    def of_model(cls, model: AnyModel, always: Labels | None, groups: Groups | None) -> Self:
-        if isinstance(model, Design):
-            return cls.of_design(model, always, groups)
-        problem = cls.of_design(model.design, always, groups)
-        if isinstance(model, Generalised):
-            return replace(problem, measure=PseudoRSquared.of(model, problem.sample))
-        return replace(problem, measure=MarginalRSquared.of(model, problem.sample))
+    def of(cls, measure: Measure, always: Labels | None, groups: Groups | None) -> Self:
+        return cls(measure, players_of(measure.schema.terms, always, groups))
 
     @classmethod
     def of_function(
@@ -133,8 +113,8 @@ class Problem:
             raise InputError("there are no terms")
         if not names.is_unique:
             raise InputError(f"terms holds {listing(names[names.duplicated()].unique())} twice")
-        sample = Sample.named(getattr(value, "__name__", "function").strip("<>"), names)
-        return cls(sample, players_of(sample.terms, always, groups), UserValue(value, names))
+        schema = Schema.named(getattr(value, "__name__", "function").strip("<>"), names)
+        return cls.of(UserValue(schema, Held(), value), always, groups)
 
     @classmethod
     def of_covariance(
@@ -149,9 +129,11 @@ class Problem:
         y = 0 if response is None else int(locate(known, [response], "response")[0])
         order = np.append(np.delete(np.arange(p + 1), y), y)
         name, names = ("y", default[1:]) if labels is None else (labels[y], labels.delete(y))
-        sample = replace(Sample.named(name, names), codebook=Codebook(carried_labels(cov)))
-        measure = LeastSquares(correlations[np.ix_(order, order)], deviations[order])
-        return cls(sample, players_of(sample.terms, always, groups), measure)
+        schema = replace(Schema.named(name, names), labels=carried_labels(cov))
+        measure = LeastSquares(
+            schema, Held(), correlations[np.ix_(order, order)], deviations[order]
+        )
+        return cls.of(measure, always, groups)
 
     def solve(
         self,
@@ -172,12 +154,13 @@ class Problem:
             )
         if "pmvd" in chosen:
             check_pmvd_size(players)
-        if "lmg" in chosen and method == "exact" and self.measure:
+        if "lmg" in chosen and method == "exact":
             self.measure.check_exact(players)
         lmg: ExactShapley | SampledShapley | None
         lmg = ExactShapley(players) if "lmg" in chosen and method == "exact" else None
 
-        measure = self._measure(measure_name)
+        self.measure.check()
+        measure = self.measure if measure_name is None else self.measure.choose(measure_name)
         check_defined(chosen, players, measure.metrics)
         measure.check_metrics(chosen)
         value, known_lmg = measure.value(players), None
@@ -191,19 +174,8 @@ class Problem:
             _check_positive_totals(shares, chosen)
         total, decomposed = map(float, value.totals()[0])
         shown = Shown(ranks=True, differences=False)
-        return ImportanceEstimate(
-            self.sample, measure.keeping(value), decomposition, shares, total, decomposed, shown
-        )
-
-    def _measure(self, name: str | None) -> Measure:
-        measure, sample = self.measure, self.sample
-        if measure is None:
-            design = sample.design
-            measure = (
-                LeastSquares.of(design) if design.endog.ndim == 1 else JointRSquared.of(sample)
-            )
-        measure.check(sample)
-        return measure if name is None else measure.choose(name, sample)
+        held = measure.schema, measure.design, measure.keeping(value)
+        return ImportanceEstimate(*held, decomposition, shares, total, decomposed, shown)
 
 
 def _check_positive_totals(shares: FloatArray, metrics: tuple[str, ...]) -> None:
@@ -255,21 +227,19 @@ class ImputedProblem(Problem):
         sets: list[Problem] = []
         try:
             for design in designs:
-                problem = Problem.of_design(design, always, groups)
+                problem = Problem.of(linear_measure(design), always, groups)
                 _check_alike(problem, sets[0] if sets else problem)
                 sets.append(problem)
         except InputError as error:
             error.args = (f"data set {len(sets) + 1}: {error}",)
             raise
-        return cls(sets[0].sample, sets[0].players, sets=tuple(sets))
+        return cls(sets[0].measure, sets[0].players, sets=tuple(sets))
 
     def solve(self, *options: Any, **keywords: Any) -> ImportanceEstimate:
         sets = tuple(problem.solve(*options, **keywords) for problem in self.sets)
-        first = sets[0].without_data()  # so that nothing can mistake one data set for the whole
-        note = f"The estimates are means over {len(sets)} imputed data sets."
+        first = without_data(sets[0])  # so that nothing can mistake one data set for the whole
         return replace(
             first,
-            sample=replace(first.sample, notes=(*first.sample.notes, note)),
             shares=np.mean([each.shares for each in sets], axis=0),
             rsquared=float(np.mean([each.rsquared for each in sets])),
             rsquared_decomposed=float(np.mean([each.rsquared_decomposed for each in sets])),
@@ -278,7 +248,7 @@ class ImputedProblem(Problem):
 
 
 def _check_alike(problem: Problem, first: Problem) -> None:
-    ours, theirs = problem.sample, first.sample
+    ours, theirs = problem.measure.schema, first.measure.schema
     if ours.nobs != theirs.nobs:
         raise InputError(f"it has {ours.nobs} rows, and the first has {theirs.nobs}")
     if ours.endog_name != theirs.endog_name or not ours.names.equals(theirs.names):
@@ -288,17 +258,17 @@ def _check_alike(problem: Problem, first: Problem) -> None:
 def shares_by(
     whole: ImportanceEstimate, labels: Data, labelled: Callable[[ImportanceEstimate], AnyResults]
 ) -> SegmentsEstimate:
-    splits = [Split.of(each.sample.design, labels) for each in whole.data_sets]
+    splits = [Split.of(each.design.get(), labels) for each in whole.data_sets]
     _check_same_rows(splits)
 
     def fit(rows: IntArray) -> AnyResults:
         pairs = zip(whole.data_sets, splits, strict=True)
         problem, *others = (_problem(each, split.part(rows)) for each, split in pairs)
         if others:
-            problem = ImputedProblem(problem.sample, problem.players, sets=(problem, *others))
+            problem = ImputedProblem(problem.measure, problem.players, sets=(problem, *others))
         return labelled(replace(_solve_as(whole, problem), shown=whole.shown))
 
-    return fit_segments(whole.sample, splits[0], fit)
+    return fit_segments(whole.schema, splits[0], fit)
 
 
 def _check_same_rows(splits: list[Split]) -> None:
@@ -313,24 +283,22 @@ def _check_same_rows(splits: list[Split]) -> None:
 
 
 def _problem(whole: ImportanceEstimate, design: Design) -> Problem:
-    n = design.nobs if design.weights is None else np.count_nonzero(design.weights)
-    p = len(design.names)
+    n, p = design.data.of_positive_weight().x.shape
     if n < p + 2:  # with one row fewer, any response would be fitted exactly
         raise InputError(f"too few rows: {p} columns need at least {p + 2}, and there are {n}")
-    sample = Sample.of(design)
-    return Problem(sample, _players(whole, sample), whole.measure.on(sample))
+    return Problem(whole.measure.on(design), _players(whole, design.schema))
 
 
-def _players(whole: ImportanceEstimate, sample: Sample) -> Players:
+def _players(whole: ImportanceEstimate, schema: Schema) -> Players:
     """The whole sample's groups and terms in always, less the terms that the segment lacks."""
-    present = {term.name for term in sample.terms}
+    present = {term.name for term in schema.terms}
 
     def names_of(columns: tuple[int, ...]) -> list[Hashable]:
-        return [t.name for t in whole.sample.terms if t.columns[0] in columns and t.name in present]
+        return [t.name for t in whole.schema.terms if t.columns[0] in columns and t.name in present]
 
     teams = zip(whole.players.labels, map(names_of, whole.players.columns), strict=True)
     groups = {label: names for label, names in teams if names not in ([], [label])}
-    return players_of(sample.terms, names_of(whole.players.always) or None, groups)
+    return players_of(schema.terms, names_of(whole.players.always) or None, groups)
 
 
 def _solve_as(whole: ImportanceEstimate, problem: Problem) -> ImportanceEstimate:

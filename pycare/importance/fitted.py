@@ -1,20 +1,27 @@
 """Reading a model that statsmodels has already fitted."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import InputError, listing
+from pycare.core.errors import InputError
 from pycare.core.types import EPS, FloatArray
-from pycare.design.coding import Term
+from pycare.design.arguments import GivenRows
+from pycare.design.coding import Term, terms_among
 from pycare.design.design import Design, checked
-from pycare.design.estimable import KnownTerms
-from pycare.design.frames import as_matrix
-from pycare.design.origin import Origin
+from pycare.design.frames import as_matrix, carried_labels, snapshot
+from pycare.design.observations import Observations
+from pycare.design.source import Source
 from pycare.importance.families import Distribution, Family
+from pycare.importance.glm import PseudoRSquared
+from pycare.importance.least_squares import LeastSquares
+from pycare.importance.measure import Measure
+from pycare.importance.mixed import MarginalRSquared
 
 MAX_REPEATED_CELLS = 20_000_000
 _INDEPENDENT_ROWS = ("nonrobust", "fixed scale", "fixed_scale", "hc0", "hc1", "hc2", "hc3")
@@ -25,91 +32,22 @@ _CAUSES = (
 # By the name of the class in lower case, without underscores, which covers the older spellings.
 _LINKS = {
     name: name for name in ("logit", "probit", "cloglog", "loglog", "log", "identity", "sqrt")
-}
+} | {"cauchy": "cauchit", "inversepower": "inverse", "inversesquared": "1/mu^2"}
 _SPEC_NAMES = ("model_spec", "design_info")
 
 # An iterative fit that has converged falls short of the best R² by far less.
 _MAX_SHORTFALL = 1e-7
 
 
-class Generalised(NamedTuple):
-    """A GLM. The design's offset is not subtracted, and its weights include binomial trials."""
-
-    design: Design
-    family: Family
-    fitted: FloatArray | None = None  # the linear predictor of somebody else's fit
-
-
-class RandomIntercept(NamedTuple):
-    """A linear mixed model, whose groups are the design's clusters."""
-
-    design: Design
-    reml: bool
-    marginal_rsquared: float | None = None  # of somebody else's fit
-
-
-AnyModel = Design | Generalised | RandomIntercept
-
-
-def generalised(design: Design, family: Family) -> Generalised:
-    """From a response of numbers; or, if binomial, of two classes or successes and failures."""
-    y, labels, name = design.endog, design.endog_labels, listing([design.endog_name])
-    if labels is None:
-        return Generalised(design, family)
-    if family.distribution != "binomial":
-        raise InputError(
-            f"a {family.distribution} response is one column of numbers, unlike {name}"
-        )
-    if len(labels) != 2:
-        raise InputError(
-            f"a binomial response has two classes, or the two columns of successes and failures, "
-            f"but {name} has {listing(labels)}"
-        )
-    if y.ndim == 1:
-        note = f"The model is of the chance that {name} is {listing(labels[1:])}."
-        return Generalised(replace(design, endog_labels=None, notes=(*design.notes, note)), family)
-    negative = np.flatnonzero((y < 0).any(axis=1))
-    if len(negative):
-        raise InputError(
-            f"{name} has a negative count in row {listing(design.exog.index[negative])}"
-        )
-    trials = y.sum(axis=1)
-    shares = np.divide(y[:, 0], trials, out=np.zeros(len(y)), where=trials > 0)
-    weights = trials if design.weights is None else trials * design.weights
-    design = replace(design, endog=shares, endog_name=labels[0], endog_labels=None, weights=weights)
-    return Generalised(checked(design), family)
-
-
-def check_range(design: Design, family: Family) -> None:
-    y = design.endog
-    if family.distribution == "binomial":
-        outside, allowed = (y < 0) | (y > 1), "from 0 to 1"
-    elif family.distribution == "negative binomial" or 0 < family.variance_power < 2:
-        outside, allowed = y < 0, "0 or more"
-    else:
-        outside, allowed = (y <= 0) & (family.variance_power != 0), "positive"
-    if outside.any():
-        first = int(np.argmax(outside))
-        name, row = listing([design.endog_name]), listing([design.exog.index[first]])
-        raise InputError(
-            f"a {family.distribution} response must be {allowed}, and {name} is {y[first]:g} in "
-            f"row {row}"
-        )
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearFit:
     """The data and terms of an R ``lm`` or ``glm`` fit, for `from_results` or `calc_relimp`."""
 
-    _model: Design | Generalised
-
-    def __model__(self) -> Design | Generalised:
-        """Hands the model to the rest of the package without making it a public name."""
-        return self._model
+    _measure: Measure
 
     def __repr__(self) -> str:
-        design = self._model if isinstance(self._model, Design) else self._model.design
-        return f"<LinearFit of {design.endog_name} on {len(design.names)} columns>"
+        schema = self._measure.schema
+        return f"<LinearFit of {schema.endog_name} on {len(schema.names)} columns>"
 
 
 def is_fitted(candidate: object) -> bool:
@@ -122,98 +60,98 @@ def is_fitted(candidate: object) -> bool:
     )
 
 
-def design_from_fitted(results: Any) -> Design:
-    """Of a least-squares fit."""
-    model = model_from_fitted(results)
-    if not isinstance(model, Design):
-        kind = f"a GLM ({model.family})" if isinstance(model, Generalised) else "a MixedLM"
-        raise InputError(
-            f"this takes only linear least squares, not {kind}: use RelativeImportance.from_results"
-        )
-    return model
-
-
-def model_from_fitted(results: Any) -> AnyModel:
+def measure_of_fit(results: Any) -> Measure:
     if isinstance(results, LinearFit):
-        return results.__model__()
-    read = _reader(results)
+        return results._measure  # noqa: SLF001
+    model: Any = getattr(results, "model", None)
+    # By exact class, since a subclass, such as GEE, GLSAR or GLMGam, is another model.
+    read = _READERS.get((_own_name(model), _own_name(getattr(results, "_results", results))))
+    if read is None:
+        kind = type(results).__name__ + ("" if model is None else f" of {type(model).__name__}")
+        raise InputError(
+            "pass a fitted statsmodels model without a penalty: least squares, GLM, Logit, Probit, "
+            f"Poisson, NegativeBinomial or MixedLM, not {kind}. RelativeImportance.from_function "
+            "serves any other model"
+        )
     _check_options(results)
     return read(results)
 
 
-def _linear(results: Any) -> Design:
+def _read_linear(results: Any) -> Measure:
     model = results.model
-    if not hasattr(model, "family") and np.any(getattr(model, "offset", None)):
-        raise InputError(
-            f"statsmodels' {type(model).__name__} ignores its offset when it fits: subtract the "
-            "offset from the response, or fit a Gaussian GLM"
-        )
-    design = checked(
-        less_offset(_design_of(model, _weights(model)), getattr(model, "offset", None))
-    )
+    if not hasattr(model, "family"):
+        _check_no_ignored_options(model, ["offset", "exposure", "freq_weights", "var_weights"])
+    design = _design_of(results, _weights(model))
+    design = checked(less_offset(design, getattr(model, "offset", None)))
     params = np.asarray(results.params, dtype=np.float64)
     # Redundant columns can get huge coefficients, which cancel only to within rounding.
     rounding = 10 * EPS * (np.abs(model.exog) @ np.abs(params))
-    check_least_squares(design, model.exog @ params, _CAUSES, rounding)
-    design = _with_dependence(design, results)
-    return _repeated(design, model) if hasattr(model, "freq_weights") else design
+    check_least_squares(design.data, model.exog @ params, _CAUSES, rounding)
+    return LeastSquares.of(_repeated(_with_dependence(design, results), model))
 
 
-def _generalised(results: Any) -> Generalised:
-    model, family = results.model, family_of(results)
-    is_glm = hasattr(model, "n_trials")
-    weights = _weights(model) * model.n_trials if is_glm else 1
-    parts = [getattr(model, name, None) for name in ("offset", "exposure")]  # that is logged
+def _read_glm(results: Any) -> Measure:
+    family = _family_of(results)
+    if (family.distribution, family.link) == ("Gaussian", "identity"):
+        return _read_linear(results)
+    return _generalised(results, family, _weights(results.model) * results.model.n_trials)
+
+
+def _read_discrete(family: Family, results: Any) -> Measure:
+    ignored = ["weights", "freq_weights", "var_weights"] + ["exposure"] * (family.link != "log")
+    _check_no_ignored_options(results.model, ignored)
+    return _generalised(results, family, 1)
+
+
+def _read_negative_binomial(results: Any) -> Measure:
+    """Every submodel has the full model's dispersion."""
+    method = results.model.loglike_method
+    if method == "nb1":
+        raise InputError("a negative binomial model must be nb2 or geometric, and not nb1")
+    alpha = 1.0 if method == "geometric" else float(np.asarray(results.params)[-1])
+    return _read_discrete(Family("negative binomial", "log", alpha), results)
+
+
+def _generalised(results: Any, family: Family, weights: Any) -> Measure:
+    model = results.model
+    parts = [getattr(model, name, None) for name in ("offset", "exposure")]  # which is logged
     offset = sum((part for part in parts if part is not None), np.zeros(len(model.endog)))
-    design = replace(_design_of(model, weights), offset=offset if offset.any() else None)
-    design = _with_dependence(checked(design), results)
-    fitted = model.exog @ np.asarray(results.params, dtype=np.float64) + offset
-    repeated = _repeated(design, model) if is_glm else design
-    if repeated.exog is not design.exog:
+    design = _design_of(results, weights).with_data(offset=offset if offset.any() else None)
+    repeated = _repeated(_with_dependence(checked(design), results), model)
+    fitted = model.exog @ np.asarray(results.params, np.float64)[: model.exog.shape[1]] + offset
+    if repeated.data.x is not design.data.x:
         fitted = np.repeat(fitted, np.asarray(model.freq_weights).astype(np.intp))
-    return Generalised(repeated, family, fitted)
+    return PseudoRSquared.of(repeated, family, fitted)
 
 
-def _mixed(results: Any) -> RandomIntercept:
-    check_random_intercept(results)
-    design = replace(checked(_design_of(results.model, 1)), clusters=np.array(results.model.groups))
-    return RandomIntercept(design, results.method == "REML", marginal_rsquared(results))
+def _read_mixed(results: Any) -> Measure:
+    _check_random_intercept(results)
+    design = checked(_design_of(results, 1)).with_data(clusters=np.array(results.model.groups))
+    return MarginalRSquared.of(design, results.method == "REML", _marginal_rsquared(results))
+
+
+# By the classes of the model and of its results.
+_READERS: dict[tuple[str, str], Callable[[Any], Measure]] = {
+    ("OLS", "OLSResults"): _read_linear,
+    ("OLS", "RegressionResults"): _read_linear,
+    ("WLS", "OLSResults"): _read_linear,
+    ("WLS", "RegressionResults"): _read_linear,
+    ("GLS", "OLSResults"): _read_linear,
+    ("GLS", "RegressionResults"): _read_linear,
+    ("GLM", "GLMResults"): _read_glm,
+    ("Logit", "LogitResults"): partial(_read_discrete, Family("binomial", "logit")),
+    ("Probit", "ProbitResults"): partial(_read_discrete, Family("binomial", "probit")),
+    ("Poisson", "PoissonResults"): partial(_read_discrete, Family("Poisson", "log")),
+    ("NegativeBinomial", "NegativeBinomialResults"): _read_negative_binomial,
+    ("MixedLM", "MixedLMResults"): _read_mixed,
+}
 
 
 def less_offset(design: Design, offset: FloatArray | None) -> Design:
     """A fit has no formula to show its offset, so the name of the response does."""
     if offset is None or not np.any(offset):
         return design
-    return replace(design.less(offset), endog_name=f"{design.endog_name} - offset")
-
-
-def _reader(results: Any) -> Callable[[Any], AnyModel]:
-    from statsmodels.discrete import discrete_model as discrete
-    from statsmodels.genmod import families
-    from statsmodels.genmod.generalized_linear_model import GLM, GLMResults
-    from statsmodels.regression.linear_model import GLS, OLS, WLS, RegressionResults
-    from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMResults
-
-    model: Any = getattr(results, "model", None)
-    unwrapped = getattr(results, "_results", results)
-    # A subclass, such as GEE, GLSAR or GLMGam, is another model.
-    if type(model) in (OLS, WLS, GLS) and isinstance(unwrapped, RegressionResults):
-        return _linear
-    if type(model) is GLM and isinstance(unwrapped, GLMResults):
-        family, link = model.family, model.family.link
-        linear = isinstance(family, families.Gaussian) and isinstance(link, families.links.Identity)
-        return _linear if linear else _generalised
-    unpenalised = (discrete.LogitResults, discrete.ProbitResults, discrete.PoissonResults)
-    is_discrete = type(model) in (discrete.Logit, discrete.Probit, discrete.Poisson)
-    if is_discrete and type(unwrapped) in unpenalised:
-        return _generalised
-    if type(model) is MixedLM and isinstance(unwrapped, MixedLMResults):
-        return _mixed
-    kind = type(results).__name__ + ("" if model is None else f" of {type(model).__name__}")
-    raise InputError(
-        "pass a fitted statsmodels model without a penalty: least squares, GLM, Logit, Probit, "
-        f"Poisson or MixedLM, not {kind}. RelativeImportance.from_function serves any other model"
-    )
+    return design.less(offset).with_schema(endog_name=f"{design.schema.endog_name} - offset")
 
 
 def _check_options(results: Any) -> None:
@@ -227,19 +165,53 @@ def _check_options(results: Any) -> None:
         raise InputError(f"the model must have one response, not {model.endog.shape[1]}")
 
 
-def _design_of(model: Any, weights: Any) -> Design:
-    exog, names = np.array(model.exog, dtype=np.float64), pd.Index(model.exog_names)
+def _design_of(results: Any, weights: Any) -> Design:
+    model = results.model
+    exog = np.array(model.exog, dtype=np.float64)
+    names = pd.Index(model.exog_names[: exog.shape[1]])  # a dispersion may follow them
     kept = np.delete(np.arange(len(names)), _intercept(model, exog)).tolist()
-    terms, response = formula_terms(model), model.endog_names
-    return Design(
-        np.array(model.endog, dtype=np.float64),
-        as_matrix(pd.DataFrame(exog[:, kept], model.data.row_labels, names[kept])),
+    x = as_matrix(pd.DataFrame(exog[:, kept], model.data.row_labels, names[kept]))
+    data = Observations(x, np.array(model.endog, dtype=np.float64), _unless_ones(weights))
+    terms, response, source = _formula_terms(model, names), model.endog_names, _source_of(results)
+    return Design.of(
+        data,
+        source,
         response[0] if isinstance(response, list) else response,  # successes, then failures
-        _unless_ones(weights),
-        None if terms is None else KnownTerms.among(terms, kept),
-        len(getattr(model.data, "missing_row_idx", ())),
-        origin=Origin.of_model(model),
+        given_terms=None if terms is None else terms_among(terms, kept),
+        variables=None if source.frame is None else source.frame.columns,
+        labels=carried_labels(source.frame),
     )
+
+
+def _source_of(results: Any) -> Source:
+    model = results.model
+    dropped = getattr(model.data, "missing_row_idx", ())
+    source = Source.of_fit(dropped, len(model.endog), model.data.row_labels)
+    frame = getattr(model.data, "frame", None)
+    if not isinstance(frame, pd.DataFrame):
+        return source
+    if not _holds_fitted_rows(frame, source, results):
+        return replace(source, frame_fault="the formula's data were changed after the fit")
+    # With missing="drop", a MixedLM keeps only the formula's columns, and not its groups'.
+    if hasattr(model, "groups") and all(str(name) in model.formula for name in frame):
+        name = model.data.exog_re_names[0]
+        if name != "Group" and name not in frame:  # "Group" stands for any unnamed groups
+            frame = frame.assign(**{name: model.groups})
+        fault = "with missing='drop', a MixedLM keeps only the columns of its formula"
+        source = replace(source, frame_fault=fault)
+    return replace(source, frame=snapshot(frame))
+
+
+def _holds_fitted_rows(frame: pd.DataFrame, source: Source, results: Any) -> bool:
+    """statsmodels refers to the user's own frame, which may since have been sorted in place."""
+    try:
+        rows = frame.iloc[source.places_among(GivenRows("data", len(frame), frame.index))]
+        with warnings.catch_warnings(action="ignore"):
+            now = np.asarray(results.predict(rows))
+            then = np.asarray(results.predict(results.model.exog, transform=False))
+        return bool(np.allclose(now, then, rtol=0, atol=1e-8 * np.abs(then).max()))
+    except Exception:  # the formula's engine has errors of its own for a column that is gone
+        return False
 
 
 def _intercept(model: Any, exog: FloatArray) -> int:
@@ -280,18 +252,18 @@ def _with_dependence(design: Design, results: Any) -> Design:
     groups = results.cov_kwds.get("groups")
     is_one_way = groups is not None and np.shape(groups) in ((design.nobs,), (design.nobs, 1))
     if is_one_way and cov_type.lower() in ("cluster", "hac-panel"):
-        return replace(design, clusters=np.array(groups).ravel())
+        return design.with_data(clusters=np.array(groups).ravel())
     obstacle = (
         f"the fit has cov_type={cov_type!r}, so its rows are not independent, and resampling them "
         "would give intervals that are too narrow: pass clusters= if blocks of rows are independent"
     )
-    return replace(design, bootstrap_obstacle=obstacle)
+    return design.with_schema(bootstrap_obstacle=obstacle)
 
 
 def _repeated(design: Design, model: Any) -> Design:
     """Each row as often as its frequency says. Where that cannot be, they stay weights."""
-    frequencies = np.asarray(model.freq_weights, dtype=np.float64)
-    if (frequencies == 1).all():
+    frequencies = np.asarray(getattr(model, "freq_weights", 1), dtype=np.float64)
+    if not hasattr(model, "family") or (frequencies == 1).all():
         return design
     obstacle, cells = None, frequencies.sum() * (len(design.names) + 1)
     if (frequencies % 1 != 0).any() or (frequencies < 0).any():
@@ -303,16 +275,10 @@ def _repeated(design: Design, model: Any) -> Design:
         )
     if obstacle:
         note = f"{obstacle[0].upper()}{obstacle[1:]}, and each row counts as one observation."
-        return replace(design, bootstrap_obstacle=obstacle, notes=(note,))
+        return design.with_schema(bootstrap_obstacle=obstacle).with_note(note)
     rows = np.repeat(np.arange(design.nobs), frequencies.astype(np.intp))
-    return replace(
-        design,
-        endog=design.endog[rows],
-        exog=as_matrix(pd.DataFrame(design.exog.to_numpy()[rows], columns=design.names)),
-        weights=_unless_ones((model.var_weights * model.n_trials)[rows]),
-        offset=None if design.offset is None else design.offset[rows],
-        clusters=None if design.clusters is None else design.clusters[rows],
-        origin=design.origin and design.origin.take(rows),
+    return design.rows(rows).with_data(
+        weights=_unless_ones((model.var_weights * model.n_trials)[rows])
     )
 
 
@@ -325,20 +291,10 @@ _DISTRIBUTIONS: dict[str, Distribution] = {
     "Gaussian": "Gaussian",
     "Tweedie": "Tweedie",
 }
-_LINKS |= {"cauchy": "cauchit", "inversepower": "inverse", "inversesquared": "1/mu^2"}
-_DISCRETE = {
-    "Logit": Family("binomial", "logit"),
-    "Probit": Family("binomial", "probit"),
-    "Poisson": Family("Poisson", "log"),
-}
 
 
-def family_of(results: Any) -> Family:
-    model = results.model
-    if type(model).__name__ in _DISCRETE:
-        _check_no_ignored_options(model)
-        return _DISCRETE[type(model).__name__]
-    family = model.family
+def _family_of(results: Any) -> Family:
+    family = results.model.family
     if _own_name(family) not in _DISTRIBUTIONS:
         raise InputError(f"the family {type(family).__name__} is not supported")
     parameter = getattr(family, "alpha", getattr(family, "var_power", 0))
@@ -361,16 +317,15 @@ def _own_name(instance: object) -> str:
     return kind.__name__ if kind.__module__.startswith("statsmodels.") else ""
 
 
-def _check_no_ignored_options(model: Any) -> None:
-    ignored = ["weights", "freq_weights", "var_weights"]
-    for option in ignored + ["exposure"] * (type(model).__name__ != "Poisson"):
-        if getattr(model, option, None) is not None:
+def _check_no_ignored_options(model: Any, options: list[str]) -> None:
+    for option in options:
+        if np.any(getattr(model, option, None)):
             raise InputError(
                 f"statsmodels' {type(model).__name__} ignores {option} when it fits: use a GLM"
             )
 
 
-def check_random_intercept(results: Any) -> None:
+def _check_random_intercept(results: Any) -> None:
     model = results.model
     if model.k_vc:
         raise InputError("a mixed model may have one random intercept, but no variance components")
@@ -384,14 +339,14 @@ def check_random_intercept(results: Any) -> None:
             raise InputError(f"a mixed model that was fitted with {name} is not supported")
 
 
-def marginal_rsquared(results: Any) -> float:
+def _marginal_rsquared(results: Any) -> float:
     model = results.model
     fixed = np.var(model.exog @ np.asarray(results.fe_params), ddof=1)
     of_groups = np.asarray(results.cov_re).item() * model.exog_re[0, 0] ** 2
     return float(fixed / (fixed + of_groups + results.scale))
 
 
-def formula_terms(model: Any) -> list[Term] | None:
+def _formula_terms(model: Any, names: pd.Index) -> list[Term] | None:
     """A statsmodels model's terms, from patsy or formulaic; None if it was given bare columns."""
     holders = [model.data, model.data.orig_exog]
     specs = [getattr(holder, name, None) for holder in holders for name in _SPEC_NAMES]
@@ -399,8 +354,8 @@ def formula_terms(model: Any) -> list[Term] | None:
     if spec is None:
         return None
     # By name, since the model may have dropped some of the formula's columns.
-    positions = pd.Index(model.exog_names).get_indexer(spec.column_names)
-    if (positions >= 0).sum() < len(model.exog_names):
+    positions = names.get_indexer(spec.column_names)
+    if (positions >= 0).sum() < len(names):
         raise InputError("the fit has columns that its formula lacks: use from_formula")
     terms = []
     for term, span in spec.term_slices.items():
@@ -418,13 +373,13 @@ def _is_categorical(factor: Any, spec: Any) -> bool:
 
 
 def check_least_squares(
-    design: Design, fitted: FloatArray, causes: str, rounding: FloatArray | float = 0.0
+    data: Observations, fitted: FloatArray, causes: str, rounding: FloatArray | float = 0.0
 ) -> None:
     """`fitted` excludes any offset, and `rounding` is the error that each value may have."""
-    weights = np.ones(design.nobs) if design.weights is None else design.weights
+    weights = np.ones(len(data)) if data.weights is None else data.weights
     weights = weights / weights.sum()
-    root, mean = np.sqrt(weights), weights @ design.endog
-    y, x = (design.endog - mean) * root, design.exog.to_numpy()
+    root, mean = np.sqrt(weights), weights @ data.y
+    y, x = (data.y - mean) * root, data.x.to_numpy()
     x = (x - weights @ x) * root[:, None]
     lengths = np.linalg.norm(x, axis=0)
     x /= np.where(lengths > 0, lengths, 1)

@@ -8,12 +8,10 @@ from numbers import Real
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from pycare.core.errors import DataUnavailableError, InputError
 from pycare.core.types import BoolArray
-from pycare.design.sample import Sample
-from pycare.games.memoised import Known, Learning, check_costly_size
+from pycare.games.memoised import MemoisedValue, StoredValue, check_costly_size
 from pycare.games.value import SubsetValue
 from pycare.importance.measure import Measure, Refitter
 from pycare.importance.players import Players
@@ -31,10 +29,9 @@ class UserValue(Measure):
     is_fraction = False
 
     function: ValueFunction | None
-    terms: pd.Index
-    known: Known | None = None
+    known: StoredValue | None = None
 
-    def choose(self, name: str, sample: Sample) -> Self:
+    def choose(self, name: str) -> Self:
         raise InputError(
             "a model from a function takes no measure: the function is its measure",
             argument="measure",
@@ -44,13 +41,13 @@ class UserValue(Measure):
         check_costly_size(players)
 
     def value(self, players: Players) -> SubsetValue:
-        return Learning(players, partial(self._call, players), 1e-12, self.known)
+        return MemoisedValue(players, partial(self._call, players), 1e-12, self.known)
 
     def keeping(self, value: SubsetValue) -> Self:
-        assert isinstance(value, Learning)
+        assert isinstance(value, MemoisedValue)
         return replace(self, function=None, known=value.known())
 
-    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
+    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
         raise InputError("a model from a function has no rows, so it has no bootstrap")
 
     def _call(self, players: Players, members: BoolArray) -> Iterator[tuple[int, float]]:
@@ -59,7 +56,8 @@ class UserValue(Measure):
                 "this needs the value of every subset, and results do not keep the function: fit "
                 "with exact lmg"
             )
-        terms, present = self.terms.tolist(), np.ones(len(self.terms), dtype=bool)
+        terms = self.schema.names.tolist()
+        present = np.ones(len(terms), dtype=bool)
         for position, subset in enumerate(members):
             present[players.positions] = subset[players.owners]
             chosen = tuple(terms[j] for j in np.flatnonzero(present))

@@ -7,14 +7,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pycare.core.errors import AssumptionWarning, InputError, warn
+from pycare.core.errors import AssumptionWarning, InputError, listing, warn
 from pycare.core.types import BoolArray, FloatArray, IntArray
-from pycare.design.design import Design
-from pycare.design.sample import Sample
-from pycare.games.memoised import Learning, keys_of
+from pycare.design.design import Design, checked
+from pycare.design.observations import Observations
+from pycare.games.memoised import MemoisedValue, keys_of
 from pycare.games.value import SubsetValue
 from pycare.importance.families import Family, likelihood_constant
-from pycare.importance.fitted import Generalised, check_range
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import check_measure
 from pycare.importance.newton import MAX_STEPS, Newton, Optimum
@@ -64,14 +63,21 @@ class PseudoRSquared(Refitted):
     never_negative = True
 
     @classmethod
-    def of(cls, model: Generalised, sample: Sample) -> Self:
-        design, family = sample.design, model.family
-        check_range(design, family)
-        kind = "mcfadden" if family.has_likelihood else "deviance"
-        total = design.nobs if design.weights is None else design.weights.sum()
-        measure = cls(design, family, kind, float(total), np.empty(0))
-        LeastSquares.of(design).check(sample)  # for constant or collinear columns
-        return replace(measure, slopes=_full_fit(design, model).beta[1:])
+    def of(cls, design: Design, family: Family, fitted: FloatArray | None = None) -> Self:
+        """The offset is not subtracted from the response, and the weights include binomial trials.
+
+        `fitted` is the linear predictor of somebody else's fit, which must be the optimum.
+        """
+        _check_range(design, family)
+        linear = LeastSquares.of(design)
+        linear.check()
+        data, kind = (
+            linear.design.unchecked().data,
+            "mcfadden" if family.has_likelihood else "deviance",
+        )
+        total = len(data) if data.weights is None else data.weights.sum()
+        slopes = _full_fit(data, family, fitted).beta[1:]
+        return cls(linear.schema, linear.design, family, kind, float(total), slopes)
 
     @property
     def name(self) -> str:
@@ -89,10 +95,10 @@ class PseudoRSquared(Refitted):
     def whole_on_axis(self) -> str:
         return "the null deviance" if self.kind == "deviance" else f"a perfect {self.symbol}"
 
-    def on(self, sample: Sample) -> Self:
-        return replace(self.of(Generalised(sample.design, self.family), sample), kind=self.kind)
+    def on(self, design: Design) -> Self:
+        return replace(self.of(design, self.family), kind=self.kind)
 
-    def choose(self, name: str, sample: Sample) -> Self:
+    def choose(self, name: str) -> Self:
         if name in PSEUDO_RSQUARED and name != "deviance" and not self.family.has_likelihood:
             raise InputError(
                 f"measure {name!r} needs a fixed dispersion, and that of this "
@@ -108,20 +114,22 @@ class PseudoRSquared(Refitted):
     def facts(self) -> dict[str, object]:
         return {"Family": str(self.family)}
 
-    def notes(self, sample: Sample) -> list[str]:
+    def notes(self) -> list[str]:
         notes = [f"{self.separation[0].upper()}{self.separation[1:]}."] if self.separation else []
-        if sample.weighted:
+        if self.schema.weighted:
             notes.append(
                 f"Weights and trials stand for repeated rows, {self.total_weight:,.10g} in all. A "
                 "bootstrap draws each row whole, with its weight."
             )
         return notes
 
-    def submodels(self, players: Players, counts: IntArray | None = None) -> Submodels:
-        return _GLMs(self, players, counts)
+    def submodels(
+        self, data: Observations, players: Players, counts: IntArray | None = None
+    ) -> Submodels:
+        return _GLMs(self, _Rows.of(data, counts), players)
 
     def keeping(self, value: SubsetValue) -> Self:
-        assert isinstance(value, Learning)
+        assert isinstance(value, MemoisedValue)
         kept = super().keeping(value)
         if not (isinstance(value.find, Submodels) and (separated := value.find.separated)):
             return kept
@@ -135,10 +143,57 @@ class PseudoRSquared(Refitted):
         return replace(kept, separation=message)
 
 
+def generalised(design: Design, family: Family) -> PseudoRSquared:
+    """From a response of numbers; or, if binomial, of two classes or successes and failures."""
+    y, labels, name = design.data.y, design.schema.endog_labels, listing([design.schema.endog_name])
+    if labels is None:
+        return PseudoRSquared.of(design, family)
+    if family.distribution != "binomial":
+        raise InputError(
+            f"a {family.distribution} response is one column of numbers, unlike {name}"
+        )
+    if len(labels) != 2:
+        raise InputError(
+            f"a binomial response has two classes, or the two columns of successes and failures, "
+            f"but {name} has {listing(labels)}"
+        )
+    numeric = design.with_schema(endog_kind="one", endog_labels=None)
+    if y.ndim == 1:
+        note = f"The model is of the chance that {name} is {listing(labels[1:])}."
+        return PseudoRSquared.of(numeric.with_note(note), family)
+    negative = np.flatnonzero((y < 0).any(axis=1))
+    if len(negative):
+        raise InputError(
+            f"{name} has a negative count in row {listing(design.data.x.index[negative])}"
+        )
+    trials = y.sum(axis=1)
+    shares = np.divide(y[:, 0], trials, out=np.zeros(len(y)), where=trials > 0)
+    weights = trials if design.data.weights is None else trials * design.data.weights
+    design = numeric.with_data(y=shares, weights=weights).with_schema(endog_name=labels[0])
+    return PseudoRSquared.of(checked(design), family)
+
+
+def _check_range(design: Design, family: Family) -> None:
+    y = design.data.y
+    if family.distribution == "binomial":
+        outside, allowed = (y < 0) | (y > 1), "from 0 to 1"
+    elif family.distribution == "negative binomial" or 0 < family.variance_power < 2:
+        outside, allowed = y < 0, "0 or more"
+    else:
+        outside, allowed = (y <= 0) & (family.variance_power != 0), "positive"
+    if outside.any():
+        first = int(np.argmax(outside))
+        name, row = listing([design.schema.endog_name]), listing([design.data.x.index[first]])
+        raise InputError(
+            f"a {family.distribution} response must be {allowed}, and {name} is {y[first]:g} in "
+            f"row {row}"
+        )
+
+
 class _GLMs(Submodels):
-    def __init__(self, measure: PseudoRSquared, players: Players, counts: IntArray | None) -> None:
+    def __init__(self, measure: PseudoRSquared, rows: "_Rows", players: Players) -> None:
         super().__init__(players)
-        self._kind, rows = measure.kind, _Rows.of(measure.data, counts)
+        self._kind = measure.kind
         self._newton = newton = rows.newton(measure.family)
         constant = rows.w @ likelihood_constant(measure.family, rows.y)
         deviance = 2 * (newton.null_loss - newton.saturated_loss)
@@ -171,17 +226,17 @@ class _Rows(NamedTuple):
     kept: IntArray
 
     @classmethod
-    def of(cls, design: Design, counts: IntArray | None = None) -> "_Rows":
+    def of(cls, data: Observations, counts: IntArray | None = None) -> "_Rows":
         """The rows of positive weight, with each run of repeated rows as one."""
-        w = np.ones(design.nobs) if design.weights is None else design.weights
-        offset = np.zeros(design.nobs) if design.offset is None else design.offset
-        table = np.column_stack([design.exog.to_numpy(), design.endog, offset])
+        w = np.ones(len(data)) if data.weights is None else data.weights
+        offset = np.zeros(len(data)) if data.offset is None else data.offset
+        table = np.column_stack([data.x.to_numpy(), data.y, offset])
         starts = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
         w = np.add.reduceat(w if counts is None else w * counts, starts)
         kept = starts[w > 0]
         x = table[kept, :-2]
         x = np.column_stack([np.ones(len(x)), x - np.median(x, axis=0)])
-        return cls(x, design.endog[kept], w[w > 0], offset[kept], kept)
+        return cls(x, data.y[kept], w[w > 0], offset[kept], kept)
 
     def newton(self, family: Family) -> Newton:
         newton = Newton(family, self.x, self.y, self.w, self.offset)
@@ -192,15 +247,15 @@ class _Rows(NamedTuple):
         return newton
 
 
-def _full_fit(design: Design, model: Generalised) -> Optimum:
+def _full_fit(data: Observations, family: Family, fitted: FloatArray | None) -> Optimum:
     """The model of all columns, which must be the fit that was given."""
-    rows = _Rows.of(design)
-    newton = rows.newton(model.family)
+    rows = _Rows.of(data)
+    newton = rows.newton(family)
     (full,) = newton.optima(np.ones((1, rows.x.shape[1]), bool), np.array([-1]))
     if np.isnan(full.loss):
         raise _not_converged("the full model")
-    if model.fitted is not None:
-        shortfall = newton.loss_at(model.fitted[rows.kept]) - full.loss
+    if fitted is not None:
+        shortfall = newton.loss_at(fitted[rows.kept]) - full.loss
         if not abs(shortfall) <= _MAX_SHORTFALL * (newton.null_loss - newton.saturated_loss):
             raise InputError(
                 "the fitted values are not those of maximum likelihood on the fit's data: it is "

@@ -1,24 +1,24 @@
 """R² and adjusted R² as measures: one correlation matrix holds the fit of every submodel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from pycare.core.errors import DataUnavailableError, InputError, RankWarning, listing, warn
+from pycare.blocks.held import Held
+from pycare.core.errors import InputError, RankWarning, listing, warn
 from pycare.core.types import EPS, BoolArray, FloatArray, IntArray
-from pycare.design.design import Design, check_varying
-from pycare.design.sample import Sample
+from pycare.design.design import Design, check_varying, estimable
 from pycare.games.value import Block, SubsetValue
 from pycare.importance.measure import Measure, Refits, Refitter, check_measure
 from pycare.importance.metrics import METRICS
 from pycare.importance.players import Players
 from pycare.importance.subsets import RSquared
 from pycare.resampling.covariances import Reweighted, as_correlations
-from pycare.resampling.schemes import Rows, Scheme, count_rows
+from pycare.resampling.schemes import RowBootstrap, Scheme, count_rows
 from pycare.resampling.streams import Stream
-from pycare.shrinkage.moments import Moments
+from pycare.shrinkage.moments import Rows, standardise_columns
 from pycare.shrinkage.passes import compute_moments
 
 _TOLERATED_ERROR = 1e-8
@@ -40,31 +40,34 @@ class LeastSquares(Measure):
 
     correlations: FloatArray
     deviations: FloatArray
-    moments: Moments | None = None
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        weights, p = design.weights, design.exog.shape[1]
-        n = design.nobs if weights is None else np.count_nonzero(weights)
+        """Of several responses, the first. Other measures start from it, to check their columns."""
+        design.data.check_options("relative importance", used=("weights", "offset", "clusters"))
+        design = estimable(design)
+        data = design.data.of_positive_weight()
+        n, p = data.x.shape
         if n <= p:
             raise InputError(
                 f"too few rows: least squares on {p} columns needs at least {p + 1}, and there "
                 f"are {n}; CAR scores with shrinkage work for any number"
             )
-        moments = compute_moments(design.exog, design.endog, weights)
+        moments = compute_moments(
+            data.x, data.y if data.y.ndim == 1 else data.y[:, 0], data.weights
+        )
         check_varying(design, moments.scaling.varies)
         rho = moments.correlations[:, None]
         correlations = np.block([[moments.gram, rho], [rho.T, 1]])
         scale = np.append(moments.scaling.scale, moments.rows.y_scaling.scale)
-        return cls(correlations, scale * moments.rows.bessel, moments)
+        held = Held(design, (moments.fingerprint,))
+        return cls(design.schema, held, correlations, scale * moments.rows.bessel)
 
-    def on(self, sample: Sample) -> Self:
-        if self.moments is not None:
-            self.moments.fingerprint.check()
-        return self.of(sample.design)
+    def on(self, design: Design) -> Self:
+        return self.of(design)
 
-    def choose(self, name: str, sample: Sample) -> Measure:
-        return least_squares_measure(self, name, sample)
+    def choose(self, name: str) -> Measure:
+        return least_squares_measure(self, name)
 
     def value(self, players: Players) -> RSquared:
         return RSquared(self.correlations[None], players)
@@ -73,29 +76,21 @@ class LeastSquares(Measure):
         slopes = np.linalg.solve(self.correlations[:-1, :-1], self.correlations[:-1, -1])
         return np.where(np.abs(slopes) > 1e-13, slopes, 0)  # rounding has no direction
 
-    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
-        design, moments = sample.design, self.moments
-        if moments is None:
-            raise DataUnavailableError("a bootstrap needs the rows of data")
-        moments.fingerprint.check()
-        x = moments.scaling.standardise(design.exog.to_numpy())
-        z = np.hstack([x, moments.rows.y_scaling.standardise(design.endog[:, None])])
-        z /= moments.rows.bessel
-        weights = design.weights
-        if fixed and weights is not None:  # a row of weight 0 has no residual to offer
-            z, weights = z[weights > 0], weights[weights > 0]
-        return (FixedRegressors if fixed else RandomRegressors)(z, weights, players)
+    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
+        data = self.design.get().data
+        data = data.of_positive_weight() if fixed else data  # such a row has no residual to offer
+        rows = Rows.of(len(data), None, data.weights)
+        z, _ = standardise_columns(np.column_stack([data.x.to_numpy(), data.y]), rows.w)
+        z /= rows.bessel
+        return (FixedRegressors if fixed else RandomRegressors)(z, data.weights, players)
 
-    def without_data(self) -> Self:
-        return replace(self, moments=None)
-
-    def check(self, sample: Sample) -> None:
+    def check(self) -> None:
         values, vectors = np.linalg.eigh(self.correlations[:-1, :-1])
         if values[0] < SINGULAR:
             involved = np.abs(vectors[:, values < SINGULAR]).max(axis=1) > 1e-6
             raise InputError(
-                f"columns {listing(sample.names[involved])} are collinear (the correlation matrix "
-                "is singular): drop one of them"
+                f"columns {listing(self.schema.names[involved])} are collinear (the correlation "
+                "matrix is singular): drop one of them"
             )
         # The rounding error of an R² is about epsilon times the squared standardised slopes. Those
         # of a submodel may far exceed the full model's, but never 1 / the smallest eigenvalue.
@@ -103,7 +98,7 @@ class LeastSquares(Measure):
         weak = errors > _TOLERATED_ERROR
         if weak.any():
             variance_inflation = (vectors[:, weak] ** 2 / values[weak]).sum(axis=1)
-            inflated = listing(sample.names[variance_inflation > 100])
+            inflated = listing(self.schema.names[variance_inflation > 100])
             warn(
                 f"columns {inflated} are nearly collinear: the shares may be off by "
                 f"{errors[0]:.0e}",
@@ -141,7 +136,7 @@ class FixedRegressors(RandomRegressors):
         x = centred[:, :-1]
         fitted = x @ np.linalg.solve(whole[0, :-1, :-1], whole[0, :-1, -1])
         residuals = (centred[:, -1] - fitted) * np.sqrt(w)
-        for rows in Rows(self.n_rows).indices(stream, size, batch):
+        for rows in RowBootstrap(self.n_rows).indices(stream, size, batch):
             y = fitted + residuals[rows] / np.sqrt(w)
             y -= (y @ w)[:, None]
             weighted = y * (w / (1 - w @ w))
@@ -159,20 +154,19 @@ def is_regular(correlations: FloatArray) -> BoolArray:
     return np.ones(len(correlations), dtype=bool)
 
 
-def least_squares_measure(rsquared: Measure, name: str, sample: Sample) -> Measure:
+def least_squares_measure(rsquared: Measure, name: str) -> Measure:
     """R² itself, which is also the deviance explained, or its adjustment."""
     if check_measure(name, ["r2", "adjusted", "deviance"], "least squares") != "adjusted":
         return rsquared
-    if sample.nobs is None:
+    if rsquared.nobs is None:
         raise InputError(
             "adjusted R² needs the number of rows, which a covariance matrix does not give",
             argument="measure",
         )
-    weights, p = sample.design.weights, len(sample.names)
-    n = sample.nobs if weights is None else int(np.count_nonzero(weights))
+    n, p = rsquared.design.unchecked().data.of_positive_weight().x.shape
     if n < p + 2:
         raise InputError(f"too few rows: adjusted R² of {p} columns needs {p + 2}, not {n}")
-    return Adjusted(rsquared, n)
+    return Adjusted(rsquared.schema, rsquared.design, rsquared, n)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,29 +182,26 @@ class Adjusted(Measure):
     def whole_on_axis(self) -> str:
         return f"{self.rsquared.whole_on_axis}, adjusted"
 
-    def notes(self, sample: Sample) -> list[str]:
+    def notes(self) -> list[str]:
         own = (
             "Under adjusted R², a term that explains less than chance would gets a negative share."
         )
-        return [*self.rsquared.notes(sample), own]
+        return [*self.rsquared.notes(), own]
 
     def value(self, players: Players) -> SubsetValue:
         return _AdjustedValue(self.rsquared.value(players), players, self.n)
 
-    def on(self, sample: Sample) -> Measure:
-        rsquared = self.rsquared.on(sample)
-        rsquared.check(sample)
-        return least_squares_measure(rsquared, "adjusted", sample)
+    def on(self, design: Design) -> Measure:
+        rsquared = self.rsquared.on(design)
+        rsquared.check()
+        return least_squares_measure(rsquared, "adjusted")
 
     def full_slopes(self) -> FloatArray | None:
         return self.rsquared.full_slopes()
 
-    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
-        self.check_resampling(sample, fixed=fixed)
-        return _Adjusting(self.rsquared.refitter(sample, players, fixed=False), players, self.n)
-
-    def without_data(self) -> Self:
-        return replace(self, rsquared=self.rsquared.without_data())
+    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
+        self.check_resampling(fixed=fixed)
+        return _Adjusting(self.rsquared.refitter(players, fixed=False), players, self.n)
 
 
 class _AdjustedValue(SubsetValue):

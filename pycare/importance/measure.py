@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from pycare.core.errors import InputError, listing
 from pycare.core.types import FloatArray, IntArray
-from pycare.design.sample import Sample
+from pycare.design.design import Design
 from pycare.games.value import SubsetValue
 from pycare.importance.players import Players
+from pycare.report.results import Estimate
 from pycare.resampling.schemes import Scheme
 from pycare.resampling.streams import Stream
 
@@ -41,8 +43,9 @@ class Refitter(ABC):
         return map(self.refit, scheme.counts(stream, size, batch))
 
 
-class Measure(ABC):
-    """The value of a subset is the measure of the model of its terms and those in `always`."""
+@dataclass(frozen=True, eq=False)
+class Measure(Estimate, ABC):
+    """A model on its data. A subset's value is the fit of its terms and of those in `always`."""
 
     metrics: ClassVar[tuple[str, ...]] = ("lmg", "last", "first")
     never_negative: ClassVar[bool] = False  # true if no term can lower it
@@ -73,10 +76,10 @@ class Measure(ABC):
         """The value of subsets on the data as given, which are one weighting."""
 
     @abstractmethod
-    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
+    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
         """What a bootstrap needs; `fixed` asks to resample residuals instead of rows."""
 
-    def check(self, sample: Sample) -> None:  # noqa: B027
+    def check(self) -> None:
         """Refuse, or warn of, data on which the submodels cannot be fitted well."""
 
     def check_metrics(self, metrics: Collection[str]) -> None:
@@ -87,10 +90,10 @@ class Measure(ABC):
                     f"response: use {listing(self.metrics)}"
                 )
 
-    def check_exact(self, players: Players) -> None:  # noqa: B027
+    def check_exact(self, players: Players) -> None:
         """Refuse players whose subsets are too many to fit."""
 
-    def check_resampling(self, sample: Sample, *, fixed: bool) -> None:
+    def check_resampling(self, *, fixed: bool) -> None:
         if fixed:
             raise InputError(
                 f"fixed=True is only for the R² of one response, not this {self.symbol}",
@@ -101,11 +104,11 @@ class Measure(ABC):
         """The full model's coefficients, in any positive units; None unless a column has one."""
         return None
 
-    def choose(self, name: str, sample: Sample) -> "Measure":
+    def choose(self, name: str) -> "Measure":
         """The same model under the measure of this name."""
         raise InputError(f"the only measure of this model is its {self.symbol}", argument="measure")
 
-    def on(self, sample: Sample) -> "Measure":
+    def on(self, design: Design) -> "Measure":
         """The same model under the same measure, fitted to some of its rows."""
         raise NotImplementedError
 
@@ -117,11 +120,8 @@ class Measure(ABC):
         """Entries for the header of a summary."""
         return {}
 
-    def notes(self, sample: Sample) -> list[str]:
+    def notes(self) -> list[str]:
         return []
-
-    def without_data(self) -> Self:
-        return self
 
 
 def check_measure(name: str, allowed: Collection[str], model: str) -> str:

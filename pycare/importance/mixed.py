@@ -6,17 +6,16 @@ a group of n rows, and a = n / (1 + nθ). So the rows are read once.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import InputError
+from pycare.core.errors import AssumptionWarning, InputError, warn
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.design import Design
-from pycare.design.sample import Sample
-from pycare.importance.fitted import RandomIntercept
+from pycare.design.observations import Observations
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import check_measure
 from pycare.importance.players import Players
@@ -126,26 +125,29 @@ class MarginalRSquared(Refitted):
     slopes: FloatArray  # of the full model
 
     @classmethod
-    def of(cls, model: RandomIntercept, sample: Sample) -> Self:
-        design = sample.design
-        measure = cls(design, model.reml, int(group_numbers(design).max()) + 1, np.empty(0))
-        LeastSquares.of(design).check(sample)  # for constant or collinear columns
-        full = _fitter(design, model.reml).fit(np.ones((1, len(design.names) + 1), bool))
-        (ours,), theirs = full.marginal_rsquared, model.marginal_rsquared
+    def of(cls, design: Design, reml: bool, theirs: float | None = None) -> Self:
+        """The groups are the design's clusters. `theirs` is the measure of somebody else's fit."""
+        linear = LeastSquares.of(design)
+        linear.check()
+        data = linear.design.unchecked().data
+        full = _fitter(data, reml).fit(np.ones((1, data.x.shape[1] + 1), bool))
+        (ours,) = full.marginal_rsquared
         if np.isnan(ours):
             raise _no_residual("the full model")
         if theirs is not None and not abs(ours - theirs) <= _MAX_GAP:
-            raise InputError(
+            warn(
                 f"the fit has a marginal R² of {theirs:.4f}, and the optimum on its data has "
                 f"{ours:.4f}: it did not converge (try method='powell'), or its data were changed "
-                "afterwards"
+                "afterwards. The shares are those of the optimum",
+                AssumptionWarning,
             )
-        return replace(measure, slopes=full.beta[0, 1:])
+        n_groups = int(group_numbers(data).max()) + 1
+        return cls(linear.schema, linear.design, reml, n_groups, full.beta[0, 1:])
 
-    def on(self, sample: Sample) -> Self:
-        return self.of(RandomIntercept(sample.design, self.reml), sample)
+    def on(self, design: Design) -> Self:
+        return self.of(design, self.reml)
 
-    def choose(self, name: str, sample: Sample) -> Self:
+    def choose(self, name: str) -> Self:
         check_measure(name, ["marginal"], "a mixed model")
         return self
 
@@ -155,14 +157,16 @@ class MarginalRSquared(Refitted):
     def facts(self) -> dict[str, object]:
         return {"No. groups": self.n_groups, "Method": "REML" if self.reml else "ML"}
 
-    def notes(self, sample: Sample) -> list[str]:
+    def notes(self) -> list[str]:
         return [
             "The marginal R² is the part of the variance that the fixed effects explain. Every "
             "submodel has the random intercept, which gets no share. A share can be negative."
         ]
 
-    def submodels(self, players: Players, counts: IntArray | None = None) -> Submodels:
-        return _MixedModels(_fitter(self.data, self.reml, counts), players)
+    def submodels(
+        self, data: Observations, players: Players, counts: IntArray | None = None
+    ) -> Submodels:
+        return _MixedModels(_fitter(data, self.reml, counts), players)
 
 
 class _MixedModels(Submodels):
@@ -177,13 +181,14 @@ class _MixedModels(Submodels):
         return enumerate(values.tolist())
 
 
-def group_numbers(design: Design) -> IntArray:
-    assert design.clusters is not None
-    return pd.factorize(design.clusters)[0]
+def group_numbers(data: Observations) -> IntArray:
+    assert data.clusters is not None
+    return pd.factorize(data.clusters)[0]
 
 
-def _fitter(design: Design, reml: bool, counts: IntArray | None = None) -> RandomIntercepts:
-    groups = group_numbers(design)
+def _fitter(data: Observations, reml: bool, counts: IntArray | None = None) -> RandomIntercepts:
+    data.check_options("a mixed model", used=("clusters",))
+    groups = group_numbers(data)
     copies = np.ones(groups.max() + 1)
     if counts is not None:
         copies[groups] = counts
@@ -191,10 +196,10 @@ def _fitter(design: Design, reml: bool, counts: IntArray | None = None) -> Rando
             raise InputError(
                 "a mixed model is resampled by whole groups: each must lie within one cluster"
             )
-    z = np.column_stack([design.exog.to_numpy(), design.endog])
+    z = np.column_stack([data.x.to_numpy(), data.y])
     fitter = RandomIntercepts(z, groups, copies, reml)
     # Each direction of X that is constant within groups uses up the mean of one group.
-    constant_within = np.linalg.eigvalsh(fitter.within[:-1, :-1]) < 1e-12 * design.nobs
+    constant_within = np.linalg.eigvalsh(fitter.within[:-1, :-1]) < 1e-12 * len(data)
     if np.count_nonzero(copies) <= constant_within.sum():
         raise NoFitError(
             "the fixed effects fit the mean of every group, so the variance of the random "

@@ -7,10 +7,11 @@ from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
 from pycare.design.formula import design_from_formula
 from pycare.importance.fit import ImportanceEstimate, ImputedProblem, Problem, data_sets
-from pycare.importance.fitted import model_from_fitted
+from pycare.importance.fitted import measure_of_fit
 from pycare.importance.measure import MeasureName
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels
+from pycare.importance.responses import linear_measure
 from pycare.importance.results import RelativeImportanceResults
 from pycare.resampling.streams import Rng
 
@@ -64,7 +65,7 @@ class RelativeImportance:
         design = design_from_data(
             endog, exog, weights=weights, missing=missing, factors="any", response="joint"
         )
-        self._problem = Problem.of_design(design, always, groups)
+        self._problem = Problem.of(linear_measure(design), always, groups)
 
     @classmethod
     def from_formula(
@@ -97,7 +98,7 @@ class RelativeImportance:
         design = design_from_formula(
             formula, data, weights=weights, missing=missing, response="joint"
         )
-        return cls._of(Problem.of_design(design, always, groups))
+        return cls._of(Problem.of(linear_measure(design), always, groups))
 
     @classmethod
     def from_imputations(
@@ -138,9 +139,10 @@ class RelativeImportance:
         Parameters
         ----------
         results
-            A fit of statsmodels' OLS, WLS, GLS with a diagonal `sigma`, GLM, Logit, Probit, Poisson
-            or MixedLM with a random intercept, or of R's ``lm`` or ``glm`` through `from_r`. A
-            constrained, regularised or unconverged fit is refused.
+            A fit of statsmodels' OLS, WLS, GLS with a diagonal `sigma`, GLM, Logit, Probit,
+            Poisson, NegativeBinomial or MixedLM with a random intercept, or of R's ``lm`` or
+            ``glm`` through `from_r`. A constrained, regularised or unconverged fit is refused, but
+            a mixed model that stopped short is fitted again, with a warning.
         always, groups
             As for `RelativeImportance`.
 
@@ -149,7 +151,7 @@ class RelativeImportance:
         RelativeImportance
             The model, ready to `fit`.
         """
-        return cls._of(Problem.of_model(model_from_fitted(results), always, groups))
+        return cls._of(Problem.of(measure_of_fit(results), always, groups))
 
     @classmethod
     def from_function(
@@ -262,5 +264,5 @@ class RelativeImportance:
         return self
 
     def __repr__(self) -> str:
-        sample, players = self._problem.sample, self._problem.players
-        return f"<RelativeImportance of {sample.endog_name}: {len(players)} terms>"
+        schema, players = self._problem.measure.schema, self._problem.players
+        return f"<RelativeImportance of {schema.endog_name}: {len(players)} terms>"

@@ -94,8 +94,7 @@ class Newton:
                 beta[children], loss[children] = point.beta[which], point.loss[which]
                 step[children] = self._step(point.take(which), columns[children])
                 separated[children] = separated[done[which]]
-            improved[improved] = converged
-            unfinished = now[~improved]
+            unfinished = now[~np.isin(now, done)]
             for i in unfinished[n_steps[unfinished] >= MAX_STEPS].tolist():
                 yield Optimum(i, np.nan, beta[i], False)
                 return

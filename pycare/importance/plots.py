@@ -87,7 +87,7 @@ def _label_axes(ax: "Axes", estimate: ImportanceEstimate, metrics: list[str]) ->
 
 def model_title(estimate: ImportanceEstimate, shown: int, label: Labeller) -> str:
     total = format(estimate.rsquared, ".1%" if estimate.measure.is_fraction else ".4g")
-    title = f"{plain(label(estimate.sample.endog_name))}: {estimate.measure.symbol} = {total}"
+    title = f"{plain(label(estimate.schema.endog_name))}: {estimate.measure.symbol} = {total}"
     if shown < len(estimate.players.labels):
         title += f", top {shown} of {len(estimate.players.labels):,} terms"
     return title

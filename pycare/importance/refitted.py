@@ -8,11 +8,10 @@ from typing import Self
 import numpy as np
 
 from pycare.blocks.threads import one_blas_thread
-from pycare.core.errors import DataUnavailableError, InputError, ResamplingWarning, listing, warn
+from pycare.core.errors import InputError, ResamplingWarning, listing, warn
 from pycare.core.types import BoolArray, FloatArray, IntArray
-from pycare.design.design import Design
-from pycare.design.sample import Sample
-from pycare.games.memoised import Known, Learning, check_costly_size
+from pycare.design.observations import Observations
+from pycare.games.memoised import MemoisedValue, StoredValue, check_costly_size
 from pycare.games.value import SubsetValue
 from pycare.importance.least_squares import is_regular
 from pycare.importance.measure import Measure, Refits, Refitter
@@ -64,41 +63,32 @@ class Submodels(ABC):
 class Refitted(Measure):
     """It keeps the value of each subset that was fitted, and needs its data only for others."""
 
-    design: Design | None
-    known: Known | None = field(default=None, kw_only=True)
+    known: StoredValue | None = field(default=None, kw_only=True)
 
     @abstractmethod
-    def submodels(self, players: Players, counts: IntArray | None = None) -> Submodels:
+    def submodels(
+        self, data: Observations, players: Players, counts: IntArray | None = None
+    ) -> Submodels:
         """With each row's weight multiplied by its count."""
-
-    @property
-    def data(self) -> Design:
-        if self.design is None:
-            raise DataUnavailableError(
-                "this needs submodels that were not fitted, and remove_data() has dropped the rows"
-            )
-        return self.design
 
     def check_exact(self, players: Players) -> None:
         check_costly_size(players)
 
     def value(self, players: Players) -> SubsetValue:
+        def submodels() -> Submodels:
+            return self.submodels(self.design.get().data, players)
+
         if self.known is None:
-            return Learning(players, self.submodels(players), _ACCURACY)
-        return Learning(
-            players, lambda members: self.submodels(players)(members), _ACCURACY, self.known
-        )
+            return MemoisedValue(players, submodels(), _ACCURACY)
+        return MemoisedValue(players, lambda members: submodels()(members), _ACCURACY, self.known)
 
     def keeping(self, value: SubsetValue) -> Self:
-        assert isinstance(value, Learning)
+        assert isinstance(value, MemoisedValue)
         return replace(self, known=value.known())
 
-    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
-        self.check_resampling(sample, fixed=fixed)
+    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
+        self.check_resampling(fixed=fixed)
         return _OneByOne(self, players)
-
-    def without_data(self) -> Self:
-        return replace(self, design=None)
 
 
 class _OneByOne(Refitter):
@@ -106,11 +96,12 @@ class _OneByOne(Refitter):
 
     def __init__(self, measure: Refitted, players: Players) -> None:
         assert measure.known is not None
-        self._measure, self._players, design = measure, players, measure.data
+        self._measure, self._players = measure, players
+        self._observations = data = measure.design.get().data
         self._rows, self._members = measure.known.rows, measure.known.members
-        self._data = Reweighted(np.c_[design.exog.to_numpy(), design.endog], design.weights)
+        self._data = Reweighted(np.c_[data.x.to_numpy(), data.y], data.weights)
         self._n_separated = 0
-        self.n_rows, self.batch = design.nobs, min(self._data.batch, 1024 // len(self._rows) + 1)
+        self.n_rows, self.batch = len(data), min(self._data.batch, 1024 // len(self._rows) + 1)
 
     def resample(self, scheme: Scheme, stream: Stream, size: int, batch: int) -> Iterator[Refits]:
         yield from super().resample(scheme, stream, size, batch)
@@ -130,11 +121,11 @@ class _OneByOne(Refitter):
                 self._fit(counts[b], values[:, b])
             except NoFitError:
                 usable[b] = False
-        known = Known(self._players, self._rows, values[:, usable], _ACCURACY)
+        known = StoredValue(self._players, self._rows, values[:, usable], _ACCURACY)
         return Refits(counts[usable], known)
 
     def _fit(self, counts: IntArray, values: FloatArray) -> None:
-        submodels = self._measure.submodels(self._players, counts)
+        submodels = self._measure.submodels(self._observations, self._players, counts)
         for position, value in submodels(self._members):
             values[position] = value
         self._n_separated += bool(submodels.separated)

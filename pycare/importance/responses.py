@@ -1,15 +1,14 @@
 """The R² of several responses as a measure: their explained over their total sum of squares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from pycare.core.errors import DataUnavailableError
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.design import Design
-from pycare.design.sample import Sample
+from pycare.design.observations import Observations
 from pycare.games.value import Block, SubsetValue
 from pycare.importance.least_squares import LeastSquares, is_regular, least_squares_measure
 from pycare.importance.measure import Measure, Refits, Refitter
@@ -29,22 +28,22 @@ class JointRSquared(Measure):
     never_negative = True
 
     matrices: FloatArray
-    data: "_Responses | None"
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
-        design = sample.design
-        LeastSquares.of(replace(design, endog=design.endog[:, 0])).check(sample)
-        data = _Responses(design)
-        return cls(data.matrices(np.ones((1, design.nobs), dtype=np.intp))[0], data)
+    def of(cls, design: Design) -> Self:
+        linear = LeastSquares.of(design)
+        linear.check()
+        every_row = np.ones((1, design.nobs), dtype=np.intp)
+        matrices, _ = _Responses(linear.design.unchecked().data).matrices(every_row)
+        return cls(linear.schema, linear.design, matrices)
 
-    def on(self, sample: Sample) -> Self:
-        return self.of(sample)
+    def on(self, design: Design) -> Self:
+        return self.of(design)
 
-    def choose(self, name: str, sample: Sample) -> Measure:
-        return least_squares_measure(self, name, sample)
+    def choose(self, name: str) -> Measure:
+        return least_squares_measure(self, name)
 
-    def notes(self, sample: Sample) -> list[str]:
+    def notes(self) -> list[str]:
         return [
             "R² is that of redundancy analysis. The responses are centred but not scaled, so each "
             "counts by its variance: standardise them to weigh them equally."
@@ -53,20 +52,20 @@ class JointRSquared(Measure):
     def value(self, players: Players) -> SubsetValue:
         return _Summed(self.matrices, players)
 
-    def refitter(self, sample: Sample, players: Players, *, fixed: bool) -> Refitter:
-        self.check_resampling(sample, fixed=fixed)
-        if self.data is None:
-            raise DataUnavailableError("a bootstrap needs the rows of data")
-        return _JointRefitter(self.data, players)
+    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
+        self.check_resampling(fixed=fixed)
+        return _JointRefitter(_Responses(self.design.get().data), players)
 
-    def without_data(self) -> Self:
-        return replace(self, data=None)
+
+def linear_measure(design: Design) -> Measure:
+    """The R² of one response, or of several."""
+    return LeastSquares.of(design) if design.data.y.ndim == 1 else JointRSquared.of(design)
 
 
 class _Responses:
-    def __init__(self, design: Design) -> None:
-        self.x = Reweighted(design.exog.to_numpy(), design.weights)
-        self.y = design.endog - np.median(design.endog, axis=0)
+    def __init__(self, data: Observations) -> None:
+        self.x = Reweighted(data.x.to_numpy(), data.weights)
+        self.y = data.y - np.median(data.y, axis=0)
 
     def matrices(self, counts: IntArray) -> tuple[FloatArray, BoolArray]:
         """Usable resamples x responses x variables x variables, and which resamples are usable."""

@@ -75,7 +75,7 @@ class Shares(Results[E_co]):
         return pairs_of(self._terms())
 
     def _names(self) -> Names:
-        return Names([self._estimate.sample], self._terms())
+        return Names([self._estimate.schema], self._terms())
 
     def _headline(self) -> str:
         metrics, symbol = ", ".join(self._estimate.metrics), self._estimate.measure.symbol
@@ -379,7 +379,7 @@ class RelativeImportanceResults(Shares[E_co]):
         """Each column's mean coefficient over the submodels of 1, 2, ... terms that hold it."""
         estimate, columns = self._estimate, self._estimate.players.positions
         order = np.argsort(columns)
-        names = estimate.sample.take(columns[order])
+        names = estimate.schema.take(columns[order])
         sizes = pd.RangeIndex(1, len(estimate.players) + 1, name="size")
         means = np.mean([each.average_coefficients for each in estimate.data_sets], axis=0)
         return pd.DataFrame(means[order], names, sizes)
@@ -437,9 +437,10 @@ class RelativeImportanceResults(Shares[E_co]):
         Parameters
         ----------
         labels
-            A label for each row, or the name of a column of the formula's data. A term that is
-            constant within every segment, as that column is, is left out. Rows without a label
-            are in no segment, and a warning counts them.
+            A label for each row, or the name of a column of the formula's data. Several columns
+            give a segment for each of their combinations. A term that is constant within every
+            segment, as such a column is, is left out. Rows without a label are in no segment, and
+            a warning counts them.
 
         Returns
         -------
@@ -528,7 +529,7 @@ def share_figures(
 
     measure, normalized = estimate.measure, estimate.decomposition.normalize
     notes = model_notes(estimate)
-    if estimate.nobs and estimate.nobs < _FEW_ROWS_PER_COLUMN * len(estimate.sample.names):
+    if estimate.nobs and estimate.nobs < _FEW_ROWS_PER_COLUMN * len(estimate.schema.names):
         notes.append(
             f"With under {_FEW_ROWS_PER_COLUMN} rows a column, much of a share can be chance."
         )

@@ -61,17 +61,17 @@ def sign_column(estimate: ImportanceEstimate) -> dict[str, Any]:
         return {}
     words = [_SIGNS.get(sign, "") for sign in signs]
     # The sign of a factor of two levels means nothing without the level that it is of.
-    factors = {term.columns for term in estimate.sample.terms if term.categorical}
+    factors = {term.columns for term in estimate.schema.terms if term.categorical}
     for i, columns in enumerate(estimate.players.columns):
         if words[i] and columns in factors:
-            (dummy,) = estimate.sample.take(np.array(columns))
+            (dummy,) = estimate.schema.take(np.array(columns))
             words[i] = " ".join([words[i], *re.findall(r"\[.*?\]", str(dummy))])
     return {"sign": words}
 
 
 def sign_notes(estimate: ImportanceEstimate) -> list[str]:
     note = "The sign is that of the term's coefficient in the full model, if it has just one."
-    if any(len(term.variables) > 1 for term in estimate.sample.terms):
+    if any(len(term.variables) > 1 for term in estimate.schema.terms):
         note += " In an interaction, a main effect has its sign where the other variables are 0."
     return [note] if sign_column(estimate) else []
 
@@ -120,7 +120,7 @@ def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str,
     """`raw` is for figures that are never normalised."""
     measure, normalized = estimate.measure, estimate.decomposition.normalize and not raw
     facts = (
-        estimate.sample.facts()
+        estimate.schema.facts()
         | measure.facts()
         | {
             "No. terms": len(estimate.players),
@@ -134,11 +134,11 @@ def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str,
 
 
 def model_notes(estimate: ImportanceEstimate) -> list[str]:
-    players, notes = (
-        estimate.players,
-        [*estimate.sample.notes, *estimate.measure.notes(estimate.sample)],
-    )
-    terms = {term.name: term.columns for term in estimate.sample.terms}
+    players, notes = estimate.players, list(estimate.schema.notes)
+    if estimate.imputations:
+        notes.append(f"The estimates are means over {len(estimate.imputations)} imputed data sets.")
+    notes += estimate.measure.notes()
+    terms = {term.name: term.columns for term in estimate.schema.terms}
 
     def names_of(columns: tuple[int, ...]) -> list[Hashable]:
         return [name for name, own in terms.items() if own[0] in columns]

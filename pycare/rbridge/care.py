@@ -10,7 +10,7 @@ from pycare.car.multi_results import MultiCARResults
 from pycare.car.regression_results import RefitResults, SLMResults
 from pycare.car.results import CARResults
 from pycare.core.errors import InputError
-from pycare.design.sample import Sample
+from pycare.design.schema import Schema
 from pycare.rbridge.models import model_in_r
 from pycare.rbridge.session import as_r, as_r_matrix, labels, missing_packages, with_attributes
 from pycare.rbridge.twins import (
@@ -24,7 +24,7 @@ from pycare.rbridge.twins import (
     rerun_of,
     seeding,
 )
-from pycare.report.results import estimate_of
+from pycare.report.results import Estimate, estimate_of
 from pycare.selection.crossval import CrossValidationResults
 
 _RESIDUALS = """given <- list(y = y, X = X)
@@ -41,23 +41,22 @@ _ADJUSTED_FOLD = """adjusted <- function(X, y, X.test, y.test) {
 }"""
 
 
-def _adjusted(sample: Sample) -> Rerun:
+def _adjusted(estimate: Estimate) -> Rerun:
     """The model, with y and X replaced by lm's residuals if there are covariates."""
-    model = model_in_r(sample)
-    return model if sample.covariates is None else model.then(_RESIDUALS, {})
+    model = model_in_r(estimate.design.get())
+    return model if estimate.schema.covariates is None else model.then(_RESIDUALS, {})
 
 
-def _require_unweighted(sample: Sample) -> None:
-    if sample.weighted:
+def _require_unweighted(schema: Schema) -> None:
+    if schema.weighted:
         raise NoTwinError("care's slm takes no weights")
 
 
 @rerun_of.register
 def _(results: CARResults) -> Rerun:
-    sample, scores = estimate_of(results).sample, estimate_of(results).scores
-    scores.whitener.moments.fingerprint.check()
-    model = _adjusted(sample)
-    if not sample.weighted:
+    schema, scores = estimate_of(results).schema, estimate_of(results).scores
+    model = _adjusted(estimate_of(results))
+    if not schema.weighted:
         options = arguments(
             lambda_=scores.settings.lambda_, diagonal=scores.settings.diagonal, verbose=False
         )
@@ -73,27 +72,24 @@ fit <- structure((1 - lambda) * {"rho" if scores.settings.diagonal else scored},
 
 @rerun_of.register
 def _(results: MultiCARResults) -> Rerun:
-    sample, scores = estimate_of(results).sample, estimate_of(results).scores[0]
-    if sample.weighted or np.isnan(sample.design.endog).any():
+    schema, scores = estimate_of(results).schema, estimate_of(results).scores[0]
+    if schema.weighted or np.isnan(estimate_of(results).design.unchecked().data.y).any():
         raise NoTwinError("care takes no weights and no gaps: compare one response at a time")
-    scores.whitener.moments.fingerprint.check()
     settings = scores.settings
     options = arguments(lambda_=settings.lambda_, diagonal=settings.diagonal, verbose=False)
     each = f"function(y) care::carscore(X, y{options})"
     code = f"fit <- apply(matrix(y, nrow(X)), 2, {each}, simplify = FALSE)"
-    return _adjusted(sample).then(code, {}, "care")
+    return _adjusted(estimate_of(results)).then(code, {}, "care")
 
 
 @rerun_of.register
 def _(results: SLMResults | RefitResults) -> Rerun:
     fit: Regressions = estimate_of(results)
-    _require_unweighted(fit.sample)
-    model = _adjusted(fit.sample)
-    for fingerprint in fit.fingerprints:
-        fingerprint.check()
+    _require_unweighted(fit.schema)
+    model = _adjusted(fit)
     given = {"lambda_": fit.lambda_, "lambda_var": fit.lambda_var, "diagonal": fit.diagonal}
     code = f"fit <- care::slm(X, y, predlist{arguments(**given, verbose=False)})"
-    if fit.sample.covariates is not None:
+    if fit.schema.covariates is not None:
         code += "\nrest <- lm(given$y - given$X %*% fit$coefficients[, -1] ~ Z)"
     return model.then(code, {"predlist": tuple(each.columns + 1 for each in fit.models)}, "care")
 
@@ -118,7 +114,7 @@ def _(results: CrossValidationResults) -> Rerun:
     seed, recipe = seeding(record.seed, "a cross-validation"), record.recipe
     if not isinstance(recipe, CARRecipe):
         raise NoTwinError(f"R's packages do not cross-validate {recipe.method} scores")
-    _require_unweighted(record.sample)
+    _require_unweighted(record.schema)
     inputs: dict[str, Any] = {"sizes": record.sizes}
     packages: tuple[str, ...] = ("care", "crossval")
     kept = "seq_len(ncol(X))"
@@ -135,7 +131,7 @@ def _(results: CrossValidationResults) -> Rerun:
         lambda_=recipe.settings.lambda_, lambda_var=recipe.lambda_var, verbose=False
     )
     repeats, folds = record.losses.shape[1:3]
-    data = "losses, X, y" if record.sample.covariates is None else "adjusted, cbind(1, Z, X), y"
+    data = "losses, X, y" if record.schema.covariates is None else "adjusted, cbind(1, Z, X), y"
     code = f"""losses <- function(X, y, X.test, y.test) {{
   kept <- {kept}
   if (length(kept)) kept <- kept[order(-care::carscore(X[, kept, drop = FALSE], y{scoring})^2)]
@@ -144,17 +140,17 @@ def _(results: CrossValidationResults) -> Rerun:
 }}
 {seed}
 fit <- crossval::crossval({data}{arguments(K=folds, B=repeats, verbose=False)})"""
-    if record.sample.covariates is not None:
+    if record.schema.covariates is not None:
         code = f"{_ADJUSTED_FOLD}\n{code}"
-    return model_in_r(record.sample).then(code, inputs, *packages)
+    return model_in_r(record.design.get()).then(code, inputs, *packages)
 
 
 @outputs_of.register
 def _(results: CARResults) -> list[Output]:
-    sample, scores = estimate_of(results).sample, estimate_of(results).scores
-    weighted, is_plain = sample.weighted, scores.lambda_ == 0 and scores.rank == len(results)
+    schema, scores = estimate_of(results).schema, estimate_of(results).scores
+    weighted, is_plain = schema.weighted, scores.lambda_ == 0 and scores.rank == len(results)
     has_null = is_plain and not weighted and scores.settings.null == "beta"
-    lost = "2" if sample.covariates is None else "ncol(Z) - 2"
+    lost = "2" if schema.covariates is None else "ncol(Z) - 2"
     beta_tail = f"pbeta(c(fit)^2, 1/2, (length(y) - {lost})/2, lower.tail = FALSE)"
     return [
         Output("scores", results.scores, "fit"),
@@ -182,7 +178,7 @@ _PREDICTIONS = "predict(fit, X, verbose = FALSE)"
 
 @outputs_of.register
 def _(results: SLMResults) -> list[Output]:
-    x = estimate_of(results).sample.design.exog
+    x = estimate_of(results).design.unchecked().data.x
     return [
         Output("coefficients", results.coefficients, "fit$coefficients", has_units=True),
         Output("std_coefficients", results.std_coefficients, "fit$std.coefficients"),
@@ -197,12 +193,12 @@ def _(results: SLMResults) -> list[Output]:
 
 @outputs_of.register
 def _(results: RefitResults) -> list[Output]:
-    sample, used = estimate_of(results).sample, "[, c(1, 1 + predlist[[1]])]"
+    schema, used = estimate_of(results).schema, "[, c(1, 1 + predlist[[1]])]"
     params, fitted = f"fit$coefficients{used}", _PREDICTIONS
-    if sample.covariates is not None:
+    if schema.covariates is not None:
         params = f"c(coef(rest)[1], {params}[-1], coef(rest)[-1])"
         fitted = "given$y - resid(rest)"
-    fitted += " + offset" * (sample.design.offset is not None)
+    fitted += " + offset" * (estimate_of(results).design.unchecked().data.offset is not None)
     shrunk = results.to_frame()["std_coef"].iloc[: estimate_of(results).models[0].size + 1]
     return [
         Output("params", results.params, params, has_units=True),

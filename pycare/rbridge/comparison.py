@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,9 +40,6 @@ class Verdict:
     code: str
     failure: str | None
     caveat: str | None = None
-
-    def without_data(self) -> Self:
-        return self
 
 
 @exclusive

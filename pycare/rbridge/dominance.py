@@ -1,5 +1,6 @@
 """Shares of any measure, dominance and commonality, from R's own fit of each submodel."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ from pycare.games.dominance import masks_by_size
 from pycare.games.shapley import SampledShapley, error_bound
 from pycare.importance.bootstrap import BootstrapEstimate
 from pycare.importance.dominance import CommonalityResults, DominanceResults
-from pycare.importance.families import Family
 from pycare.importance.fit import ImportanceEstimate
-from pycare.importance.function import UserValue
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import Adjusted, LeastSquares
+from pycare.importance.measure import Measure
 from pycare.importance.mixed import MarginalRSquared, group_numbers
+from pycare.importance.responses import JointRSquared
 from pycare.rbridge.models import for_each_set, model_in_r
 from pycare.rbridge.twins import (
     TOLERANCE,
@@ -110,29 +111,14 @@ fit <- list(parts = yhat::commonality(models)[, 1], aps = models$APSMatrix)"""
 
 def value_in_r(estimate: ImportanceEstimate) -> Rerun:
     """Code that leaves `value`, which is what some of `names(players)` add to those in always."""
-    measure, players, sample = estimate.measure, estimate.players, estimate.sample
-    if isinstance(measure, UserValue):
-        raise NoTwinError("the measure is a function in Python")
+    measure, players = estimate.measure, estimate.players
     if estimate.imputations:
         each = [value_in_r(one) for one in estimate.imputations]
         sets = for_each_set(each, "list(base = base, value = value)")
         return sets.then(_MEAN_VALUE, {"players": each[0].inputs["players"]})
-    if sample.nobs is None:
-        raise NoTwinError("its refits need the rows of data")
-    model = model_in_r(sample)
-    if isinstance(measure, PseudoRSquared):
-        model = _glm(model, measure.family, measure.kind)
-    elif isinstance(measure, MarginalRSquared):
-        inputs = {"group": group_numbers(sample.design), "reml": measure.reml}
-        model = model.then(_MIXED, inputs, "lme4", "MuMIn")
-    else:
-        statistic = {"statistic": "adj." * isinstance(measure, Adjusted) + "r.squared"}
-        if sample.design.endog.ndim == 1:
-            model = model.then(_LEAST_SQUARES, statistic)
-        elif sample.weighted:  # which vegan cannot be
-            model = model.then(_WEIGHTED_REDUNDANCY, statistic)
-        else:
-            model = model.then(_REDUNDANCY, statistic, "vegan")
+    if estimate.nobs is None:
+        raise NoTwinError("it would need rows of data, and not a covariance matrix or a function")
+    model = _measure_in_r(measure, model_in_r(estimate.design.get()))
     columns = {f"V{j + 1}": np.array(own) + 1 for j, own in enumerate(players.columns)}
     always = np.array(players.always) + 1 if players.always else None
     return model.then(_VALUE, {"players": columns, "always": always})
@@ -174,7 +160,38 @@ def share_outputs(estimate: ImportanceEstimate) -> list[Output]:
     return outputs
 
 
-def _glm(model: Rerun, family: Family, kind: str) -> Rerun:
+@singledispatch
+def _measure_in_r(measure: Measure, model: Rerun) -> Rerun:
+    """The model, followed by the code that defines `measure`."""
+    raise NoTwinError(f"the bridge does not know the {measure.symbol}")
+
+
+@_measure_in_r.register
+def _(measure: LeastSquares, model: Rerun) -> Rerun:
+    return model.then(_LEAST_SQUARES, {"statistic": "r.squared"})
+
+
+@_measure_in_r.register
+def _(measure: JointRSquared, model: Rerun) -> Rerun:
+    if measure.schema.weighted:  # which vegan cannot be
+        return model.then(_WEIGHTED_REDUNDANCY, {"statistic": "r.squared"})
+    return model.then(_REDUNDANCY, {"statistic": "r.squared"}, "vegan")
+
+
+@_measure_in_r.register
+def _(measure: Adjusted, model: Rerun) -> Rerun:
+    return _measure_in_r(measure.rsquared, model).then("", {"statistic": "adj.r.squared"})
+
+
+@_measure_in_r.register
+def _(measure: MarginalRSquared, model: Rerun) -> Rerun:
+    inputs = {"group": group_numbers(measure.design.unchecked().data), "reml": measure.reml}
+    return model.then(_MIXED, inputs, "lme4", "MuMIn")
+
+
+@_measure_in_r.register
+def _(measure: PseudoRSquared, model: Rerun) -> Rerun:
+    family, kind = measure.family, measure.kind
     is_power = not isinstance(family.link, str)
     unknown_link = family.link_power < 0 if is_power else family.link == "loglog"
     if family.distribution not in _FAMILIES or unknown_link:
@@ -261,4 +278,4 @@ def _r_can_resample(boot: BootstrapEstimate) -> bool:
     """dominanceanalysis is used for the plain bootstrap of an unweighted linear model."""
     if boot.strata or boot.fixed or boot.n_singular:
         return False
-    return isinstance(boot.measure, LeastSquares) and not boot.sample.weighted
+    return isinstance(boot.measure, LeastSquares) and not boot.schema.weighted

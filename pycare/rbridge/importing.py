@@ -1,11 +1,11 @@
 """R's data and fits as Python objects."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.held import Held
 from pycare.car.fit import Regressions
 from pycare.car.regression import Regression
 from pycare.car.regression_results import SLMResults
@@ -13,13 +13,14 @@ from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, FloatArray
 from pycare.design.coding import Term
 from pycare.design.design import Design, checked
-from pycare.design.estimable import KnownTerms
-from pycare.design.frames import as_matrix
-from pycare.design.origin import Origin
-from pycare.design.rows import BY_POSITION
-from pycare.design.sample import Sample
+from pycare.design.frames import BY_POSITION, as_matrix
+from pycare.design.observations import Observations
+from pycare.design.schema import Schema
+from pycare.design.source import Source
 from pycare.importance.families import Distribution, Family
-from pycare.importance.fitted import Generalised, LinearFit, check_least_squares, less_offset
+from pycare.importance.fitted import LinearFit, check_least_squares, less_offset
+from pycare.importance.glm import PseudoRSquared
+from pycare.importance.least_squares import LeastSquares
 from pycare.rbridge.session import call, evaluate, exclusive, robjects
 from pycare.rbridge.twins import floats
 
@@ -214,15 +215,15 @@ def _linear_fit(fit: Any) -> LinearFit:
         None if parts[key] is None else parts[key].to_numpy() for key in ("weights", "offset")
     )
     x, name, dropped = as_matrix(parts["x"]), parts["response"].item(), parts["dropped"].to_numpy()
-    origin = Origin.without(dropped - 1, len(y))
-    design = Design(y, x, name, weights, _terms(parts), len(dropped), origin=origin)
+    source = Source.of_fit(dropped - 1, len(y))
+    design = Design.of(Observations(x, y, weights), source, name, given_terms=_terms(parts))
     if family is not None:
         weights = None if np.all(weights == 1) else weights
-        design = checked(replace(design, weights=weights, offset=offset))
-        return LinearFit(Generalised(design, family, fitted))
+        design = checked(design.with_data(weights=weights, offset=offset))
+        return LinearFit(PseudoRSquared.of(design, family, fitted))
     design = checked(less_offset(design, offset))
-    check_least_squares(design, fitted if offset is None else fitted - offset, _CAUSES)
-    return LinearFit(design)
+    check_least_squares(design.data, fitted if offset is None else fitted - offset, _CAUSES)
+    return LinearFit(LeastSquares.of(design))
 
 
 def _family(fit: Any) -> Family | None:
@@ -237,13 +238,13 @@ def _family(fit: Any) -> Family | None:
     return Family(distribution, link, parameter, scaled=name.startswith("quasi"))
 
 
-def _terms(parts: dict[str, Any]) -> KnownTerms:
+def _terms(parts: dict[str, Any]) -> tuple[Term, ...]:
     terms = []
     for number, (name, variables) in enumerate(parts["variables"].items(), 1):
         columns = tuple(np.flatnonzero(parts["owner"] == number).tolist())
         if columns:  # R gives none to a response that is repeated on the right
             terms.append(Term(name, columns, tuple(variables), bool(parts["categorical"][name])))
-    return KnownTerms(tuple(terms))
+    return tuple(terms)
 
 
 def _shrinkage_fit(fit: Any) -> SLMResults:
@@ -269,8 +270,8 @@ def _shrinkage_fit(fit: Any) -> SLMResults:
                 rank=len(columns),
             )
         )
-    sample = Sample.named("y", table.columns[1:])
-    return SLMResults(Regressions(sample, tuple(regressions), table.index))
+    schema = Schema.named("y", table.columns[1:])
+    return SLMResults(Regressions(schema, Held(), tuple(regressions), table.index))
 
 
 def unconvertible(obj: Any) -> InputError:

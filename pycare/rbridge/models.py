@@ -12,11 +12,10 @@ import pandas as pd
 from pycare.blocks.matrix import Matrix
 from pycare.blocks.stores import is_int8
 from pycare.core.errors import InputError
-from pycare.design.design import Design, Given
-from pycare.design.extras import Extras
-from pycare.design.formula_coding import FormulaCoding
+from pycare.design.design import Design
 from pycare.design.frames import with_columns, without_gap_codes
-from pycare.design.sample import Sample
+from pycare.design.observations import Observations
+from pycare.design.source import Source
 from pycare.formula.functions import FUNCTIONS
 from pycare.formula.terms import Formula
 from pycare.rbridge.session import as_r, as_r_frame
@@ -83,53 +82,52 @@ def for_each_set(models: list[Rerun], result: str) -> Rerun:
     return Rerun(code, inputs, models[0].packages, caveat=models[0].caveat)
 
 
-def model_in_r(sample: Sample) -> Rerun:
+def model_in_r(design: Design) -> Rerun:
     """Code that leaves `y`, `X`, `offset`, and `w` and `Z`, which may be NULL."""
-    design = sample.design
-    given = design.given
-    if given is None and isinstance(design.coding, FormulaCoding):
-        return _arithmetic_only(design, "the formula is that of several responses")
-    if given is None:  # a fitted model's own columns are what the user gave
-        return _from_our_columns(design)
-    formula = given.formula
+    source, formula = design.source, design.source.formula
+    if formula is None and (source.x is None or source.is_segment):
+        return _from_our_columns(design.data)  # as a fitted model's own are what the user gave
     if formula is None:
-        model = _from_columns(given, design.exog.shape[1])
+        model = _from_columns(source, len(design.names))
+    elif source.is_segment:
+        return _arithmetic_only(design, "the formula is that of all segments")
+    elif design.schema.endog_kind == "one" and source.y is not None:
+        return _arithmetic_only(design, "the formula is that of several responses")
     elif not formula.is_r:
         return _arithmetic_only(design, "R cannot read this Python-style formula")
     elif len(formula.variables) > _MAX_R_VARIABLES:
         return _arithmetic_only(design, "the formula has too many variables for R's model.frame")
     else:
-        model = Rerun(_FROM_FORMULA, _formula_inputs(given, formula), (), _model_outputs(sample))
-        has_classes = design.endog.ndim == 1 and design.endog_labels is not None
-        model = model.then("", {"classes": has_classes})
-    if given.missing == "mean":
+        model = Rerun(_FROM_FORMULA, _formula_inputs(source, formula), (), _model_outputs(design))
+        model = model.then("", {"classes": design.schema.endog_kind == "classes"})
+    if source.missing == "mean":
         model = model.then(_FILL if formula is None else f"{_FILL}\nbuilt$X <- X", {})
     if design.covariates is not None:
         model = model.then(f"{_CODING}\n{_COVARIATES}", {})
-    if given.estimable is None:
+    if source.kept_columns is None:
         return model
     code = "X <- X[, estimable, drop = FALSE]"
     if formula is not None:
         code += "\nterm <- term[estimable]\nbuilt$X <- X"
-    return model.then(code, {"estimable": given.estimable + 1})
+    return model.then(code, {"estimable": source.kept_columns + 1})
 
 
-def _formula_inputs(given: Given, formula: Formula) -> dict[str, Any]:
+def _formula_inputs(source: Source, formula: Formula) -> dict[str, Any]:
     return {
         "allowed": [*_OPERATORS.split(), *sorted(set(FUNCTIONS) - {"bs", "ns"})],
         "text": formula.text,
-        "data": _frame(given.table, formula.text),
+        "data": _frame(source.frame, formula.text),
         "not.in.dot": formula.not_in_dot or None,
-        "missing": given.missing,
-        **_extras(given.extras),
+        "missing": source.missing,
+        **_extras(source),
     }
 
 
-def _model_outputs(sample: Sample) -> tuple[Output, ...]:
-    design, widths = sample.design, [len(term.columns) for term in sample.terms]
+def _model_outputs(design: Design) -> tuple[Output, ...]:
+    widths = [len(term.columns) for term in design.schema.terms]
     return (
-        Output("response", design.endog, "built$y", has_units=True),
-        Output("columns", design.exog.to_numpy(), "built$X", has_units=True),
+        Output("response", design.data.y, "built$y", has_units=True),
+        Output("columns", design.data.x.to_numpy(), "built$X", has_units=True),
         Output("terms", np.repeat(np.arange(len(widths)) + 1, widths), "match(term, unique(term))"),
     )
 
@@ -144,18 +142,18 @@ def _frame(table: Any, formula: str) -> Any:
     return as_r_frame(columns, len(table))
 
 
-def _from_columns(given: Given, n_columns: int) -> Rerun:
-    table = given.table
+def _from_columns(source: Source, n_columns: int) -> Rerun:
+    table: Any = source.x
     is_frame = isinstance(table, pd.DataFrame)
     unfillable = "Filter(is.factor, X)" if is_frame else "NULL"
-    needed = "X" if given.missing == "drop" else unfillable
-    steps = [] if given.missing == "raise" else [_COMPLETE_ROWS.format(needed=needed)]
+    needed = "X" if source.missing == "drop" else unfillable
+    steps = [] if source.missing == "raise" else [_COMPLETE_ROWS.format(needed=needed)]
     if is_frame:
         steps += [_CODING, "X <- columns(X)"]
-    if given.drops_intercept and (is_frame or table.shape[1] > n_columns):
+    if source.drops_intercept and (is_frame or table.shape[1] > n_columns):
         steps.append(_NO_INTERCEPT)
     x = table.read() if isinstance(table, Matrix) else _with_gaps(table)
-    return Rerun("\n".join(steps), {"y": given.endog, "X": x, "offset": 0, **_extras(given.extras)})
+    return Rerun("\n".join(steps), {"y": source.y, "X": x, "offset": 0, **_extras(source)})
 
 
 def _with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
@@ -165,21 +163,17 @@ def _with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
     return with_columns(frame, columns).reset_index(drop=True)
 
 
-def _extras(extras: Extras) -> dict[str, Any]:
-    z, frame = extras.covariates, None
-    if z is not None:
-        frame = pd.DataFrame(z.numbers.read()) if z.frame is None else z.frame
-        frame = _with_gaps(frame)
-    return {"w": extras.weights and extras.weights.values, "Z": frame}
+def _extras(source: Source) -> dict[str, Any]:
+    z = source.covariates
+    return {"w": source.weights, "Z": None if z is None else _with_gaps(z)}
 
 
-def _from_our_columns(design: Design) -> Rerun:
-    offset = 0 if design.offset is None else design.offset
-    columns = {"y": design.endog, "X": design.exog.to_numpy(), "w": design.weights}
-    return Rerun("", columns | {"offset": offset, "Z": design.covariate_values})
+def _from_our_columns(data: Observations) -> Rerun:
+    columns = {"y": data.y, "X": data.x.to_numpy(), "w": data.weights, "Z": data.covariates}
+    return Rerun("", columns | {"offset": 0 if data.offset is None else data.offset})
 
 
 def _arithmetic_only(design: Design, reason: str) -> Rerun:
     unchecked = tuple(Output(name, None, None) for name in ("response", "columns", "terms"))
     caveat = f"Only the arithmetic was checked: {reason}, so R was given pycare's own columns."
-    return _from_our_columns(design)._replace(outputs=unchecked, caveat=caveat)
+    return _from_our_columns(design.data)._replace(outputs=unchecked, caveat=caveat)

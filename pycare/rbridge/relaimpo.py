@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import DataUnavailableError
 from pycare.core.types import FloatArray, IntArray
 from pycare.games.shapley import ExactShapley, SampledShapley, error_bound
 from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, PooledBootstrap
@@ -104,7 +103,7 @@ def column_order(estimate: ImportanceEstimate) -> IntArray:
 
 
 def _degrees(estimate: ImportanceEstimate) -> IntArray:
-    terms = sorted(estimate.sample.terms, key=lambda term: term.columns)
+    terms = sorted(estimate.schema.terms, key=lambda term: term.columns)
     return np.repeat([len(term.variables) for term in terms], [len(term.columns) for term in terms])
 
 
@@ -159,9 +158,8 @@ fit <- relaimpo::mianalyze.relimp({given}, weights = sets[[1]]$w{options})"""
 
 
 def _survey_inputs(boot: BootstrapEstimate) -> dict[str, Any]:
-    clusters = boot.draws and boot.draws.scheme
-    if not isinstance(clusters, Clusters):
-        raise DataUnavailableError("R needs the clusters, and remove_data() has dropped them")
+    clusters = boot.draws.get().scheme
+    assert isinstance(clusters, Clusters)
     sizes = clusters.strata.sizes
     stratum = np.repeat(np.arange(len(sizes)), sizes)
     return {"ids": clusters.of_row + 1, "strata": stratum[clusters.of_row] + 1}
@@ -172,31 +170,29 @@ def _model(estimate: ImportanceEstimate, survey: str | None = None) -> tuple[Rer
 
     `survey` takes the place of the data among them.
     """
-    decomposition, sample = estimate.decomposition, estimate.sample
+    decomposition, schema = estimate.decomposition, estimate.schema
     if "lmg" in estimate.metrics and len(estimate.players) > _MAX_R_TERMS:
         raise NoTwinError(f"relaimpo would take hours for lmg of {len(estimate.players)} terms")
-    if estimate.least_squares.moments is not None:
-        estimate.least_squares.moments.fingerprint.check()
-    interacts = any(len(term.variables) > 1 for term in sample.terms)
+    interacts = any(len(term.variables) > 1 for term in schema.terms)
     if survey and interacts:
         raise NoTwinError("relaimpo takes no interactions with a survey design or imputations")
     code, given, inputs = _by_formula(estimate) if interacts else _by_columns(estimate)
     inputs["type"] = [metric for metric in estimate.metrics if metric != "pmvd"] or ["pmvd"]
     named = "".join(f", {name} = {name}" for name in _OPTIONS if name in inputs)
-    model = Rerun("", {}) if sample.nobs is None else model_in_r(sample)
+    model = Rerun("", {}) if schema.nobs is None else model_in_r(estimate.design.get())
     return model.then(code, inputs), (survey or given) + named + arguments(
         rela=decomposition.normalize, diff=True
     )
 
 
 def _by_columns(estimate: ImportanceEstimate) -> tuple[str, str, dict[str, Any]]:
-    game, sample, measure = estimate.players, estimate.sample, estimate.least_squares
+    game, schema, measure = estimate.players, estimate.schema, estimate.least_squares
     inputs: dict[str, Any] = {}
-    if sample.nobs is None:
+    if schema.nobs is None:
         covariance = measure.correlations * np.outer(*[measure.deviations] * 2)
         given, inputs["covariance"] = "covariance", np.roll(covariance, 1, axis=(0, 1))
     else:
-        given = "y, X" + ", weights = w" * sample.weighted
+        given = "y, X" + ", weights = w" * schema.weighted
     # R counts the response as column 1.
     players = (np.array(game.columns[j]) + 2 for j in player_order(estimate))
     if groups := tuple(columns for columns in players if len(columns) > 1):
@@ -207,8 +203,8 @@ def _by_columns(estimate: ImportanceEstimate) -> tuple[str, str, dict[str, Any]]
 
 
 def _by_formula(estimate: ImportanceEstimate) -> tuple[str, str, dict[str, Any]]:
-    design, game = estimate.sample.design, estimate.players
-    x, terms = design.exog.to_numpy(), sorted(estimate.sample.terms, key=lambda t: len(t.variables))
+    data, game = estimate.design.unchecked().data, estimate.players
+    x, terms = data.x.to_numpy(), sorted(estimate.schema.terms, key=lambda t: len(t.variables))
     mains = {term.variables[0]: term for term in terms if len(term.variables) == 1}
     if any(variable not in mains for term in terms for variable in term.variables):
         raise NoTwinError("relaimpo needs the main effects of every interaction")
@@ -224,7 +220,7 @@ def _by_formula(estimate: ImportanceEstimate) -> tuple[str, str, dict[str, Any]]
         inputs["always"] = [name for own, name in names.items() if own[0] in game.always]
     if groups := [player for player in game.columns if player not in names]:
         inputs["groups"] = tuple([n for own, n in names.items() if own[0] in g] for g in groups)
-    weights = ", weights = w" * estimate.sample.weighted
+    weights = ", weights = w" * estimate.schema.weighted
     return _VARIABLES, f"lm(y ~ {' + '.join(names.values())}, variables{weights})", inputs
 
 
@@ -356,13 +352,13 @@ def _(results: BootEvalResults) -> Any:
 
 def _point_slots(estimate: ImportanceEstimate) -> dict[str, Any]:
     results = RelimpResults(estimate)
-    game, names, order = estimate.players, estimate.sample.names, player_order(estimate)
+    game, names, order = estimate.players, estimate.schema.names, player_order(estimate)
     players = estimate.players.labels[order]
     slots: dict[str, Any] = {
         "var.y": results.var_y,
         "R2": results.R2,
         "R2.decomp": results.R2_decomp,
-        "namen": labels([estimate.sample.endog_name, *players]),
+        "namen": labels([estimate.schema.endog_name, *players]),
         "type": list(estimate.metrics),
         "rela": estimate.decomposition.normalize,
     }

@@ -6,11 +6,10 @@ import numpy as np
 
 from pycare.cat.discriminant import Shrinkage
 from pycare.cat.results import CATResults, ClassifierResults
-from pycare.design.sample import Sample
 from pycare.rbridge.fdrtool import FDR_TOLERANCES
 from pycare.rbridge.models import model_in_r
 from pycare.rbridge.twins import NoTwinError, Output, Rerun, arguments, outputs_of, rerun_of
-from pycare.report.results import estimate_of
+from pycare.report.results import Estimate, estimate_of
 from pycare.rstyle.sda import SDARanking
 
 POSTERIOR_TOLERANCE = 1e-7  # R rounds the probabilities to seven places
@@ -19,20 +18,19 @@ POSTERIOR_TOLERANCE = 1e-7  # R rounds the probabilities to seven places
 _BY_COLUMN = 'fit[order(fit[, "idx"]), {}]'
 
 
-def _call(sample: Sample, function: str, shrinkage: Shrinkage, further: str = "") -> Rerun:
+def _call(estimate: Estimate, function: str, shrinkage: Shrinkage, further: str = "") -> Rerun:
     options = arguments(**asdict(shrinkage), verbose=False)
     code = f"fit <- sda::{function}(X, factor(y){options}{further})"
-    return model_in_r(sample).then(code, {}, "sda")
+    return model_in_r(estimate.design.get()).then(code, {}, "sda")
 
 
 @rerun_of.register
 def _(results: CATResults) -> Rerun:
-    sample, scores = estimate_of(results).sample, estimate_of(results).scores
-    scores.unchanged_data()
+    scores = estimate_of(results).scores
     options = arguments(**asdict(scores.shrinkage), fdr=False, verbose=False)
     options += f', ranking.score = "{scores.ranking}"'
     ranked = f"ranked <- sda::sda.ranking(X, factor(y){options})"
-    rerun = _call(sample, "catscore", scores.shrinkage).then(ranked, {})
+    rerun = _call(estimate_of(results), "catscore", scores.shrinkage).then(ranked, {})
     importance = Output("importance", scores.importance, 'ranked[order(ranked[, "idx"]), "score"]')
     return rerun._replace(outputs=(*rerun.outputs, importance))
 
@@ -54,10 +52,9 @@ def _(results: CATResults) -> list[Output]:
 @rerun_of.register
 def _(results: SDARanking) -> Rerun:
     record = estimate_of(results)
-    record.scores.unchanged_data()
     further = arguments(fdr=record.rates is not None)
     further += f', ranking.score = "{record.scores.ranking}"'
-    return _call(record.sample, "sda.ranking", record.scores.shrinkage, further)
+    return _call(record, "sda.ranking", record.scores.shrinkage, further)
 
 
 @outputs_of.register
@@ -80,16 +77,14 @@ def _(results: ClassifierResults) -> Rerun:
     record = estimate_of(results)
     if not len(record.columns):
         raise NoTwinError("sda needs at least one column")
-    if record.fingerprint is not None:
-        record.fingerprint.check()
     options = arguments(**asdict(record.shrinkage), verbose=False)
     code = f"X <- X[, kept, drop = FALSE]\nfit <- sda::sda(X, factor(y){options})"
-    return model_in_r(record.sample).then(code, {"kept": record.columns + 1}, "sda")
+    return model_in_r(record.design.get()).then(code, {"kept": record.columns + 1}, "sda")
 
 
 @outputs_of.register
 def _(results: ClassifierResults) -> list[Output]:
-    posterior = results.predict_proba(estimate_of(results).sample.design.exog).to_numpy()
+    posterior = results.predict_proba(estimate_of(results).design.unchecked().data.x).to_numpy()
     predicted = "predict(fit, X, verbose = FALSE)"
     return [
         Output("regularization", results.regularization, "fit$regularization"),

@@ -9,7 +9,7 @@ from typing import Any
 
 from pycare.core.errors import InputError, listing
 from pycare.core.options import did_you_mean
-from pycare.design.sample import Sample
+from pycare.design.schema import Schema
 
 GivenLabels = Mapping[Any, str] | None
 
@@ -19,40 +19,40 @@ _LITERAL = r"""\[[^\]]*\]|"[^"]*"|'[^']*'"""
 
 @dataclass(frozen=True, eq=False)
 class Names:
-    """What a result may show: the names in its samples, and others such as those of groups."""
+    """What a result may show: the names in its schemas, and others such as those of groups."""
 
-    samples: Sequence[Sample] = ()
+    schemas: Sequence[Schema] = ()
     others: Iterable[object] = ()
 
     @classmethod
     def joined(cls, parts: Sequence["Names"]) -> "Names":
-        samples = [sample for part in parts for sample in part.samples]
-        return cls(samples, [name for part in parts for name in part.others])
+        schemas = [schema for part in parts for schema in part.schemas]
+        return cls(schemas, [name for part in parts for name in part.others])
 
     @property
     def carried(self) -> dict[str, str]:
-        books = [sample.codebook.labels for sample in reversed(self.samples)]
+        books = [schema.labels for schema in reversed(self.schemas)]
         return {name: label for book in books for name, label in book.items()}
 
     @cached_property
-    def _models(self) -> list[Sample]:
-        return [*self.samples, *(each.covariates for each in self.samples if each.covariates)]
+    def _models(self) -> list[Schema]:
+        return [*self.schemas, *(each.covariates for each in self.schemas if each.covariates)]
 
     @cached_property
     def used(self) -> set[str]:
         """The responses, and the variables as the terms spell them, such as log(x)."""
-        names = {str(sample.endog_name) for sample in self.samples} | set(map(str, self.others))
+        names = {str(schema.endog_name) for schema in self.schemas} | set(map(str, self.others))
         return names.union(*map(_variables, self._models))
 
     @cached_property
     def whole(self) -> set[str]:
         """The names that are not made from others."""
-        coded = [sample for sample in self.samples if sample.coding is not None]
-        terms = {str(term.name) for sample in coded for term in sample.terms}
+        coded = [schema for schema in self.schemas if schema.is_coded]
+        terms = {str(term.name) for schema in coded for term in schema.terms}
         names = set(map(str, self.others)) - terms
-        for sample in self.samples:
-            columns = sample.codebook.columns
-            names |= Names([sample]).used if columns is None else set(map(str, columns))
+        for schema in self.schemas:
+            columns = schema.variables
+            names |= Names([schema]).used if columns is None else set(map(str, columns))
         return names
 
     def check(self, keys: Iterable[str]) -> None:
@@ -60,8 +60,8 @@ class Names:
         if not unknown:
             return
         known = self.whole | self.used | self.carried.keys()
-        for sample in self._models:
-            known |= {*map(str, sample.names), *(str(term.name) for term in sample.terms)}
+        for schema in self._models:
+            known |= {*map(str, schema.names), *(str(term.name) for term in schema.terms)}
         for key in unknown:
             if key not in known:
                 raise InputError(
@@ -71,10 +71,10 @@ class Names:
                 )
 
 
-def _variables(sample: Sample) -> set[str]:
-    if sample.coding is None:
-        return set(map(str, sample.names))
-    return {str(variable) for term in sample.terms for variable in term.variables}
+def _variables(schema: Schema) -> set[str]:
+    if not schema.is_coded:
+        return set(map(str, schema.names))
+    return {str(variable) for term in schema.terms for variable in term.variables}
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Number
 from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from pycare.blocks.held import Held, Record, without_data
 from pycare.core.options import locate
-from pycare.design.sample import SampleEstimate
+from pycare.design.design import Design
+from pycare.design.schema import Schema
 from pycare.report.labels import GivenLabels, Labeller, Names
 from pycare.report.summary import Summary, present
 
@@ -22,20 +24,30 @@ if TYPE_CHECKING:
 _Operator = Callable[[Any, Any], Any]
 
 
-class Estimate(Protocol):
-    """A plain frozen record of a fit's numbers and settings."""
+@dataclass(frozen=True, eq=False)
+class Estimate(Record):
+    """The start of the record of a fit's numbers and settings."""
+
+    schema: Schema
+    design: Held[Design]
+
+    @property
+    def nobs(self) -> int | None:
+        return self.schema.nobs
+
+
+class Counted(Protocol):
+    """Any record behind a result: an `Estimate`, or one that has no schema."""
 
     @property
     def nobs(self) -> int | None: ...
 
-    def without_data(self) -> Self: ...
 
-
-E_co = TypeVar("E_co", bound=Estimate, covariant=True)
+E_co = TypeVar("E_co", bound=Counted, covariant=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Results(ABC, Generic[E_co]):
+class Results(Record, ABC, Generic[E_co]):
     """A result holds one estimate, and hands out labelled copies of its numbers."""
 
     _estimate: E_co
@@ -59,8 +71,8 @@ class Results(ABC, Generic[E_co]):
         """A few words and figures for the repr."""
 
     def _names(self) -> Names:
-        """The names that can have a label. A result adds those that are not in its sample."""
-        return Names([self._estimate.sample] if isinstance(self._estimate, SampleEstimate) else [])
+        """The names that can have a label. A result adds those that are not in its schema."""
+        return Names([self._estimate.schema] if isinstance(self._estimate, Estimate) else [])
 
     def _labeller(self, labels: GivenLabels) -> Labeller:
         return Labeller.of(self._names(), labels)
@@ -70,7 +82,7 @@ class Results(ABC, Generic[E_co]):
 
     def remove_data(self) -> Self:
         """A small copy without the data, with anything lazy computed first."""
-        return replace(self, _estimate=self._estimate.without_data())
+        return without_data(self)
 
     def __str__(self) -> str:
         return self.summary().as_text()

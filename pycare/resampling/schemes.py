@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError, listing
-from pycare.core.types import IntArray
+from pycare.core.types import Data, IntArray
 from pycare.resampling.streams import RStream, Stream
 
 _MAX_STORED = 50_000_000
@@ -31,7 +31,7 @@ class Scheme(Protocol):
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowBootstrap:
     """The ordinary bootstrap: `n` of the `n` rows, with replacement."""
 
     n: int
@@ -191,7 +191,7 @@ class Clusters:
     strata: Strata
 
     @classmethod
-    def of(cls, n: int, clusters: np.ndarray | None, strata: np.ndarray | None) -> "Clusters":
+    def of(cls, n: int, clusters: Data, strata: Data) -> "Clusters":
         """From a label for each row. A cluster's label in two strata stands for two clusters."""
         label = np.arange(n) if clusters is None else pd.factorize(clusters)[0]
         stratum, names = pd.factorize(np.zeros(n) if strata is None else strata)

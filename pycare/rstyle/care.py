@@ -9,12 +9,11 @@ import pandas as pd
 from pycare.car.fit import fit_regressions, fit_scores
 from pycare.car.regression_results import SLMResults
 from pycare.car.results import CARResults
-from pycare.car.scores import Settings
+from pycare.car.scores import ScoreSettings
 from pycare.core.errors import InputError
 from pycare.core.options import as_list, check_count, locate
 from pycare.core.types import Data
 from pycare.design.data import design_from_data
-from pycare.design.sample import Sample
 
 Predlist = Mapping[str, Iterable[Hashable]] | Iterable[Iterable[Hashable]]
 
@@ -53,7 +52,7 @@ def carscore(
     0.4128
     """
     design = design_from_data(y, X, drop_intercept=False)
-    results = CARResults(fit_scores(design, Settings.checked(lambda_, diagonal)))
+    results = CARResults(fit_scores(design, ScoreSettings.checked(lambda_, diagonal)))
     if verbose:
         print(f"lambda (correlations): {results.lambda_:.4g}")
     return results
@@ -107,13 +106,13 @@ def slm(
     """
     design = design_from_data(y, X, drop_intercept=False)
     if predlist is None:
-        models = [np.arange(design.exog.shape[1])]
+        models = [np.arange(design.data.x.shape[1])]
     else:
         entries = list(predlist.values() if isinstance(predlist, Mapping) else predlist)
         if not entries:
             raise InputError("predlist is empty")
         models = [locate(design.names, entry, "predlist") for entry in entries]
-    fit = fit_regressions(Sample.of(design), models, lambda_, lambda_var, diagonal=bool(diagonal))
+    fit = fit_regressions(design, models, lambda_, lambda_var, diagonal=bool(diagonal))
     if isinstance(predlist, Mapping):
         fit = replace(fit, names=pd.Index(list(predlist)))
     results = SLMResults(fit)

@@ -11,9 +11,8 @@ from pycare.core.errors import ConstantColumnWarning, InputError, RankWarning, l
 from pycare.core.limits import check_memory
 from pycare.core.options import check_intensity, locate
 from pycare.core.types import Data, FloatArray
-from pycare.design.design import check_weights
-from pycare.design.frames import as_matrix, as_vector
-from pycare.design.rows import GivenRows, check_aligned, row_labels
+from pycare.design.arguments import GivenRows, as_vector, check_aligned, check_weights
+from pycare.design.frames import as_matrix, row_labels
 from pycare.shrinkage import matrices
 from pycare.shrinkage.intensities import (
     correlation_intensity,

@@ -17,7 +17,9 @@ from pycare.design.formula import design_from_formula
 from pycare.design.frames import as_frame, as_matrix, non_numeric_columns, require_frame
 from pycare.importance.bootstrap import bootstrap
 from pycare.importance.fit import ImportanceEstimate, ImputedProblem, Problem, Shown, data_sets
-from pycare.importance.fitted import design_from_fitted, is_fitted
+from pycare.importance.fitted import is_fitted, measure_of_fit
+from pycare.importance.least_squares import LeastSquares
+from pycare.importance.measure import Measure
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels, named_groups
 from pycare.importance.results import BootstrapResults
@@ -39,7 +41,7 @@ _METHOD_OF: dict[str, Any] = {bty: method for method, bty in BTY_OF.items()}
 
 
 def _refusing_interval_options(function: Callable[P, R]) -> Callable[P, R]:
-    """Say where an argument of `booteval_relimp` belongs. Python refuses any other stranger."""
+    """Say where an argument of `booteval_relimp` belongs, if it is given to this function."""
 
     @wraps(function)
     def checked(*args: P.args, **options: P.kwargs) -> R:
@@ -113,14 +115,7 @@ def calc_relimp(
             raise InputError("weights cannot be applied to a covariance matrix")
         problem = Problem.of_covariance(obj, None, always, groups)
     else:
-        design = _design(obj, data, weights)
-        if design.n_dropped and not is_fitted(obj):
-            total = design.nobs + design.n_dropped
-            warn(
-                f"{design.n_dropped} of {total} rows are incomplete, and were dropped",
-                MissingDataWarning,
-            )
-        problem = Problem.of_design(design, always, groups)
+        problem = Problem.of(_least_squares(obj, data, weights), always, groups)
     return RelimpResults(replace(problem.solve(type, rela), shown=Shown(bool(rank), bool(diff))))
 
 
@@ -256,11 +251,27 @@ def booteval_relimp(
     )
 
 
+def _least_squares(obj: Any, data: Data, weights: Data) -> Measure:
+    if not is_fitted(obj):
+        design = _design(obj, data, weights)
+        if n_dropped := design.schema.n_dropped:
+            total = design.nobs + n_dropped
+            warn(
+                f"{n_dropped} of {total} rows are incomplete, and were dropped", MissingDataWarning
+            )
+        return LeastSquares.of(design)
+    if data is not None or weights is not None:
+        raise InputError("a fitted model brings its own data and weights: pass neither")
+    measure = measure_of_fit(obj)
+    if not isinstance(measure, LeastSquares):
+        raise InputError(
+            f"this takes only linear least squares, not a model whose fit is its {measure.symbol}: "
+            "use RelativeImportance.from_results"
+        )
+    return measure
+
+
 def _design(obj: Any, data: Data, weights: Data) -> Design:
-    if is_fitted(obj):
-        if data is not None or weights is not None:
-            raise InputError("a fitted model brings its own data and weights: pass neither")
-        return design_from_fitted(obj)
     if isinstance(obj, str):
         return design_from_formula(obj, data, weights=weights, missing="drop")
     if data is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -91,9 +91,6 @@ class BootEvalEstimate(ImportanceEstimate):
     levels: tuple[float, ...]
     selected: tuple[str, ...]  # the metrics to report
 
-    def without_data(self) -> Self:
-        return replace(super().without_data(), boot=self.boot.without_data())
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RelimpResults(RelativeImportanceResults[E_co]):
@@ -111,7 +108,7 @@ class RelimpResults(RelativeImportanceResults[E_co]):
     @property
     def namen(self) -> list[Hashable]:
         """The name of the response, and then those of the terms that have a share."""
-        return [self._estimate.sample.endog_name, *self._terms()]
+        return [self._estimate.schema.endog_name, *self._terms()]
 
     @property
     def R2(self) -> float:

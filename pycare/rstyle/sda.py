@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.cat.discriminant import Shrinkage, Within, class_variances
-from pycare.cat.fit import CATEstimate, checked_classes, fit_class_scores, fit_classifier
+from pycare.cat.fit import checked_classes, fit_class_scores, fit_classifier
 from pycare.cat.results import (
     CATResults,
     ClassifierResults,
@@ -16,13 +16,12 @@ from pycare.cat.results import (
     score_frame,
     shrinkage_facts,
 )
-from pycare.cat.scores import RankingName, rates_as_in_sda
+from pycare.cat.scores import ClassScores, RankingName, rates_as_in_sda
 from pycare.core.errors import InputError, listing
 from pycare.core.options import check_choice
 from pycare.core.types import Data
 from pycare.design.data import design_from_data
 from pycare.design.design import Design
-from pycare.design.sample import Sample
 from pycare.fdr.fit import Rates
 from pycare.fdr.mixture import criticism_scores
 from pycare.fdr.results import labelled_rates
@@ -30,7 +29,7 @@ from pycare.report.labels import GivenLabels
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
-from pycare.shrinkage.observations import Observations
+from pycare.selection.recipe import Ranked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +38,7 @@ _POOLED = "(pooled)"
 
 
 @dataclass(frozen=True, eq=False)
-class RankingEstimate(CATEstimate):
+class RankingEstimate(Ranked[ClassScores]):
     rates: Rates | None
 
 
@@ -55,7 +54,7 @@ class SDARanking(Results[RankingEstimate]):
     def to_frame(self) -> pd.DataFrame:
         """R's columns: idx (from 0), score, a score for each class, and lfdr and HC if asked."""
         scores, rates = self._estimate.scores, self._estimate.rates
-        frame = score_frame(self._estimate.sample, scores)
+        frame = score_frame(self._estimate.schema, scores)
         frame.insert(0, "idx", scores.order.copy())
         frame.insert(1, "score", scores.importance[scores.order])
         if rates is None:
@@ -83,7 +82,7 @@ class SDARanking(Results[RankingEstimate]):
         Summary
         """
         record = self._estimate
-        facts = record.sample.facts() | shrinkage_facts(record.scores.shrinkage, record.scores)
+        facts = record.schema.facts() | shrinkage_facts(record.scores.shrinkage, record.scores)
         table, notes = leading_rows(self.to_frame(), top, "predictors")
         if record.rates is not None:
             facts["Local fdr < 0.2"] = np.count_nonzero(record.rates.local < 0.2)
@@ -251,12 +250,12 @@ def sda_ranking(
     fit = fit_class_scores(_design(Xtrain, L), shrinkage, ranking_score)
     rates = rates_as_in_sda(fit.scores) if fdr else None
     if rates is not None:
-        fitted_null = labelled_rates(rates, fit.sample.names)  # which gives the warnings
+        fitted_null = labelled_rates(rates, fit.schema.names)  # which gives the warnings
         if plot_fdr:
             fitted_null.plot()
     if verbose:
         _print(shrinkage_facts(shrinkage, fit.scores))
-    return SDARanking(RankingEstimate(fit.sample, fit.scores, rates))
+    return SDARanking(RankingEstimate(fit.schema, fit.design, fit.scores, rates))
 
 
 def sda(
@@ -299,7 +298,7 @@ def sda(
     """
     shrinkage = Shrinkage.checked(lambda_, lambda_var, lambda_freqs, diagonal)
     design = _design(Xtrain, L)
-    fit = fit_classifier(Sample.of(design), np.arange(design.exog.shape[1]), shrinkage)
+    fit = fit_classifier(design, np.arange(design.data.x.shape[1]), shrinkage)
     if verbose:
         _print(shrinkage_facts(shrinkage, fit.model))
     return SDAResults(fit)
@@ -351,7 +350,7 @@ def centroids(
     [1.462, 4.26, 5.552, 3.758]
     """
     design = _design(x, L)
-    data, names, labels = Observations.of(design), design.names, Sample.of(design).classes
+    data, names, labels = design.data, design.names, design.schema.classes
     within = Within.of(data, Shrinkage.checked(None, lambda_var, lambda_freqs, diagonal=True))
     classes, pooled = within.classes, within.pooled_mean[:, None]
     freqs = pd.Series(classes.freqs, labels, name="freqs")

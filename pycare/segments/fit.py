@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.held import Record
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import (
     AssumptionWarning,
@@ -21,12 +22,9 @@ from pycare.core.errors import (
     warn,
 )
 from pycare.core.types import Data, IntArray
-from pycare.design.coding import as_categories, check_single_values
-from pycare.design.covariates import check_covariates
-from pycare.design.design import Design, checked
-from pycare.design.estimable import estimable, with_only
-from pycare.design.origin import Origin
-from pycare.design.sample import Sample
+from pycare.design.coding import as_categories
+from pycare.design.design import Design, checked, estimable
+from pycare.design.schema import Schema
 from pycare.report.results import Results
 
 MAX_SEGMENTS = 500
@@ -43,13 +41,10 @@ class Split:
 
     @classmethod
     def of(cls, design: Design, labels: Data) -> "Split":
-        origin = design.origin or Origin(design.nobs)
-        labels = origin.column(labels, _ARGUMENT)
-        used = origin.read_labels(labels, _ARGUMENT, gaps=True)
-        levels = _levels(labels)
-        codes = levels.astype(object).get_indexer(pd.Index(used, dtype=object))
-        rows = {level: np.flatnonzero(codes == k) for k, level in enumerate(levels.tolist())}
-
+        given, places = design.source.read_labels(labels, _ARGUMENT)
+        levels, codes = _segments(given)
+        codes = codes[places]
+        rows = {level: np.flatnonzero(codes == k) for k, level in enumerate(levels)}
         design, fixed = _without_fixed_terms(design, codes)
         if design.names.empty:
             raise InputError(
@@ -58,9 +53,8 @@ class Split:
             )
         if design.covariates is not None:
             covariates, more = _without_fixed_terms(design.covariates, codes)
-            design = replace(design, covariates=None if covariates.names.empty else covariates)
-            fixed += more
-        return cls(getattr(labels, "name", None), rows, design, fixed)
+            design, fixed = design.with_covariates(covariates), fixed + more
+        return cls(given.name, rows, design, fixed)
 
     @property
     def n_unlabelled(self) -> int:
@@ -70,27 +64,18 @@ class Split:
         """The design of one segment, after the checks that new data get."""
         if len(rows) < 3:
             raise InputError(f"too few rows: a segment needs at least 3, and there are {len(rows)}")
-        # What the user gave is the whole sample, from which R would fit another model.
-        design = replace(self.design.take(rows), n_dropped=0, given=None)
-        if design.endog_labels is None:
-            checked(design)
-        else:
-            for y, name in zip(design.endog.T, design.endog_labels, strict=True):
-                checked(replace(design, endog=y, endog_name=name))
+        design = self.design.rows(rows).with_schema(n_dropped=0).with_source(is_segment=True)
         if design.covariates is not None:
-            covariates = estimable(design.covariates)
-            check_covariates(covariates.exog, design.weights)
-            design = replace(design, covariates=covariates)
-        return estimable(design)
+            design = design.with_covariates(estimable(design.covariates))
+        return estimable(checked(design))
 
 
-def _levels(labels: Data) -> pd.Index:
-    """In a factor's own order, or else sorted. A segment that lost all its rows is among them."""
-    is_factor = isinstance(getattr(labels, "dtype", None), pd.CategoricalDtype)
-    column = pd.Series(labels if is_factor else np.asarray(labels, object).ravel(), name=_ARGUMENT)
-    check_single_values(column)
-    levels = as_categories(column.dropna().infer_objects()).cat.remove_unused_categories()
-    n = len(levels.cat.categories)
+def _segments(labels: pd.Series) -> tuple[list[Hashable], IntArray]:
+    """Their labels, in a factor's own order or else sorted, and the segment of each row.
+
+    A segment that has lost all its rows is among them. A row without a label has -1.
+    """
+    n = labels.nunique()
     if n == 0:
         raise InputError("no row has a label to segment by", argument=_ARGUMENT)
     if n > MAX_SEGMENTS:
@@ -99,19 +84,20 @@ def _levels(labels: Data) -> pd.Index:
             "cut a measurement into bands first",
             argument=_ARGUMENT,
         )
-    return pd.Index(levels.cat.categories)
+    factor = as_categories(labels).cat.remove_unused_categories().cat
+    return factor.categories.tolist(), np.asarray(factor.codes, np.intp)
 
 
 def _without_fixed_terms(design: Design, codes: IntArray) -> tuple[Design, tuple[Hashable, ...]]:
     """The design without the terms that vary only between segments, and their names."""
-    fixed = set(_fixed_columns(design.exog, codes).tolist())
-    terms = Sample.of(design).terms if fixed else ()
+    fixed = set(_fixed_columns(design.data.x, codes).tolist())
+    terms = design.schema.terms if fixed else ()
     between = [t for t in terms if fixed.issuperset(t.columns) and _varies(design, t.columns)]
     if not between:
         return design, ()
     names = tuple(term.name for term in between)
     kept = np.delete(np.arange(len(design.names)), [j for term in between for j in term.columns])
-    return with_only(design, kept, fixed_note(names)), names
+    return design.columns(kept, fixed_note(names)), names
 
 
 def fixed_note(names: tuple[Hashable, ...]) -> str:
@@ -119,7 +105,7 @@ def fixed_note(names: tuple[Hashable, ...]) -> str:
 
 
 def _varies(design: Design, columns: tuple[int, ...]) -> bool:
-    return bool(np.ptp(design.exog.take(columns=np.array(columns)).read(), axis=0).any())
+    return bool(np.ptp(design.data.x.take(columns=np.array(columns)).read(), axis=0).any())
 
 
 def _fixed_columns(x: Matrix, codes: IntArray) -> IntArray:
@@ -137,14 +123,15 @@ def _fixed_columns(x: Matrix, codes: IntArray) -> IntArray:
     return candidates
 
 
-class Segment(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Segment(Record):
     nobs: int | None
     results: AnyResults | None  # None if it could not be fitted
     problem: str | None = None  # why it has no results, or no intervals
 
 
 @dataclass(frozen=True, eq=False)
-class SegmentsEstimate:
+class SegmentsEstimate(Record):
     segments: dict[Hashable, Segment]
     name: Hashable = None  # of what the rows were divided by
     notes: tuple[str, ...] = ()
@@ -158,22 +145,16 @@ class SegmentsEstimate:
     def fitted(self) -> dict[Hashable, AnyResults]:
         return {k: each.results for k, each in self.segments.items() if each.results is not None}
 
-    def without_data(self) -> Self:
-        small = {
-            k: self.segments[k]._replace(results=r.remove_data()) for k, r in self.fitted.items()
-        }
-        return replace(self, segments=self.segments | small)
-
 
 def fit_segments(
-    sample: Sample, split: Split, fit: Callable[[IntArray], AnyResults]
+    schema: Schema, split: Split, fit: Callable[[IntArray], AnyResults]
 ) -> SegmentsEstimate:
     """`fit` takes the rows of one segment."""
     notes = [fixed_note(split.fixed_terms)] if split.fixed_terms else []
-    if sample.n_dropped:
-        notes.append(f"{sample.n_dropped:,} incomplete rows were dropped from the whole sample.")
+    if schema.n_dropped:
+        notes.append(f"{schema.n_dropped:,} incomplete rows were dropped from the whole sample.")
     if split.n_unlabelled:
-        message = f"{split.n_unlabelled:,} of {sample.nobs:,} rows have no label"
+        message = f"{split.n_unlabelled:,} of {schema.nobs:,} rows have no label"
         message += ", and are in no segment"
         warn(message, MissingDataWarning)
         notes.append(f"{message}.")
@@ -205,7 +186,7 @@ def resample_segments(
             segments[label] = Segment(segments[label].nobs, resampled)
         except InputError as error:
             errors[label] = error
-            segments[label] = segments[label]._replace(problem=f"no intervals: {error}")
+            segments[label] = replace(segments[label], problem=f"no intervals: {error}")
     if len(errors) == len(estimate.fitted):  # so the fault is hardly a segment's
         raise next(iter(errors.values()))
     for label in errors:

@@ -1,9 +1,8 @@
 """Repeated cross-validation of a whole recipe: prescreen, rank, keep the top k, refit."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,52 +13,21 @@ from pycare.core.limits import check_resamples
 from pycare.core.options import as_list, check_count
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray, IntArray
-from pycare.design.sample import Sample, SampleEstimate
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
-from pycare.report.results import Results
+from pycare.report.results import Estimate, Results
 from pycare.report.summary import Summary
 from pycare.report.tables import Table
-from pycare.resampling.schemes import Folds, Scheme
 from pycare.resampling.streams import Rng, RSeed, as_stream
-from pycare.selection.cutoffs import Ranking, Rule, cut
-from pycare.shrinkage.observations import Observations
+from pycare.selection.cutoffs import Rule
+from pycare.selection.recipe import Recipe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True)
-class Recipe(ABC):
-    """What a method does with a training set."""
-
-    method: ClassVar[str]
-    measures: ClassVar[dict[str, str]]  # each loss's name and meaning; the first picks the size
-    has_folds_of_r: ClassVar[bool] = True  # whether R's crossval deals the same folds
-
-    prescreen: Rule | None
-
-    @abstractmethod
-    def score(self, data: Observations, *, marginal: bool) -> Ranking: ...
-
-    @abstractmethod
-    def losses(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
-        """Measures x sizes, for the models of the first so many columns."""
-
-    def folds(self, sample: Sample, count: int) -> Scheme:
-        return Folds(len(Observations.of(sample.design).y), count)
-
-    def rank(self, data: Observations) -> tuple[IntArray, Ranking | None]:
-        """The columns that pass the prescreen, and their scores; None if no column passes."""
-        columns = np.arange(data.x.shape[1])
-        if self.prescreen is not None:
-            columns = np.sort(cut(self.score(data, marginal=True), self.prescreen).kept)
-            data = data.columns(columns)
-        return columns, self.score(data, marginal=False) if len(columns) else None
-
-
 @dataclass(frozen=True, eq=False)
-class Validation(SampleEstimate):
+class Validation(Estimate):
     recipe: Recipe
     sizes: IntArray
     losses: FloatArray  # measures x repeats x folds x sizes
@@ -79,16 +47,17 @@ def checked_sizes(sizes: Iterable[int] | int | None, prescreen: Rule | None, p: 
 
 
 def cross_validate(
-    sample: Sample, recipe: Recipe, sizes: IntArray, folds: int, repeats: int, rng: Rng
+    estimate: Estimate, recipe: Recipe, sizes: IntArray, folds: int, repeats: int, rng: Rng
 ) -> Validation:
-    data, stream = Observations.of(sample.design), as_stream(rng)
-    n = len(data.y)
+    design, stream = estimate.design.get(), as_stream(rng)
+    data = design.data.of_positive_weight()
+    n = len(data)
     folds = check_count("folds", folds, 2, n)
     repeats = check_resamples("repeats", repeats, floats_each=3 * folds * len(sizes))
     if n - np.ceil(n / folds) < 3:
         raise InputError(f"too few rows: {folds} folds of {n} leave fewer than 3 to train on")
 
-    resamples = recipe.folds(sample, folds).counts(stream, repeats * folds)
+    resamples = recipe.folds(design, folds).counts(stream, repeats * folds)
     losses, available = [], []
     for (counts,) in progress(resamples, "cross-validating", total=repeats * folds):
         train, test = np.flatnonzero(counts), np.flatnonzero(counts == 0)
@@ -101,7 +70,8 @@ def cross_validate(
         available.append(len(columns))
     by_measure = np.stack(losses, axis=1).reshape(-1, repeats, folds, len(sizes))
     seed = rng if isinstance(rng, RSeed) else None
-    return Validation(sample, recipe, sizes, by_measure, np.array(available), seed)
+    held = estimate.schema, estimate.design
+    return Validation(*held, recipe, sizes, by_measure, np.array(available), seed)
 
 
 class CrossValidationResults(Results[Validation]):
@@ -152,7 +122,7 @@ class CrossValidationResults(Results[Validation]):
         """
         record = self._estimate
         (repeats, folds), prescreen = record.losses.shape[1:3], record.recipe.prescreen
-        facts = record.sample.facts() | {
+        facts = record.schema.facts() | {
             "Folds x repeats": f"{folds} x {repeats}",
             "Prescreen": "none" if prescreen is None else str(prescreen),
             "Best size": self.best_size,

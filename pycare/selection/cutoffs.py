@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, NamedTuple, Self, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
+from pycare.blocks.held import Held, Record
 from pycare.core.errors import FdrWarning, InputError, listing, warn
 from pycare.core.options import check_choice, check_count, check_fraction
 from pycare.core.types import BoolArray, FloatArray, IntArray
@@ -21,11 +22,12 @@ CRITERIA = ("aic", "cp", "bic", "ric")
 LENIENT = ("lfdr", "fndr", "hc")  # left to themselves, they often find something in pure noise
 
 
-class Ranking(ABC):
+class Ranking(Record, ABC):
     method: ClassVar[str]  # for titles
     importance_label: ClassVar[str]  # for axes
 
     varies: BoolArray  # a constant column is no test
+    fitted: Held[Any]  # what the p-values need of the data
 
     @property
     @abstractmethod
@@ -46,7 +48,7 @@ class Ranking(ABC):
     def rates(self) -> Rates:
         """From a null that is fitted to the scores."""
 
-    def doubts(self, kept: IntArray) -> tuple[str, ...]:
+    def warnings(self, kept: IntArray) -> tuple[str, ...]:
         """Why the p-values of these columns should not be trusted, if there is a reason."""
         return ()
 
@@ -57,9 +59,6 @@ class Ranking(ABC):
     @abstractmethod
     def penalised_threshold(self, criterion: str) -> float:
         """The importance that a column needs to pay the criterion's penalty."""
-
-    @abstractmethod
-    def without_data(self) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -102,17 +101,17 @@ class Cut(NamedTuple):
     statistic: str
     values: FloatArray  # of that statistic, for every column
     threshold: float
-    doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     withheld: int = 0  # the columns that a lenient rule would have kept of what may be noise
 
 
 def cut_and_warn(scores: Ranking, rule: Rule) -> Cut:
-    """The cut, with a warning for every reason to doubt the tests behind it."""
+    """The cut, with a warning for every reason to distrust the tests behind it."""
     outcome = cut(scores, rule)
     if outcome.statistic != "importance":
-        outcome = outcome._replace(doubts=outcome.doubts + scores.doubts(outcome.kept))
-    for doubt in outcome.doubts:
-        warn(doubt, FdrWarning)
+        outcome = outcome._replace(warnings=outcome.warnings + scores.warnings(outcome.kept))
+    for warning in outcome.warnings:
+        warn(warning, FdrWarning)
     return outcome
 
 

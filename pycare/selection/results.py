@@ -1,42 +1,39 @@
 """The results of any method that ranks columns, and the columns that a cut-off keeps."""
 
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pycare.core.types import Data
-from pycare.design.sample import Sample, SampleEstimate
+from pycare.core.types import Data, IntArray
+from pycare.design.schema import Schema
 from pycare.fdr.plots import plot_manhattan, plot_qq
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
-from pycare.report.results import E_co, Results
+from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
-from pycare.selection.cutoffs import Cut, Ranking, Rule, cut_and_warn
+from pycare.resampling.streams import Rng
+from pycare.segments.fit import Split, fit_segments
+from pycare.segments.results import SegmentResults
+from pycare.selection.crossval import CrossValidationResults, checked_sizes, cross_validate
+from pycare.selection.cutoffs import Cut, Rule, RuleName, cut_and_warn
+from pycare.selection.recipe import R, Ranked, Recipe
+from pycare.selection.stability import StabilityResults, stability
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-R = TypeVar("R", bound=Ranking)
 _FEW_SCORES = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Selected(SampleEstimate, Generic[R]):
-    scores: R
+class Selected(Ranked[R]):
     rule: Rule
     cut: Cut
-
-    def without_data(self) -> Self:
-        return replace(super().without_data(), scores=self.scores.without_data())
-
-
-def select(sample: Sample, scores: R, rule: Rule) -> Selected[R]:
-    return Selected(sample, scores, rule, cut_and_warn(scores, rule))
 
 
 class SelectionResults(Results[Selected[R]]):
@@ -45,7 +42,7 @@ class SelectionResults(Results[Selected[R]]):
     @property
     def names(self) -> list[Hashable]:
         """The labels of the kept columns, most important first."""
-        return self._estimate.sample.take(self._estimate.cut.kept).tolist()
+        return self._estimate.schema.take(self._estimate.cut.kept).tolist()
 
     @property
     def positions(self) -> list[int]:
@@ -66,7 +63,7 @@ class SelectionResults(Results[Selected[R]]):
         """A row for each kept column: its importance, and `statistic`."""
         selected, kept = self._estimate, self._estimate.cut.kept
         columns = {"importance": selected.scores.importance, self.statistic: selected.cut.values}
-        return pd.DataFrame({k: v[kept] for k, v in columns.items()}, selected.sample.take(kept))
+        return pd.DataFrame({k: v[kept] for k, v in columns.items()}, selected.schema.take(kept))
 
     def summary(
         self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
@@ -87,13 +84,13 @@ class SelectionResults(Results[Selected[R]]):
         Summary
         """
         selected = self._estimate
-        facts = selected.sample.facts() | {
+        facts = selected.schema.facts() | {
             "Rule": str(selected.rule),
             "Threshold": f"{self.threshold:.4g} ({self.statistic})",
             "Kept": f"{len(selected.cut.kept)} of {len(selected.scores.order)}",
         }
         table, notes = leading_rows(self.to_frame(), top, "kept predictors")
-        notes += [f"Warning: {doubt}." for doubt in selected.cut.doubts]
+        notes += [f"Warning: {warning}." for warning in selected.cut.warnings]
         by_rates = self.statistic in ("qvalue", "lfdr")
         is_fitted = by_rates and selected.scores.rates.statistic != "pvalue"
         if is_fitted and selected.scores.varies.sum() < _FEW_SCORES:
@@ -144,7 +141,9 @@ class SelectionResults(Results[Selected[R]]):
         return f"{len(self.positions)} of {len(selected.scores.order)} columns by {selected.rule}"
 
 
-class RankedResults(Results[E_co]):
+class RankedResults(Results[Ranked[R]]):
+    """The workflow of any method that ranks columns, which its `Recipe` drives."""
+
     @property
     def ranks(self) -> pd.Series:
         """1 for the most important column; exact ties go by column order."""
@@ -153,7 +152,7 @@ class RankedResults(Results[E_co]):
     @property
     def ordering(self) -> list[Hashable]:
         """The labels, most important first."""
-        return self._sample.names[self._scores.order].tolist()
+        return self._schema.names[self._scores.order].tolist()
 
     def plot_qq(self, ax: "Axes | None" = None) -> "Axes":
         """The p-values against those of pure noise, with a 95% band and the inflation factor.
@@ -196,13 +195,89 @@ class RankedResults(Results[E_co]):
         pvalues = self._labelled(self._scores.pvalues, "pvalue")
         return plot_manhattan(pvalues, chromosomes, positions, ax, cutoff)
 
-    @property
-    @abstractmethod
-    def _scores(self) -> Ranking: ...
+    def stability(
+        self,
+        k: int | None = None,
+        *,
+        n_resamples: int = 100,
+        fraction: float = 0.5,
+        rng: Rng = None,
+    ) -> StabilityResults:
+        """How often each column is among the top k of a subsample, beside what noise achieves.
+
+        Parameters
+        ----------
+        k
+            How many columns each subsample picks: by default 20, or half of them if that is fewer.
+            Columns that tie for the last places, as identical ones do, share them.
+        n_resamples, fraction
+            How many subsamples are drawn, and the share of the rows in each, without replacement.
+        rng
+            A seed or generator.
+
+        Returns
+        -------
+        StabilityResults
+        """
+        return StabilityResults(
+            stability(self._estimate, self._recipe, k, n_resamples, fraction, rng)
+        )
+
+    def by(self, labels: Data) -> SegmentResults:
+        """The same scores in each segment of the rows, such as each region.
+
+        Parameters
+        ----------
+        labels
+            A label for each row, or the name of a column of the formula's data. Several columns
+            give a segment for each of their combinations. A term that is constant within every
+            segment, as such a column is, is left out. Rows without a label are in no segment, and
+            a warning counts them.
+
+        Returns
+        -------
+        SegmentResults
+            One table and one plot. It names any segment that cannot be fitted, with the reason.
+        """
+        split = Split.of(self._estimate.design.get(), labels)
+
+        def fit(rows: IntArray) -> Results[Any]:
+            return type(self)(self._recipe.fit(split.part(rows)))
+
+        return SegmentResults(fit_segments(self._schema, split, fit))
 
     @property
     @abstractmethod
-    def _sample(self) -> Sample: ...
+    def _recipe(self) -> Recipe: ...
+
+    @property
+    def _scores(self) -> R:
+        return self._estimate.scores
+
+    @property
+    def _schema(self) -> Schema:
+        return self._estimate.schema
+
+    def _select(self, rule: RuleName, alpha: float | None, k: int | None) -> Selected[R]:
+        chosen, ranked = Rule.of(rule, alpha, k), self._estimate
+        outcome = cut_and_warn(ranked.scores, chosen)
+        return Selected(ranked.schema, ranked.design, ranked.scores, chosen, outcome)
+
+    def _cross_validate(
+        self,
+        recipe: Recipe,
+        sizes: Iterable[int] | int | None,
+        prescreen: RuleName | int | None,
+        folds: int,
+        repeats: int,
+        rng: Rng,
+    ) -> CrossValidationResults:
+        p = len(self._scores.varies)
+        recipe = replace(recipe, prescreen=Rule.of_prescreen(prescreen, p))
+        tried = checked_sizes(sizes, recipe.prescreen, p)
+        return CrossValidationResults(
+            cross_validate(self._estimate, recipe, tried, folds, repeats, rng)
+        )
 
     def _labelled(self, values: Any, name: str) -> pd.Series:
-        return pd.Series(values, self._sample.names, name=name, copy=True)
+        return pd.Series(values, self._schema.names, name=name, copy=True)

@@ -1,6 +1,6 @@
 """How often a column is among the top k of a half-sample, beside how often noise gets there."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from math import ceil
 from typing import TYPE_CHECKING
@@ -13,22 +13,24 @@ from pycare.core.limits import check_resamples
 from pycare.core.options import check_count, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import FloatArray
-from pycare.design.sample import Sample, SampleEstimate
+from pycare.design.observations import Observations
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, ranked_bars
-from pycare.report.results import Results
+from pycare.report.results import Estimate, Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
-from pycare.resampling.schemes import Scheme
-from pycare.resampling.streams import Stream
-from pycare.shrinkage.observations import Observations
+from pycare.resampling.streams import Rng, as_stream
+from pycare.selection.recipe import Recipe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+_TIE = 1e-9  # identical columns get scores that differ by rounding, far less than this
+
+
 @dataclass(frozen=True, eq=False)
-class Stability(SampleEstimate):
+class Stability(Estimate):
     method: str
     k: int
     n_resamples: int
@@ -42,55 +44,44 @@ class Stability(SampleEstimate):
         return float(ordered[ceil(0.95 * (len(ordered) + 1)) - 1])
 
 
-def subsample_size(data: Observations, fraction: float) -> int:
-    size = round(len(data.y) * check_fraction("fraction", fraction, closed=False))
+def stability(
+    estimate: Estimate, recipe: Recipe, k: int | None, n_resamples: int, fraction: float, rng: Rng
+) -> Stability:
+    data, stream = estimate.design.get().data.of_positive_weight(), as_stream(rng)
+    p, size = data.x.shape[1], _subsample_size(data, fraction)
+    k = min(20, ceil(p / 2)) if k is None else check_count("k", k, 1, p)
+    n_resamples = check_resamples("n_resamples", n_resamples)
+
+    def frequencies(responses: Observations) -> FloatArray:
+        resamples = recipe.subsamples(responses, size).counts(stream, n_resamples)
+        steps = progress(resamples, "subsampling", n_resamples)
+        subsamples = (responses.rows(np.flatnonzero(drawn)) for (drawn,) in steps)
+        return (
+            np.asarray(sum(top_places(recipe.strengths(each), k) for each in subsamples))
+            / n_resamples
+        )
+
+    observed, *permuted = np.vstack([*map(frequencies, recipe.with_permutations(data, stream))])
+    held = estimate.schema, estimate.design
+    return Stability(*held, recipe.method, k, n_resamples, observed, np.max(permuted, axis=1))
+
+
+def _subsample_size(data: Observations, fraction: float) -> int:
+    size = round(len(data) * check_fraction("fraction", fraction, closed=False))
     least = 3 + (0 if data.covariates is None else data.covariates.shape[1])
-    if not least <= size < len(data.y):
-        raise InputError(f"a subsample needs {least} to {len(data.y) - 1} rows, not {size}")
+    if not least <= size < len(data):
+        raise InputError(f"a subsample needs {least} to {len(data) - 1} rows, not {size}")
     return size
 
 
-def stability(
-    sample: Sample,
-    method: str,
-    data: Observations,
-    strengths: Callable[[Observations], FloatArray],
-    scheme: Scheme,
-    k: int | None,
-    n_resamples: int,
-    stream: Stream,
-) -> Stability:
-    """`data.y` holds the response, then at least 19 permuted copies.
-
-    `strengths` ranks the columns of a subsample for each of them, as responses x columns.
-    """
-    k = checked_top(k, data.x.shape[1])
-    frequencies = top_frequencies(data, strengths, scheme, k, n_resamples, stream)
-    return Stability(sample, method, k, n_resamples, frequencies[0], frequencies[1:].max(axis=1))
-
-
-def checked_top(k: int | None, p: int) -> int:
-    return min(20, ceil(p / 2)) if k is None else check_count("k", k, 1, p)
-
-
-def top_frequencies(
-    data: Observations,
-    strengths: Callable[[Observations], FloatArray],
-    scheme: Scheme,
-    k: int,
-    n_resamples: int,
-    stream: Stream,
-) -> FloatArray:
-    """The share of subsamples that have each column in their top k, responses x columns."""
-    p, n_resamples = data.x.shape[1], check_resamples("n_resamples", n_resamples)
-    counts = np.zeros((data.y.size // len(data.y), p))
-    responses = np.arange(len(counts))[:, None]
-    for (drawn,) in progress(scheme.counts(stream, n_resamples), "subsampling", n_resamples):
-        found = strengths(data.rows(np.flatnonzero(drawn)))
-        top = np.argpartition(found, p - k, axis=1)[:, p - k :]
-        # A column without strength, as when the subsample's response is constant, has no place.
-        counts[responses, top] += found[responses, top] > 0
-    return counts / n_resamples
+def top_places(strengths: FloatArray, k: int) -> FloatArray:
+    """1 for each row's k strongest columns. Those that tie for the last places share them."""
+    last = np.partition(strengths, -k, axis=1)[:, [-k]]
+    above = strengths > last * (1 + _TIE)
+    tied = ~above & (strengths >= last * (1 - _TIE))
+    shares = (k - above.sum(axis=1, keepdims=True)) / tied.sum(axis=1, keepdims=True)
+    # A column without strength, as when the subsample's response is constant, has no place.
+    return above + (tied & (strengths > 0)) * shares
 
 
 class StabilityResults(Results[Stability]):
@@ -99,7 +90,7 @@ class StabilityResults(Results[Stability]):
     @property
     def frequency(self) -> pd.Series:
         """The share of subsamples that have each column in their top k, in column order."""
-        names = self._estimate.sample.names
+        names = self._estimate.schema.names
         return pd.Series(self._estimate.frequency, names, name="frequency", copy=True)
 
     @property
@@ -137,7 +128,7 @@ class StabilityResults(Results[Stability]):
         Summary
         """
         record = self._estimate
-        facts = record.sample.facts() | {
+        facts = record.schema.facts() | {
             "Subsamples": record.n_resamples,
             "Top k": record.k,
             "Threshold": self.threshold,
@@ -176,7 +167,7 @@ class StabilityResults(Results[Stability]):
         ax = ranked_bars(self.to_frame()["frequency"], ax, top, title, self._labeller(labels))
         ax.axvline(self.threshold, color=COLOURS[1], label="what noise reaches (95%)")
         ax.set_xlim(0, 1.01)
-        ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1))
+        ax.legend(loc="lower right", framealpha=0.9, edgecolor="none")
         return ax
 
     def _headline(self) -> str:

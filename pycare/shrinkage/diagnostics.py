@@ -1,4 +1,4 @@
-"""The doubts that constant columns, lost rank and unequal units leave."""
+"""The warnings about constant columns, lost rank and unequal units."""
 
 from collections.abc import Hashable
 
@@ -20,31 +20,31 @@ from pycare.shrinkage.moments import Moments
 _MAX_VARIANCE_RATIO = 2
 
 
-def warn_once_each(doubts: list[PycareWarning]) -> None:
+def warn_once_each(warnings: list[PycareWarning]) -> None:
     """Give the last warning of each kind, which in a path of models is the largest model's."""
-    for category, doubt in {type(doubt): doubt for doubt in doubts}.items():
-        warn(str(doubt), category)
+    for category, warning in {type(each): each for each in warnings}.items():
+        warn(str(warning), category)
 
 
-def column_doubts(moments: Moments, rank: int) -> list[PycareWarning]:
-    doubts: list[PycareWarning] = []
+def column_warnings(moments: Moments, rank: int) -> list[PycareWarning]:
+    warnings: list[PycareWarning] = []
     if moments.n_varying < moments.matrix.shape[1]:
         constant = listing(
             moments.matrix.take(columns=np.flatnonzero(~moments.scaling.varies)).names
         )
         is_adjusted = moments.rows.dof < moments.n - 1
         which = "constant columns" + ", and those that the covariates explain," * is_adjusted
-        doubts.append(ConstantColumnWarning(f"{which} are left out, and get 0: {constant}"))
+        warnings.append(ConstantColumnWarning(f"{which} are left out, and get 0: {constant}"))
     if rank < moments.n_varying:
         message = (
             f"the {moments.n_varying} columns have rank {rank}, so with lambda 0 the pseudoinverse "
             f"is used: leave {option('lambda_')} to be estimated, or drop the dependent columns"
         )
-        doubts.append(RankWarning(message))
-    return doubts
+        warnings.append(RankWarning(message))
+    return warnings
 
 
-def units_doubts(response: Hashable, moments: Moments, lambda_var: float) -> list[PycareWarning]:
+def units_warnings(response: Hashable, moments: Moments, lambda_var: float) -> list[PycareWarning]:
     sample, shrunk = shrunk_deviations(moments, 0), shrunk_deviations(moments, lambda_var)
     log_ratio = 2 * np.log(np.where(sample > 0, shrunk, 1) / np.where(sample > 0, sample, 1))
     worst = int(np.abs(log_ratio).argmax())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pycare.blocks.fingerprint import Fingerprint
+from pycare.blocks.held import Fingerprint
 from pycare.blocks.matrix import Matrix
 from pycare.blocks.threads import run_of, unbuffered
 from pycare.core.types import BoolArray, FloatArray, IntArray
@@ -219,6 +219,7 @@ class Moments(ABC):
 
     def own_columns(self, columns: IntArray) -> FloatArray:
         """These columns of Z."""
+        self.fingerprint.check(columns)
         z = self.scaling[columns].standardise(self.matrix.take(columns=columns).read())
         return z * np.sqrt(self.rows.w)[:, None]
 

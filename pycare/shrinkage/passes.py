@@ -6,8 +6,9 @@ from pycare.blocks.matrix import Matrix
 from pycare.core.limits import check_memory
 from pycare.core.options import setting
 from pycare.core.types import FloatArray
+from pycare.design.observations import Observations
 from pycare.shrinkage.moments import Moments, NotFiniteError, Rows
-from pycare.shrinkage.observations import Observations
+from pycare.shrinkage.nuisance import Residuals, adjusted
 from pycare.shrinkage.tall import TallMoments
 from pycare.shrinkage.wide import WideMoments
 
@@ -21,7 +22,6 @@ def compute_moments(
     weights: FloatArray | None = None,
     *,
     pairs: bool = True,
-    n_nuisance: int = 0,
 ) -> Moments:
     """Rows of weight 0 are left out. `pairs=False` promises not to use the Gram matrix."""
     if weights is not None and not weights.all():
@@ -31,7 +31,7 @@ def compute_moments(
     n, p = matrix.shape
     if pairs:
         check_gram_fits(n, p)
-    rows = Rows.of(n, y, weights, n_nuisance)
+    rows = Rows.of(n, y, weights, matrix.rank if isinstance(matrix, Residuals) else 0)
     try:
         if p >= n or (p > _SMALL_SIDE and not pairs):
             return WideMoments.of(matrix, rows, pairs=pairs)
@@ -42,7 +42,18 @@ def compute_moments(
 
 
 def moments_of(data: Observations, *, pairs: bool = True) -> Moments:
-    return compute_moments(data.x, data.y, data.weights, pairs=pairs, n_nuisance=data.n_nuisance)
+    """Of what any covariates leave. A column that they explain wholly counts as constant.
+
+    The response takes part in this pass only if it is a single one.
+    """
+    if pairs:
+        check_gram_fits(*data.x.shape)
+    data = adjusted(data)
+    x, y = data.x, data.y if data.y.ndim == 1 else None
+    moments = compute_moments(x, y, data.weights, pairs=pairs)
+    if isinstance(x, Residuals) and (explained := moments.scaling.scale < x.rounding).any():
+        return compute_moments(x.with_zeros(explained), y, data.weights, pairs=pairs)
+    return moments
 
 
 def check_gram_fits(n: int, p: int) -> None:

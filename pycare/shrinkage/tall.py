@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pycare.blocks.fingerprint import Fingerprint, probe_of
+from pycare.blocks.held import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
 from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
@@ -121,6 +121,7 @@ class TallMoments(Moments):
         return spectrum.vectors @ (f * (spectrum.vectors.T @ responses.correlations))
 
     def mixed_columns(self, spectrum: Spectrum, f: FloatArray, columns: IntArray) -> FloatArray:
+        self.fingerprint.check()
         mixture = (spectrum.vectors * f) @ spectrum.vectors[columns].T
         mixed = self.matrix.map(0, partial(_combine, self.scaling, mixture))
         return mixed * np.sqrt(self.rows.w)[:, None]

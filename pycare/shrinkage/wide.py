@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pycare.blocks.fingerprint import Fingerprint, probe_of
+from pycare.blocks.held import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
-from pycare.blocks.residuals import Residuals
 from pycare.blocks.threads import cores_kept_for_passes
 from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
@@ -25,6 +24,7 @@ from pycare.shrinkage.moments import (
     standardise_columns,
     triangle_of,
 )
+from pycare.shrinkage.nuisance import Residuals
 
 _PANEL = 48  # rows of a triangular matrix that are multiplied at once
 

@@ -27,7 +27,7 @@ def _sums(formula: str, inputs: Inputs) -> FloatArray:
         design = design_from_formula(formula, data_for(formula, inputs.d), missing="drop")
     except InputError:
         return np.array([np.nan])
-    model = np.column_stack([design.endog, design.exog.to_numpy()])
+    model = np.column_stack([design.data.y, design.data.x.to_numpy()])
     rows = np.arange(1, len(model) + 1)
     sums = np.array([np.cos(rows), 2 + np.sin(rows**2)]) @ model
     return np.append(model.shape, (sums / np.sqrt(1 + (model**2).sum(axis=0))).ravel(order="F"))

@@ -5,7 +5,7 @@ import statsmodels.formula
 import statsmodels.formula.api as smf
 
 from pycare import InputError, RelativeImportance, RSeed, calc_relimp
-from pycare.importance.fitted import design_from_fitted
+from pycare.importance.fitted import measure_of_fit
 from r_reference.harness import read_input
 from tests.helpers import assert_close
 
@@ -129,7 +129,7 @@ def test_dependent_rows_are_not_resampled(d, model, cov_type, options):
 @pytest.mark.parametrize("model", [smf.ols, smf.glm])
 def test_the_units_of_a_panel_are_its_clusters(d, model):
     fit = model(F, d).fit(cov_type="hac-panel", cov_kwds={"groups": CLUSTERS, "maxlags": 2})
-    np.testing.assert_equal(design_from_fitted(fit).clusters, CLUSTERS)
+    np.testing.assert_equal(measure_of_fit(fit).design.get().data.clusters, CLUSTERS)
 
 
 @pytest.mark.filterwarnings("ignore:.*rank")

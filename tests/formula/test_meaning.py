@@ -69,9 +69,9 @@ def test_generated_formulas_entry_by_entry(needs_r, seed):
                 design_from_formula(formula, data, missing="drop")
             continue
         design, models = design_from_formula(formula, data, missing="drop"), models + 1
-        ours = np.column_stack([design.endog, design.exog.to_numpy()])
+        ours = np.column_stack([design.data.y, design.data.x.to_numpy()])
         np.testing.assert_allclose(ours, theirs, rtol=1e-10, atol=1e-10, err_msg=formula)
-        assert design.given.formula.is_r, formula
+        assert design.source.formula.is_r, formula
     assert models > 90
 
 
@@ -147,7 +147,7 @@ def test_an_ordered_factor_has_polynomial_contrasts(d):
 
 def test_polynomial_contrasts_stay_orthonormal_at_many_levels():
     data = pd.DataFrame({"y": np.cos(np.arange(90)), "k": np.arange(90)})
-    columns = design_from_formula("y ~ ordered(k)", data).exog.to_numpy()
+    columns = design_from_formula("y ~ ordered(k)", data).data.x.to_numpy()
     assert_close(columns.T @ columns, np.eye(89), 1e-12)
     # A polynomial of degree j changes sign j times.
     assert (np.diff(np.sign(columns[:, [0, 8, 18]]), axis=0) != 0).sum(axis=0).tolist() == [

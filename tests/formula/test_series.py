@@ -33,13 +33,13 @@ def d():
 def test_a_method_that_reads_gaps_sees_every_row(d, code):
     expected = pd.Series(eval(code, {"a": d.a, "np": np})).dropna().astype(float)
     design = design_from_formula(f"y ~ I({code})", d, missing="drop")
-    assert_close(design.exog.to_numpy()[:, 0], expected.to_numpy())
-    assert_close(design.endog, d.y[expected.index].to_numpy())
+    assert_close(design.data.x.to_numpy()[:, 0], expected.to_numpy())
+    assert_close(design.data.y, d.y[expected.index].to_numpy())
 
 
 @pytest.mark.parametrize("code", ["b.expanding().mean()", "b.groupby(b > 0).transform('mean')"])
 def test_new_rows_do_not_get_the_fitted_rows_windows_or_groups(d, code):
-    coding, new = design_from_formula(f"y ~ I({code})", d).coding, d.assign(b=d.y)
+    coding, new = design_from_formula(f"y ~ I({code})", d).schema.coding, d.assign(b=d.y)
     assert_close(coding.encode(new).to_numpy()[:, 0], eval(code, {"b": new.b}).to_numpy())
 
 
@@ -55,7 +55,7 @@ def test_arithmetic_on_times_warns_of_their_unit(d, term):
 def test_a_curve_in_time_is_the_same_in_days(d, term):
     in_seconds = design_from_formula("y ~ " + term.format("day"), d)
     in_days = design_from_formula("y ~ " + term.format("t"), d.assign(t=np.arange(30)))
-    assert_close(in_seconds.exog.to_numpy(), in_days.exog.to_numpy())
+    assert_close(in_seconds.data.x.to_numpy(), in_days.data.x.to_numpy())
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import statsmodels.formula.api as smf
 
 from pycare import InputError, RelativeImportance
 from pycare.games import shapley as exact
-from pycare.resampling.schemes import Rows
+from pycare.resampling.schemes import RowBootstrap
 from r_reference.independent import shapley
 from tests.helpers import assert_close
 
@@ -53,7 +53,7 @@ def test_a_resample_is_the_fit_of_its_rows(d, responses, measure):
     def results(rows):
         return RelativeImportance(rows[responses], rows[["a", "f", "b"]]).fit(measure=measure)
 
-    (counts,) = Rows(len(d)).counts(np.random.default_rng(3), 3, 3)
+    (counts,) = RowBootstrap(len(d)).counts(np.random.default_rng(3), 3, 3)
     expected = [results(d.loc[d.index.repeat(row)]).importance["lmg"] for row in counts]
     assert_close(results(d).bootstrap(3, rng=3).bse["lmg"], np.std(expected, axis=0, ddof=1))
 

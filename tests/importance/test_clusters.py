@@ -134,7 +134,7 @@ def test_labels_are_repeated_with_the_frequencies(d):
     [
         ({"clusters": "schol"}, "did you mean 'school'"),
         ({"clusters": [1, 2]}, "clusters has 2 rows but the data have 150"),
-        ({"strata": np.ones((150, 2))}, "strata must be one column"),
+        ({"strata": np.ones((150, 2, 1))}, "strata must have a value for each row"),
         ({"clusters": [None, *range(149)]}, "no label in row"),
         ({"clusters": np.ones(150)}, "one cluster"),
         ({"clusters": "region", "strata": "region"}, "stratum .* has only one cluster"),

@@ -9,7 +9,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 from pycare import DataUnavailableError, InputError, LimitError, RelativeImportance, RSeed
-from pycare.resampling.schemes import Rows
+from pycare.resampling.schemes import RowBootstrap
 from tests.helpers import assert_close, problem
 
 THREE = "Fertility ~ Agriculture + Education + Catholic"
@@ -192,7 +192,7 @@ def test_reproducibility_counts_the_verdicts_of_each_resample(X, y, kind, monkey
         ).fit()
 
     results = fit(np.arange(47))
-    (resamples,) = Rows(47).indices(RSeed(2).stream(), 15, 15)
+    (resamples,) = RowBootstrap(47).indices(RSeed(2).stream(), 15, 15)
     agree = [verdicts(fit(rows).dominance()) == verdicts(results.dominance()) for rows in resamples]
     boot = results.bootstrap(15, rng=RSeed(2))
     for each in boot, pickle.loads(pickle.dumps(boot.remove_data())):

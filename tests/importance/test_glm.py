@@ -28,7 +28,7 @@ from pycare import (
     calc_relimp,
 )
 from pycare.importance import newton, refitted
-from pycare.resampling.schemes import Rows
+from pycare.resampling.schemes import RowBootstrap
 from r_reference.independent import shapley
 from tests.helpers import assert_close
 
@@ -162,7 +162,7 @@ def test_a_resample_is_the_fit_of_its_rows(d, options):
         fit = smf.poisson("visits ~ a + b + f", rows, exposure=rows.time).fit(disp=0)
         return RelativeImportance.from_results(fit).fit(measure="nagelkerke", **options)
 
-    (counts,) = Rows(len(d)).counts(np.random.default_rng(3), 2, 2)
+    (counts,) = RowBootstrap(len(d)).counts(np.random.default_rng(3), 2, 2)
     expected = [results(d.loc[d.index.repeat(row)]).importance["lmg"] for row in counts]
     boot = results(d).bootstrap(2, rng=3)
     assert_close(boot.bse["lmg"], np.std(expected, axis=0, ddof=1), 1e-7)
@@ -224,7 +224,7 @@ class Logit(links.Logit):
         (lambda d: smf.glm(F, d, family=Binomial()).fit_regularized(alpha=0.1), "Regularized"),
         (lambda d: smf.glm(F, d, family=Binomial(Logit())).fit(), "link Logit"),
         (lambda d: smf.glm("event ~ a + I(2 * a)", d, family=Binomial()).fit(), "collinear"),
-        (lambda d: smf.negativebinomial("visits ~ a + b", d).fit(), "NegativeBinomial"),
+        (lambda d: smf.negativebinomial("visits ~ a", d, loglike_method="nb1").fit(), "not nb1"),
         (lambda d: smf.mnlogit("n ~ a + b", d).fit(), "MNLogit"),
         (changed_afterwards, "changed afterwards"),
     ],

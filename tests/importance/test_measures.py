@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pycare import InputError, RelativeImportance, RelativeImportanceResults
+from pycare.blocks.held import Held
 from pycare.design.formula import design_from_formula
 from pycare.games.value import SubsetValue
 from pycare.importance.fit import Problem
@@ -51,19 +52,17 @@ class PercentMeasure(Measure):
     name = symbol = "Percent"
     whole = whole_on_axis = "a hundred"
 
-    def __init__(self, design):
-        self.x, self.y = design.exog.to_numpy(), design.endog
-
     def value(self, players):
-        return Percent(self.x, self.y, players, np.ones((1, len(self.y)), dtype=int))
+        data = self.design.get().data
+        return Percent(data.x.to_numpy(), data.y, players, np.ones((1, len(data)), dtype=int))
 
-    def refitter(self, sample, players, *, fixed):
+    def refitter(self, players, *, fixed):
         return PercentRefitter(self.value(players))
 
 
 def in_percent(formula, data, metrics):
     design = design_from_formula(formula, data)
-    problem = replace(Problem.of_design(design, "c", None), measure=PercentMeasure(design))
+    problem = Problem.of(PercentMeasure(design.schema, Held(design)), "c", None)
     return RelativeImportanceResults(problem.solve(metrics, normalize=False))
 
 

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from scipy.optimize import minimize_scalar
 from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
 
-from pycare import InputError, RelativeImportance
+from pycare import AssumptionWarning, InputError, RelativeImportance
 from pycare.report.results import estimate_of
 from r_reference.independent import shapley
 from tests.helpers import assert_close
@@ -51,7 +51,7 @@ def test_shares_are_those_of_the_literal_likelihood(d, reml, groups_differ):
 
 def test_a_group_drawn_twice_is_two_groups(d):
     estimate, times = estimate_of(results(d)), np.arange(15) % 3
-    refitter = estimate.measure.refitter(estimate.sample, estimate.players, fixed=False)
+    refitter = estimate.measure.refitter(estimate.players, fixed=False)
     value = refitter.refit(times[d.site - 1][None]).value
     copies = [d[times[d.site - 1] > k].assign(site=d.site + 100 * k) for k in range(2)]
     expected = results(pd.concat(copies).dropna(subset="y").reset_index(drop=True))
@@ -81,10 +81,6 @@ def held_fixed(d):
         (lambda d: smf.mixedlm(F, d, groups="site", re_formula="~ a").fit(), "random slopes"),
         (lambda d: smf.mixedlm(F, d, groups="site", re_formula="~ 0 + a").fit(), "random slopes"),
         (lambda d: smf.mixedlm(F, d, groups="site", vc_formula={"f": "0 + f"}).fit(), "components"),
-        (
-            lambda d: smf.mixedlm(F, d, groups="site").fit(do_cg=True, maxiter=0, method="nm"),
-            "converge",
-        ),
         (lambda d: smf.mixedlm("y ~ a + C(site)", d, groups="site").fit(), "mean of every group"),
         (lambda d: smf.mixedlm("y ~ a + b - 1", d, groups="site").fit(), "intercept"),
         (
@@ -100,6 +96,14 @@ def test_other_mixed_models_are_refused_by_name(d, fit, message):
     fitted = fit(d)
     with pytest.raises(InputError, match=message):
         RelativeImportance.from_results(fitted)
+
+
+def test_a_fit_that_stopped_short_gets_the_shares_of_the_optimum(d):
+    model = smf.mixedlm(F, d, groups="site")
+    with pytest.warns(AssumptionWarning, match="did not converge.*those of the optimum"):
+        short = RelativeImportance.from_results(model.fit(do_cg=True, maxiter=0, method="nm"))
+    converged = RelativeImportance.from_results(model.fit(method="powell"))
+    assert_close(short.fit().importance, converged.fit().importance)
 
 
 @pytest.mark.filterwarnings("ignore:with only")
@@ -121,7 +125,7 @@ def test_clusters_by_name_after_dropped_rows(d):
         return results.bootstrap(3, clusters=clusters, rng=1).replicates
 
     assert_close(replicates("site", "site"), replicates("site", d.site))
-    with pytest.raises(InputError, match=r"pass the column itself, as data\['region'\]"):
+    with pytest.raises(InputError, match="keeps only the columns of its formula"):
         replicates("site", "region")
     with pytest.raises(InputError, match="pass the column itself"):
         replicates(d.site, "Group")  # which is also statsmodels' name for unnamed groups

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pycare import RSeed
-from pycare.resampling.schemes import Folds, Rows, Subsamples
+from pycare.resampling.schemes import Folds, RowBootstrap, Subsamples
 from pycare.resampling.streams import as_stream
 
 
@@ -13,7 +13,7 @@ def drawn(scheme, rng, n_resamples, batch=1):
 
 
 @pytest.mark.parametrize("rng", [1, RSeed(1)])
-@pytest.mark.parametrize("scheme", [Rows(11), Subsamples(11, 5), Folds(11, 3)])
+@pytest.mark.parametrize("scheme", [RowBootstrap(11), Subsamples(11, 5), Folds(11, 3)])
 def test_the_batch_changes_no_draw(scheme, rng):
     assert drawn(scheme, rng, 9, batch=4).tolist() == drawn(scheme, rng, 9).tolist()
 
@@ -21,7 +21,7 @@ def test_the_batch_changes_no_draw(scheme, rng):
 def test_replaying_r_stream_in_bounded_memory_changes_nothing(monkeypatch):
     monkeypatch.setattr("pycare.resampling.schemes._MAX_STORED", 200)
     monkeypatch.setattr("pycare.resampling.schemes.DRAWS_AT_ONCE", 70)
-    indices = np.vstack(list(Rows(47).indices(RSeed(5).stream(), 30, 3)))
+    indices = np.vstack(list(RowBootstrap(47).indices(RSeed(5).stream(), 30, 3)))
     assert (indices == RSeed(5).stream().integers(47, size=(47, 30)).T).all()
 
 
