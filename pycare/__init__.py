@@ -23,10 +23,12 @@ from pycare.core.errors import (
     MissingDataWarning,
     PycareWarning,
     RankWarning,
+    ReadingNote,
     ResamplingWarning,
     ShrinkageWarning,
 )
 from pycare.fdr.results import FdrResults
+from pycare.files.reading import read_table
 from pycare.importance.dominance import CommonalityResults, DominanceResults
 from pycare.importance.model import RelativeImportance
 from pycare.importance.results import BootstrapResults, PooledResults, RelativeImportanceResults
@@ -84,6 +86,7 @@ __all__ = [
     "RCResults",
     "RSeed",
     "RankWarning",
+    "ReadingNote",
     "RefitResults",
     "RelativeImportance",
     "RelativeImportanceResults",
@@ -124,6 +127,7 @@ __all__ = [
     "powcor_shrink",
     "qcor0",
     "rbridge",
+    "read_table",
     "sda",
     "sda_ranking",
     "side_by_side",

@@ -107,7 +107,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
-    kinds = "CSV, xlsx, SPSS, Stata, Parquet, PLINK's .bed or AnnData's .h5ad"
+    kinds = "CSV, xlsx, SPSS, Stata, R's .rds or .RData, Parquet, PLINK's .bed or AnnData's .h5ad"
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help=kinds)
     group = parser.add_argument_group("model")
     either = group.add_mutually_exclusive_group()
@@ -165,9 +165,17 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
     add("--sep", type=_character, help="a character, 'tab' or 'space' (default: detected)")
     add("--decimal", type=_character, help="the decimal mark (default: detected)")
     add("--skip-rows", type=_count, metavar="N", help="lines above the header (default: detected)")
+    add(
+        "--header-rows",
+        type=_count,
+        metavar="N",
+        help="the names and rows of wording below them (default: detected)",
+    )
     add("--encoding", help="(default: UTF-8, UTF-16 or cp1252, as detected)")
     add("--na", **_LIST_OF_NAMES, default=[], help="more codes for a gap, as in --na=-99,refused")
     add("--sheet", metavar="NAME", help="of an xlsx file (default: the first)")
+    add("--frame", metavar="NAME", help="of an R file that holds several")
+    add("--layer", metavar="NAME", help="of an .h5ad file, or raw (default: X)")
     add("--transpose", action="store_true", help="FILE has a column for each sample")
     add("--samples", type=Path, metavar="FILE", help="the response and covariates, by sample id")
     add = parser.add_argument_group("writing").add_argument
@@ -178,6 +186,7 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
         help="(default: text)",
     )
     add("--output", type=Path, metavar="FILE", help="write here; a name in .xlsx gives a workbook")
+    add("--labels", type=Path, metavar="FILE", help="two columns: a name, and the text to show")
     add("--digits", type=_count, metavar="N", help="decimals in a summary")
     add("--plot", type=Path, metavar="FILE", help="save the plot, such as plot.png or plot.pdf")
     add(

@@ -1,8 +1,13 @@
 """A correlation or covariance matrix in a file, told apart from rows of data."""
 
+from argparse import Namespace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from pycare import RelativeImportance
+from pycare.cli.study import find_columns
 from pycare.core.errors import InputError, listing
 from pycare.core.types import FloatArray
 from pycare.design.frames import as_numbers, is_factor, non_numeric_columns
@@ -26,7 +31,24 @@ def covariance_in(table: pd.DataFrame, dropped: list[str]) -> pd.DataFrame | Non
     return _filled(kept) if _looks_like_a_matrix(kept) else None
 
 
-def variables_of(formula: str, names: pd.Index) -> list[str]:
+def model_of_matrix(matrix: pd.DataFrame, args: Namespace, **options: Any) -> RelativeImportance:
+    found = "the file is a correlation or covariance matrix"
+    if args.command != "relimp":
+        raise InputError(f"{found}, but {args.command} needs rows of data; relimp takes a matrix")
+    if args.family != "gaussian":
+        raise InputError(f"{found}, but --family {args.family} needs rows of data")
+    for flag in ("bootstrap", "weights"):
+        if getattr(args, flag) is not None:
+            raise InputError(f"{found}, but --{flag} needs rows of data")
+    if args.formula is None:
+        (response,) = find_columns(matrix, [args.target], "--target")
+    else:
+        variables = _variables_of(args.formula, matrix.columns)
+        response, matrix = variables[0], matrix.loc[variables, variables]
+    return RelativeImportance.from_cov(matrix, response, **options)
+
+
+def _variables_of(formula: str, names: pd.Index) -> list[str]:
     """The response and the predictors of a formula that only picks among these variables."""
     read = read_formula(formula, names)
     terms = [[read.variables[number] for number in term] for term in read.terms]

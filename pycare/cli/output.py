@@ -3,23 +3,27 @@
 import io
 import json
 import os
+import re
 import secrets
 import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from pycare.cli.analyses import Analysis
-from pycare.cli.study import is_plink
+from pycare.cli.study import Study, is_plink, read_labels
 from pycare.core.dependencies import import_extra
-from pycare.core.errors import InputError, PycareWarning, warn
+from pycare.core.errors import InputError, PycareWarning, listing, warn
 from pycare.core.options import check_count
 from pycare.design.containers import bed_matrix, open_plink
 from pycare.fdr.plots import plot_manhattan, plot_qq
+from pycare.files.contents import note, spelling_among
+from pycare.report.labels import Labeller
+from pycare.report.results import names_of
 from pycare.report.summary import MOST_DIGITS, Summary
 from pycare.report.tables import csv_text
 from pycare.selection.results import SelectionResults
@@ -36,11 +40,51 @@ def check_output(args: Namespace) -> None:
         import_extra("openpyxl", "xlsx")
 
 
-def render_file(analysis: Analysis, args: Namespace, top: int | None) -> bytes:
+class Display(NamedTuple):
+    """How much of a result is shown, and under which labels."""
+
+    top: int | None
+    labels: dict[str, str]
+
+
+def display_of(analysis: Analysis, study: Study, args: Namespace) -> Display:
+    """The labels of --labels go over those of the file. A codebook may hold other names too."""
+    names = names_of(analysis.results)
+    known, labels = names.whole | names.used, dict(study.labels)
+    if args.labels is not None:
+        given = read_labels(args.labels)
+        # Names of interactions and dummies are left for the result to check.
+        made = {name for name in given if re.search(r"\S[:[]\S", name) and name not in study.table}
+        known |= made
+        columns = known.union(study.table.columns, args.drop)
+        given = {spelling_among(name, columns): text for name, text in given.items()}
+        if columns.isdisjoint(given):
+            raise InputError(f"--labels names no column of the data, only {listing(given)}")
+        if unknown := [name for name in list(given)[1:] if name not in columns]:
+            note(f"--labels names {listing(unknown)}, which the model lacks")
+        labels |= given
+    shown = {name: text for name, text in labels.items() if name in known}
+    return Display(args.top or None, shown)  # --top 0 shows all rows
+
+
+def note_the_data(analysis: Analysis, args: Namespace) -> None:
+    """CSV and JSON have no room for what a summary says about the data."""
+    if args.format not in _FRAME_FORMATS:
+        return
+    for schema in names_of(analysis.whole).schemas:
+        if schema.n_dropped:
+            note(f"rows dropped for their gaps: {schema.n_dropped:,}; rows used: {schema.nobs:,}")
+        if schema.n_filled:
+            note(f"gaps filled with means: {schema.n_filled:,}")
+        for sentence in [*schema.notes, *(schema.covariates.notes if schema.covariates else ())]:
+            note(sentence)
+
+
+def render_file(analysis: Analysis, args: Namespace, display: Display) -> bytes:
     if not _is_workbook(args):
-        return render(analysis, args, top).encode("utf-8", "backslashreplace")
+        return render(analysis, args, display).encode("utf-8", "backslashreplace")
     workbook = io.BytesIO()
-    _summary(analysis, args, top).to_excel(workbook)
+    _summary(analysis, args, display).to_excel(workbook)
     return workbook.getvalue()
 
 
@@ -48,15 +92,19 @@ def _is_workbook(args: Namespace) -> bool:
     return args.format == "text" and bool(args.output) and args.output.suffix.lower() == ".xlsx"
 
 
-def _summary(analysis: Analysis, args: Namespace, top: int | None) -> Summary:
-    return analysis.results.summary(top=top, digits=args.digits, **analysis.options)
+def _summary(analysis: Analysis, args: Namespace, display: Display) -> Summary:
+    return analysis.results.summary(digits=args.digits, **display._asdict(), **analysis.options)
 
 
-def render(analysis: Analysis, args: Namespace, top: int | None) -> str:
+def render(analysis: Analysis, args: Namespace, display: Display) -> str:
     kind = args.format
     if kind not in _FRAME_FORMATS:
-        return getattr(_summary(analysis, args, top), f"as_{kind}")() + "\n"
+        return getattr(_summary(analysis, args, display), f"as_{kind}")() + "\n"
     frame = _labels_first(analysis.results.to_frame(**analysis.options))
+    if args.labels is not None:
+        label = Labeller.of(names_of(analysis.results), display.labels)
+        for name in frame.columns.intersection(["term", "terms", "other"]):
+            frame[f"{name}_label"] = frame[name].map(label)
     cells = frame.astype(object).where(frame.notna(), None)
     if kind == "json":  # pandas' own writer rounds
         return json.dumps(cells.to_dict("records"), indent=2, ensure_ascii=False) + "\n"
@@ -72,11 +120,11 @@ def check_plot_kind(args: Namespace) -> None:
         raise InputError("--plot-kind manhattan needs a .bed file, whose .bim gives the positions")
 
 
-def draw(analysis: Analysis, args: Namespace, top: int | None) -> bytes:
+def draw(analysis: Analysis, args: Namespace, display: Display) -> bytes:
     import_extra("matplotlib", "plot").use("Agg")
     from matplotlib import pyplot
 
-    path, figure = args.plot, _plot(analysis, args, top).figure
+    path, figure = args.plot, _plot(analysis, args, display).figure
     kind, picture = path.suffix[1:].lower(), io.BytesIO()
     try:
         if kind not in figure.canvas.get_supported_filetypes():
@@ -91,11 +139,11 @@ def draw(analysis: Analysis, args: Namespace, top: int | None) -> bytes:
     return picture.getvalue()
 
 
-def _plot(analysis: Analysis, args: Namespace, top: int | None) -> Any:
+def _plot(analysis: Analysis, args: Namespace, display: Display) -> Any:
     kind = getattr(args, "plot_kind", None)
     if kind not in ("qq", "manhattan"):
-        limit = {} if isinstance(analysis.results, SelectionResults) else {"top": top}
-        return analysis.results.plot(**limit, **analysis.options)
+        shown = {} if isinstance(analysis.results, SelectionResults) else display._asdict()
+        return analysis.results.plot(**shown, **analysis.options)
     pvalues = analysis.for_r.pvalues  # of all columns, even with --select
     if kind == "qq":
         return plot_qq(pvalues.to_numpy(), None)

@@ -6,21 +6,21 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 
-from pycare.cli.analyses import analyse
+from pycare.cli.analyses import analyse, study_of
 from pycare.cli.arguments import build_parser
-from pycare.cli.layout import ReadingNote
 from pycare.cli.output import (
     check_output,
     check_plot_kind,
+    display_of,
     draw,
+    note_the_data,
     render,
     render_file,
     show,
     write_files,
 )
-from pycare.cli.reading import is_workbook
 from pycare.cli.study import is_plink
-from pycare.core.errors import BridgeError, InputError, PycareWarning, Reason
+from pycare.core.errors import BridgeError, InputError, PycareWarning, ReadingNote, Reason
 from pycare.core.options import as_flags
 from pycare.rbridge import compare
 
@@ -80,19 +80,19 @@ def _run(args: Namespace) -> int:
     _check_destinations(args)
     check_output(args)
     check_plot_kind(args)
-    if args.sheet is not None and not is_workbook(args.file):
-        raise InputError("--sheet needs an xlsx FILE")
-    analysis = analyse(args)
-    top = args.top or None  # --top 0 shows all rows
+    study = study_of(args)
+    analysis = analyse(study, args)
+    display = display_of(analysis, study, args)
     # Everything that can fail comes before anything is written.
-    text = "" if args.output else render(analysis, args, top)
-    files = {args.plot: draw(analysis, args, top)} if args.plot else {}
+    text = "" if args.output else render(analysis, args, display)
+    files = {args.plot: draw(analysis, args, display)} if args.plot else {}
     report = compare(analysis.for_r) if args.check_r else None
     if args.output:
-        files[args.output] = render_file(analysis, args, top)
+        files[args.output] = render_file(analysis, args, display)
     write_files(files)
     if not args.output:
         show(text, args.format)
+    note_the_data(analysis, args)
     if report is None:
         return _SUCCESS
     if args.format == "text":
@@ -103,7 +103,7 @@ def _run(args: Namespace) -> int:
 
 
 def _check_destinations(args: Namespace) -> None:
-    read = [args.file, args.samples]
+    read = [args.file, args.samples, args.labels]
     if is_plink(args.file):
         read += [args.file.with_suffix(".bim"), args.file.with_suffix(".fam")]
     taken = {os.path.realpath(path) for path in read if path}

@@ -104,6 +104,10 @@ class AssumptionWarning(PycareWarning):
     """The data appear to break an assumption of the method."""
 
 
+class ReadingNote(PycareWarning):
+    """Something was assumed about a file."""
+
+
 def warn(message: str, category: type[PycareWarning]) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
     package = str(Path(__file__).parents[1])

@@ -8,6 +8,7 @@ import pytest
 
 import pycare
 from pycare.cli import main
+from tests.commands import without_summary_notes
 from tests.helpers import assert_close, assert_same_table
 
 
@@ -32,7 +33,10 @@ def on_file(run, tmp_path):
 
 def assert_same_outcome(actual, expected):
     (status, table, messages), (_, expected_table, expected_messages) = actual, expected
-    assert (status, messages) == (0, expected_messages)
+    assert (status, without_summary_notes(messages)) == (
+        0,
+        without_summary_notes(expected_messages),
+    )
     assert_same_table(table, expected_table)
 
 

@@ -12,9 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pycare import read_table
 from pycare.cli import main
-from pycare.cli.layout import Layout
-from pycare.cli.reading import read_table
 
 
 @pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zip", "tar.gz", "parquet"])
@@ -37,7 +36,7 @@ def test_a_damaged_file_gives_one_line(refusal, tmp_path, swiss, ending, damage)
 def test_numbers_are_read_to_the_last_bit(tmp_path, rng, sep, decimal):
     values, path = rng.normal(size=(200, 2)) / 1000, tmp_path / "data.csv"
     pd.DataFrame(values, columns=["y", "x"]).to_csv(path, sep=sep, decimal=decimal, index=False)
-    np.testing.assert_array_equal(read_table(path, Layout(sep, decimal)), values)
+    np.testing.assert_array_equal(read_table(path, sep=sep, decimal=decimal), values)
 
 
 @pytest.mark.parametrize(

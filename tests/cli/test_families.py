@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from pycare import RelativeImportance
 from pycare.cli import main
 from r_reference.harness import read_input
+from tests.commands import without_summary_notes
 from tests.helpers import assert_close
 
 D = read_input("models").assign(answer=lambda d: d.event.map({0: "no", 1: "yes"}))
@@ -32,7 +33,7 @@ def relimp(tmp_path, capsys):
 @pytest.mark.parametrize(("flags", "response", "options"), MODELS)
 def test_a_family_gives_the_shares_of_the_fit(relimp, flags, response, options):
     status, out, err = relimp("--family", *flags, "--format", "csv")
-    assert (status, err) == (0, "")
+    assert (status, without_summary_notes(err)) == (0, "")
     expected = RelativeImportance.from_results(smf.glm(f"{response} ~ a + f", D, **options).fit())
     assert_close(pd.read_csv(io.StringIO(out))["lmg"], expected.fit().importance["lmg"])
 

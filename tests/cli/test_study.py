@@ -1,6 +1,7 @@
 """A study from its files gives what the library gives on the joined data."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from pycare import CAR
+from pycare import CAR, AssumptionWarning, read_table
 from pycare.cli import main
-from tests.genomics import annotated, genotypes, write_bed
+from tests.genomics import annotated, extra, genotypes, write_bed
 
 MODEL = ["--target", "height", "--covariates", "age,sex"]
 CSV = ["--lambda", 0.3, "--format", "csv"]
@@ -138,3 +139,113 @@ def test_old_row_numbers_are_not_taken_for_numeric_ids(start, X, sheet, write, r
     numbered = sheet.set_axis(pd.Index(ids, name="id")).reset_index().rename(lambda i: i + start)
     message = refusal("car", bed, "--samples", write(numbered), *MODEL)
     assert "may be its row names or its column 'id'" in message
+
+
+@pytest.fixture
+def scores(capsys):
+    def scores(*arguments):
+        status = main(list(map(str, ["car", *arguments, *CSV])))
+        out, err = capsys.readouterr()
+        assert status == 0, err
+        return pd.read_csv(io.StringIO(out), index_col="term")["score"], err
+
+    return scores
+
+
+def assert_scores(found, y, X, **options):
+    expected = CAR(y, X, **options).fit(lambda_=0.3).scores
+    assert_allclose(found[expected.index], expected, rtol=1e-8)
+
+
+def test_an_h5ad_file_from_r(output):
+    path = Path(__file__).parents[1] / "files/data/fixed-strings.h5ad"
+    assert "g0,1,0.4542153" in output(
+        "car", path, "--target", "y", "--lambda", 0.5, "--format", "csv"
+    )
+
+
+def test_numbers_as_text_in_obs(X, sheet, scores, tmp_path):
+    numbers = sheet[["height", "age"]].assign(cluster=np.arange(60) % 15)
+    text = numbers.astype(str).astype(object).assign(age=lambda d: ["n/a", *d["age"][1:]])
+    obs = text.apply(lambda x: pd.Categorical(x, pd.Index(x.unique(), object)))
+    annotated(X, np.asarray, obs).write_h5ad(path := tmp_path / "cells.h5ad")
+    found, notes = scores(
+        path, "--target", "height", "--covariates", "age,cluster", "--missing", "drop"
+    )
+    covariates = numbers[["age", "cluster"]].astype({"cluster": "category"})
+    assert_scores(found, sheet["height"][1:], X[1:], covariates=covariates[1:])
+    assert "'height' is read as numbers" in notes
+    assert_scores(scores(path, "--target", "cluster")[0], numbers["cluster"], X)
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_layers_and_repeated_genes(X, sheet, scores, refusal, tmp_path):
+    y, path = sheet["height"], tmp_path / "cells.h5ad"
+    data = annotated(X.rename(columns={"rs2": "rs1"}), sparse.csr_matrix, sheet[["height"]])
+    data.layers["squares"], data.raw = (
+        X.to_numpy() ** 2,
+        annotated(X.iloc[:, :5], sparse.csc_matrix),
+    )
+    data.write_h5ad(path)
+    X = X.rename(columns={"rs2": "rs1-1"})
+    found, notes = scores(path, "--target", "height", "--drop", "rs0")
+    assert_scores(found, y, X.drop(columns="rs0"))
+    assert all(words in notes for words in ("repeats the names 'rs1'", "not 'raw', 'squares'"))
+    assert_scores(scores(path, "--target", "height", "--layer", "squares")[0], y, X**2)
+    assert (
+        read_table(path, layer="raw").to_numpy().tolist()
+        == sheet[["height"]].join(X.iloc[:, :5]).to_numpy().tolist()
+    )
+    with extra("h5py").File(path, "r+") as file:
+        del file["X"]
+    assert "no X: --layer must be one of 'raw', 'squares'" in refusal(
+        "car", path, "--target", "height"
+    )
+
+
+def test_segments_from_the_sheet(X, sheet, write, output, tmp_path):
+    run = ["--samples", write(sheet), "--target", "height", "--by", "sex", *CSV]
+    found = pd.read_csv(io.StringIO(output("car", write_bed(X, tmp_path), *run)), index_col="term")
+    women = sheet["sex"] == "F"
+    expected = CAR(sheet["height"][women], X[women]).fit(lambda_=0.3).importance
+    assert_allclose(found.query("segment == 'F'")["estimate"][X.columns], expected)
+
+
+def test_0_is_a_gap_among_cases_and_controls(X, write, scores, tmp_path):
+    status = pd.Series([0, -9, *np.resize([1, 2, 2], 58)], X.index, name="status")
+    sheet = status.to_frame().assign(dose=np.arange(60) % 3, binary=np.arange(60) % 2)
+    run = [write_bed(X, tmp_path), "--samples", write(sheet), "--missing", "drop", "--target"]
+    found, notes = scores(*run, "status", "--covariates", "dose")
+    assert_scores(found, status[2:], X[2:], covariates=sheet[["dose"]][2:])
+    assert "0 or -9 is read as missing in 'status'" in notes
+    assert scores(*run, "binary")[1] == ""
+
+
+@pytest.mark.parametrize("name", ["p.pheno", "genotypes.fam"])
+def test_plinks_files_as_people_edit_them(X, sheet, scores, refusal, tmp_path, name):
+    X = X.rename("#{}".format)
+    bed = write_bed(X, tmp_path)
+    bim = bed.with_suffix(".bim")
+    bim.write_text(bim.read_text().replace("\t", "  ").replace(" 200 ", " -200 "))
+    between = "0 0 1 " * name.endswith("fam")
+    rows = [f"{i} {i} {between}{y}\n" for i, y in zip(X.index, sheet["height"], strict=True)]
+    (tmp_path / name).write_text("".join(rows))
+    found, notes = scores(bed, "--samples", tmp_path / name, "--target", "PHENO1")
+    assert_scores(found, sheet["height"].to_numpy(), X)
+    assert "is read with 'rs1'" in notes
+    assert "has no header" in refusal("car", bed, "--samples", tmp_path / name, "--target", "y")
+    with pytest.warns(AssumptionWarning, match="negative"):
+        assert read_table(bed).to_dict() == X.to_dict()
+
+
+def test_families_that_differ(X, sheet, write, scores, refusal, tmp_path):
+    bed = write_bed(X, tmp_path, [f"f{i // 2}" for i in range(60)])
+
+    def run(families):
+        ids = pd.MultiIndex.from_arrays([families, sheet.index], names=["fid", "iid"])
+        return bed, "--samples", write(sheet.set_axis(ids)), "--target", "height"
+
+    found, notes = scores(*run(["0"] * 60))
+    assert_scores(found, sheet["height"], X)
+    assert "IID alone is matched" in notes
+    assert "IID of 'f1 002', 'f1 003'" in refusal("car", *run(["f0"] * 60), "--missing", "drop")

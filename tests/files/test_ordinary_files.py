@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 import pycare
+from pycare import read_table
 from pycare.cli import main
-from pycare.cli.layout import Layout
-from pycare.cli.reading import read_table
+from tests.commands import without_summary_notes
 from tests.helpers import assert_same_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::pycare.cli.layout.ReadingNote")
+pytestmark = pytest.mark.filterwarnings("ignore::pycare.ReadingNote")
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def check(capsys):
         assert status == 0, err
         shares = {row["term"].lower(): row["lmg"] for row in json.loads(out)}
         assert shares == pytest.approx(pycare.calc_relimp(clean).lmg.to_dict(), rel=1e-10)
-        return err
+        return without_summary_notes(err)
 
     return check
 
@@ -178,7 +178,7 @@ def test_spss_and_stata(check, survey, tmp_path, ending):
         pyreadstat.write_dta(coded, str(path), missing_user_values={"price": ["a"]}, **labels)
     assert "'price' are read as numbers" in check(survey[2:], path, "--missing", "drop")
     check(survey[2:].astype({"price": "category"}), path, "--missing", "drop", "--factor", "price")
-    frame = read_table(path, Layout(factors=("price",), na=("Zürich",)))
+    frame = read_table(path, factor="price", na="Zürich")
     assert frame.attrs["labels"] == {"price": "Price is fair"}
     assert list(frame["price"].cat.categories) == ["never", "at times", "4", "always"]
     assert frame["region"].isna().sum() == 10

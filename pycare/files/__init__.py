@@ -1,0 +1,1 @@
+"""Tables from files, and what a file declares about itself."""

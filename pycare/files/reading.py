@@ -1,0 +1,205 @@
+"""A table from a file of any kind, which its ending tells."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from pycare.core.dependencies import import_extra
+from pycare.core.errors import AssumptionWarning, InputError, listing, warn
+from pycare.core.limits import check_memory
+from pycare.core.options import as_list, check_count, locate, option
+from pycare.design.containers import container_matrix, open_plink, read_h5ad
+from pycare.design.frames import non_numeric_columns, require_frame, with_columns
+from pycare.files.contents import (
+    Contents,
+    Layout,
+    as_factor,
+    as_written,
+    note,
+    point_out,
+    reporting_damage,
+    spelling_among,
+    stacked_imputations,
+    with_gaps,
+    with_numbers,
+)
+from pycare.files.delimited import read_delimited
+from pycare.files.labelled import read_labelled
+from pycare.files.r_objects import read_r_object
+from pycare.files.workbooks import read_workbook
+
+_WORKBOOKS, _R_FILES = (".xlsx", ".xlsm"), (".rds", ".rdata", ".rda")
+_UNREADABLE = (".xls", ".xlsb", ".ods", ".sas7bdat", ".feather", ".pgen")
+# The options that choose a part of a file, and the files that have such parts.
+_PARTS = {
+    "sheet": ("an xlsx", _WORKBOOKS),
+    "frame": ("an .RData or .rds", _R_FILES),
+    "layer": ("an .h5ad", (".h5ad",)),
+}
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    skip_rows: int | None = None,
+    header_rows: int | None = None,
+    encoding: str | None = None,
+    na: str | float | Iterable[str | float] = (),
+    factor: str | Iterable[str] = (),
+    sheet: str | None = None,
+    frame: str | None = None,
+    layer: str | None = None,
+) -> pd.DataFrame:
+    """Read a file as the ``pycare`` command does.
+
+    Each assumption gets a `ReadingNote`. What the file declares and a frame cannot apply, such as
+    a weight or a filter, gets an `AssumptionWarning`.
+
+    Parameters
+    ----------
+    path
+        Text such as CSV, or a file of Excel, SPSS, Stata, R, Parquet, AnnData or PLINK. Its ending
+        tells which.
+    sep, decimal, encoding
+        The separator, the decimal mark and the encoding of text; by default as detected.
+    skip_rows, header_rows
+        The lines above the header, and the rows of the header itself, of which the first holds
+        the names; by default as detected.
+    na
+        Further values that mark a gap in any column, or the value labels of such codes.
+    factor
+        The columns to read as categories. Value labels then name their levels.
+    sheet, frame, layer
+        The part to read: a workbook's sheet, an R file's frame or matrix, or an AnnData's layer
+        or ``"raw"``.
+
+    Returns
+    -------
+    DataFrame
+        Row names are its index; without them, rows count from 1. Display labels, which summaries
+        and plots show, are in ``attrs["labels"]``. An AnnData gives ``obs`` beside a dense ``X``;
+        to keep a large ``.h5ad`` or ``.bed`` on disk, pass its path to a model as X.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, pycare
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "survey.csv")
+    ...     _ = path.write_text("price;liking\\n2,5;4\\n-99;5\\n")
+    ...     pycare.read_table(path, sep=";", decimal=",", na=-99)
+       price  liking
+    1    2.5       4
+    2    NaN       5
+
+    References
+    ----------
+    The manual's page on the command lists what each format can declare, and what becomes of it.
+    """
+    marks, factors = tuple(map(str, as_list(na))), tuple(as_list(factor))
+    layout = Layout(sep, decimal, skip_rows, header_rows, encoding, sheet, frame, layer, marks)
+    contents = read_contents(Path(path), replace(layout, factors=factors))
+    names = contents.frame.columns
+    spelt = [spelling_among(name, names) for name in factors]
+    levels = names[locate(names, spelt, "factor", positions=False)]
+    contents = with_numbers(contents, layout, levels)
+    point_out(contents, names.drop(levels), dict.fromkeys(contents.design))
+    if copies := stacked_imputations(contents.frame):
+        warn(
+            f"the rows are several imputations of the same data, which {copies!r} tells apart: "
+            "pass a frame of each to RelativeImportance.from_imputations",
+            AssumptionWarning,
+        )
+    table = contents.frame
+    table = with_columns(table, {name: as_factor(table[name]) for name in levels})
+    if (stored := contents.stored) is not None:
+        n, p = stored.shape
+        check_memory(n * p, f"a frame of {n:,} x {p:,} values", "pass the path to a model as X")
+        values = pd.DataFrame(stored.read(), stored.index, stored.names, copy=False)
+        table = require_frame(pd.concat([table.set_axis(stored.index), values], axis=1), "the file")
+    if contents.labels:
+        table.attrs["labels"] = dict(contents.labels)
+    return table
+
+
+def check_layout(path: Path | None, layout: Layout) -> None:
+    for part, (kind, endings) in _PARTS.items():
+        if getattr(layout, part) is not None and not (path and path.suffix.lower() in endings):
+            raise InputError(f"{option(part)} needs {kind} file")
+    for name, least in {"skip_rows": 0, "header_rows": 1}.items():
+        if getattr(layout, name) is not None:
+            check_count(name, getattr(layout, name), least)
+
+
+def read_contents(path: Path, layout: Layout) -> Contents:
+    """Row names become the index; without them, rows count from 1."""
+    check_layout(path, layout)
+    ending = path.suffix.lower()
+    if not path.exists():
+        raise InputError(f"there is no file {str(path)!r}")
+    if path.is_dir() or ending in (".parquet", ".pq"):
+        contents = _read_parquet(path)
+    elif ending in (".sav", ".zsav", ".por", ".dta"):
+        contents = read_labelled(path, layout)
+    elif ending in _R_FILES:
+        contents = read_r_object(path, layout)
+    elif ending == ".h5ad":
+        contents = _read_anndata(path, layout.layer)
+    elif ending == ".bed":
+        reader = open_plink(path)
+        samples = pd.DataFrame(index=pd.MultiIndex.from_arrays([reader.fid, reader.iid]))
+        return Contents(samples, container_matrix(reader))
+    elif ending in _UNREADABLE:
+        other = "PLINK's .bed" if ending == ".pgen" else "xlsx or CSV"
+        raise InputError(f"{ending} files cannot be read: save {path.name!r} as {other}")
+    else:
+        return (read_workbook if ending in _WORKBOOKS else read_delimited)(path, layout)
+    return _as_asked(contents, layout)
+
+
+def _as_asked(contents: Contents, layout: Layout) -> Contents:
+    """The user's gaps, ids and factors, for a file whose columns have types of their own."""
+    if not len(contents.frame):
+        raise InputError("the file has no rows")
+    frame = require_frame(require_frame(contents.frame, "the file").rename(columns=str), "the file")
+    contents = with_gaps(replace(contents, frame=frame), layout.na)
+    frame, value_labels = contents.frame, contents.value_labels
+    factors = {spelling_among(name, frame) for name in layout.factors} & value_labels.keys()
+    columns = {name: as_factor(frame[name], value_labels[name]) for name in factors}
+    if contents.stored is None:
+        for name in replace(layout, factors=()).texts(list(frame.columns)):
+            columns[name] = frame[name].map(as_written, na_action="ignore")
+    return replace(contents, frame=with_columns(frame, columns))
+
+
+def _read_parquet(path: Path) -> Contents:
+    """A file, or a folder of them, whose subfolders such as site=A give a factor."""
+    import_extra("pyarrow", "parquet")
+    if (path / "_delta_log").exists():
+        raise InputError(
+            f"{path.name!r} is a Delta table, whose files hold deleted rows: export it"
+        )
+    if path.is_dir() and not any([*path.rglob("*.parquet"), *path.rglob("*.pq")]):
+        raise InputError(f"{path.name!r} is a folder, and holds no .parquet file")
+    with reporting_damage(path):
+        frame = pd.read_parquet(path)
+    labels, frame.attrs = frame.attrs.get("labels", {}), {}
+    decimals = [
+        name for name in non_numeric_columns(frame) if infer_dtype(frame[name]) == "decimal"
+    ]
+    frame = with_columns(frame, {name: frame[name].astype(float) for name in decimals})
+    if frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))):
+        frame.index = pd.RangeIndex(1, len(frame) + 1)
+    return Contents(frame, labels=labels)
+
+
+def _read_anndata(path: Path, layer: str | None) -> Contents:
+    matrix, obs, layers = read_h5ad(path, layer)
+    if layers and layer is None:
+        note(f"of {path.name!r}, X is read, and not {listing(layers)}", see="layer")
+    return Contents(obs, container_matrix(matrix), categories_are_text=True)
