@@ -11,7 +11,7 @@ from pycare.car.fit import CARRecipe, refit, warn_about_units
 from pycare.car.regression_results import RefitResults
 from pycare.car.scores import Scores
 from pycare.core.errors import FdrWarning, InputError, listing, warn
-from pycare.core.options import check_intensity, locate
+from pycare.core.options import advice, check_intensity, locate
 from pycare.core.types import Data
 from pycare.design.schema import Schema
 from pycare.fdr.mixture import adjusted_pvalues
@@ -358,7 +358,7 @@ def _notes_on_scores(schema: Schema, scores: Scores) -> list[str]:
     if scores.lambda_ < 1 and scores.rsquared_null > 0.75 * scores.rsquared:
         notes.append(
             "Pure noise would give about this R-squared, so it says nothing of how well X "
-            "predicts: cross_validate() does."
+            f"predicts: {advice('cross_validate()', 'cross-validation')} does."
         )
     if schema.covariates is not None:
         names = listing(term.name for term in schema.covariates.terms)

@@ -11,7 +11,7 @@ from pycare.causal.fit import RCEstimate, TripletEstimate, selection_frequency
 from pycare.causal.forward import N_SCREENED
 from pycare.core.errors import listing
 from pycare.core.limits import check_resamples
-from pycare.core.options import check_count, check_fraction, setting
+from pycare.core.options import advice, check_count, check_fraction, setting
 from pycare.report.labels import GivenLabels, Labeller, Names
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
 from pycare.report.results import Results
@@ -267,7 +267,8 @@ def _selection_notes(estimate: RCEstimate) -> list[str]:
         notes.append(f"Skipped ({reason}): {listing(estimate.schema.names[columns])}.")
     notes.append(
         "The terms are rescaled at each step, so scores do not compare across steps. Tests of "
-        "a selected regression would be invalid, and none is shown: see stability()."
+        "a selected regression would be invalid, and none is shown"
+        + advice(": see stability().", ".")
     )
     return notes
 

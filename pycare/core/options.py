@@ -42,6 +42,11 @@ def setting(keyword: str, value: object, within: str = "{}") -> str:
     return within.format(f'{keyword}="{value}"' if isinstance(value, str) else f"{keyword}={value}")
 
 
+def advice(in_python: str, in_command: str) -> str:
+    """Words for a remedy that is no option, and so differs between the two."""
+    return in_command if _FLAGGED.get() else in_python
+
+
 def did_you_mean(given: object, known: Collection[object]) -> str:
     """The end of an error message that offers the nearest known name, if one is near."""
     by_lower_case = {str(name).lower(): name for name in known}

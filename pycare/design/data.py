@@ -11,6 +11,7 @@ from pandas.api.types import is_integer
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import InputError, MissingDataWarning, listing, warn
 from pycare.core.limits import check_memory
+from pycare.core.options import advice
 from pycare.core.types import BoolArray, Data, FloatArray, IntArray, Missing
 from pycare.design.arguments import (
     Argument,
@@ -42,7 +43,6 @@ from pycare.design.source import Source
 Factors = Literal["none", "declared", "any"]
 # The response of a "generalised" model is read as classes, or as one or two columns of numbers.
 ResponseForm = ResponseKind | Literal["generalised"]
-USE_CAT = "if these are class labels, use CAT"
 _COPIES_OF_COVARIATES = 6  # the columns, their basis, and the work of finding it
 
 
@@ -166,7 +166,7 @@ class Response(NamedTuple):
         except InputError as error:
             if error.reason != "not_numeric":
                 raise
-            raise InputError(f"{error}; {USE_CAT}", reason="not_numeric") from error
+            raise InputError(f"{error}; {use_cat()}", reason="not_numeric") from error
 
     @classmethod
     def _of_several(cls, given: Argument, kind: ResponseKind) -> "Response":
@@ -307,3 +307,7 @@ def _check_not_transposed(y: GivenRows, predictors: Predictors) -> None:
             f"the index of {y.argument} matches the columns of X, and not its rows: {remedy}",
             argument=y.argument,
         )
+
+
+def use_cat() -> str:
+    return f"if these are class labels, use {advice('CAT', 'pycare cat')}"

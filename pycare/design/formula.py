@@ -19,13 +19,13 @@ from pycare.design.arguments import (
 )
 from pycare.design.coding import check_text_is_factor
 from pycare.design.data import (
-    USE_CAT,
     Response,
     ResponseForm,
     assembled,
     columns_of_ones,
     gaps_beside_x,
     read_source,
+    use_cat,
     warn_about_unfilled,
 )
 from pycare.design.design import Design, checked
@@ -215,7 +215,7 @@ def _response(
         return Response.read(value.to_numpy(), kind)._replace(name=label)
     if kind not in ("classes", "generalised") and kind_of(value) in ("text", "factor"):
         raise InputError(
-            f"the response {label} is not numeric: it holds categories; {USE_CAT}",
+            f"the response {label} is not numeric: it holds categories; {use_cat()}",
             reason="not_numeric",
         )
     return Response.read(value.rename(label), kind)

@@ -13,7 +13,7 @@ import numpy as np
 from pycare.blocks.held import Held
 from pycare.core.errors import InputError, ResamplingWarning, warn
 from pycare.core.limits import check_memory, check_resamples
-from pycare.core.options import check_choice, check_fraction
+from pycare.core.options import advice, check_choice, check_fraction
 from pycare.core.progress import progress
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.design import Design
@@ -165,7 +165,8 @@ def run_bootstrap(
     singular = n_resamples - len(replicates.shares)
     cause = f"{singular} of {n_resamples} resamples were singular (few rows, or a rare level)"
     if len(replicates.shares) < 2:
-        raise InputError(f"{cause}: use fewer terms{'' if clusters else ', or fixed=True'}")
+        other_way = "" if clusters else advice(", or fixed=True", "")
+        raise InputError(f"{cause}: use fewer terms{other_way}")
     if singular:
         warn(f"{cause}, and were dropped", ResamplingWarning)
     return BootstrapEstimate(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pycare.blocks.held import Record
 from pycare.core.errors import InputError, LimitError, listing
-from pycare.core.options import check_count
+from pycare.core.options import advice, check_count
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.games.dominance import LEVELS, Dominance, commonality, masks_by_size
 from pycare.games.value import SubsetValue
@@ -324,7 +324,8 @@ class CommonalityResults(Results[CommonalityEstimate]):
         if len(rows) < len(every):
             names.append(f"The other {len(every) - len(rows):,} sets")
             parts.append(np.delete(every, rows).sum())
-            notes.append("The table shows the sets with the largest parts; to_frame() has all.")
+            source = advice("to_frame()", "--top 0")
+            notes.append(f"The table shows the sets with the largest parts; {source} has all.")
         stubs = [Phrase(name) for name in [*names, "Total"]]
         table = pd.DataFrame({"coefficient": [*parts, every.sum()]}, stubs)
         if point.rsquared_decomposed > 0:

@@ -13,10 +13,10 @@ from statsmodels.iolib import summary as statsmodels_summary
 
 from pycare.core.dependencies import import_extra
 from pycare.core.errors import InputError
-from pycare.core.options import check_count
+from pycare.core.options import advice, check_count, option
 from pycare.report.escaping import latex_text, markdown_text, one_line, spreadsheet_text
 from pycare.report.labels import Labeller
-from pycare.report.tables import WIDTH, Cell, Number, Table, csv_text, html_text
+from pycare.report.tables import WIDTH, Cell, Limits, Number, Table, csv_text, html_text
 
 MOST_DIGITS = 15
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14
@@ -123,12 +123,14 @@ def leading_rows(
     """The first `top` rows (all for None), and a note if that leaves some out."""
     if top is None or len(frame) <= check_count("top", top):
         return frame, []
+    source = advice(source, "--top 0")
     note = f"The table shows the top {top} of {len(frame)} {noun}; {source} has them all."
     return frame.head(top), [note]
 
 
 def workbook_of(tables: Sequence[Table], notes: Sequence[str]) -> Any:
     """The tables stand one below the other, and the notes below them."""
+    tables = list(map(_with_rows_of_limits, tables))
     _check_size(tables, notes)
     openpyxl = import_extra("openpyxl", "xlsx")
     book, bold = openpyxl.Workbook(), openpyxl.styles.Font(bold=True)
@@ -156,12 +158,23 @@ def workbook_of(tables: Sequence[Table], notes: Sequence[str]) -> Any:
     return book
 
 
+def _with_rows_of_limits(table: Table) -> Table:
+    """A row of intervals becomes one for each limit, so that they stay numbers."""
+    rows = []
+    for row in table.cells:
+        if any(isinstance(cell, Limits) for cell in row):
+            rows += [[end, *(getattr(c, end, c) for c in row[1:])] for end in ("lower", "upper")]
+        else:
+            rows.append(list(row))
+    return Table(rows, table.align, header=table.has_header, title=table.title)
+
+
 def _check_size(tables: Sequence[Table], notes: Sequence[str]) -> None:
     rows = sum(len(table.cells) + 2 for table in tables) + len(notes)
     if rows > _MOST_ROWS or any(len(table.align) > _MOST_COLUMNS for table in tables):
         raise InputError(
             f"a sheet holds {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns, and the summary "
-            "needs more: lower top, or write CSV"
+            f"needs more: lower {option('top')}, or write CSV"
         )
 
 

@@ -61,7 +61,21 @@ class Number:
         return replace(self, spec=spec)
 
 
-Cell = str | Name | Number
+@dataclass(frozen=True)
+class Limits:
+    """An interval, which text shows in one cell and a workbook in two."""
+
+    lower: Number
+    upper: Number
+
+    def __str__(self) -> str:
+        return f"({self.lower}, {self.upper})"
+
+    def with_digits(self, digits: int) -> "Limits":
+        return Limits(self.lower.with_digits(digits), self.upper.with_digits(digits))
+
+
+Cell = str | Name | Number | Limits
 
 
 def stub_of(key: object) -> Cell:
@@ -81,7 +95,7 @@ def cell_of(value: object, spec: str) -> Cell:
 def presented(cell: Cell, label: Labeller, digits: int | None) -> Cell:
     if isinstance(cell, Name):
         return label(cell.name)
-    return cell.with_digits(digits) if isinstance(cell, Number) and digits else cell
+    return cell.with_digits(digits) if isinstance(cell, Number | Limits) and digits else cell
 
 
 class Table(SimpleTable):  # type: ignore[misc]

@@ -13,8 +13,8 @@ from pycare.core.types import Data
 from pycare.report.labels import GivenLabels, Labeller, Names
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
 from pycare.report.results import Results, names_of
-from pycare.report.summary import MOST_DIGITS, Summary, leading_rows
-from pycare.report.tables import Cell, Name, Number, Table, cell_of
+from pycare.report.summary import Summary, leading_rows
+from pycare.report.tables import Cell, Limits, Name, Number, Table, cell_of
 from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng, as_stream
 from pycare.segments.fit import Segment, SegmentsEstimate, problem_of, resample_segments
@@ -131,8 +131,7 @@ class SegmentResults(Results[SegmentsEstimate]):
             It prints as text, and exports to other formats.
         """
         grid = Grid.of(self._estimate, metric, alpha, method)
-        digits = None if digits is None else check_count("digits", digits, most=MOST_DIGITS)
-        return self._presented(segments_summary(grid, top, digits), labels, digits)
+        return self._presented(segments_summary(grid, top), labels, digits)
 
     def plot(
         self,
@@ -231,7 +230,7 @@ def side_by_side(results: Mapping[Any, Results[Any]]) -> SegmentResults:
     return SegmentResults(estimate)
 
 
-def segments_summary(grid: Grid, top: int | None, digits: int | None) -> Summary:
+def segments_summary(grid: Grid, top: int | None) -> Summary:
     estimate, first = grid.estimate, grid.first
     facts = {
         "Segments": len(estimate.segments),
@@ -242,12 +241,12 @@ def segments_summary(grid: Grid, top: int | None, digits: int | None) -> Summary
     }
     shown, cut = leading_rows(grid.terms.to_frame(), top, "terms")
     spec = ".1%" if first.normalized else ".4f"
-    tables = [_table(grid, metric, len(shown), spec, digits) for metric in grid.metrics]
+    tables = [_table(grid, metric, len(shown), spec) for metric in grid.metrics]
     known = {label: value for label, value in facts.items() if value is not None}
     return Summary("Side by Side", known, tables, [*cut, *_notes(grid)])
 
 
-def _table(grid: Grid, metric: str, n_terms: int, spec: str, digits: int | None) -> Table:
+def _table(grid: Grid, metric: str, n_terms: int, spec: str) -> Table:
     segments = grid.estimate.segments
     rows: list[list[Cell]] = [[metric, *map(str, segments)]]
     values, lower, upper = (
@@ -257,7 +256,7 @@ def _table(grid: Grid, metric: str, n_terms: int, spec: str, digits: int | None)
         rows.append([Name(term), *(cell_of(value, spec) for value in values[j])])
         if grid.intervals:
             limits = zip(lower[j], upper[j], strict=True)
-            rows.append(["", *(_interval(pair, spec, digits) for pair in limits)])
+            rows.append(["", *(_interval(pair, spec) for pair in limits)])
     fits = pd.DataFrame([grid.figures[k].fit if k in grid.figures else {} for k in segments])
     for symbol, column in fits.items():
         rows.append([str(symbol), *(cell_of(value, spec) for value in column)])
@@ -267,13 +266,8 @@ def _table(grid: Grid, metric: str, n_terms: int, spec: str, digits: int | None)
     return Table(rows, "l" + "r" * len(segments), header=True)
 
 
-def _interval(limits: tuple[float, float], spec: str, digits: int | None) -> str:
-    if np.isnan(limits).any():
-        return ""
-    lower, upper = (
-        Number(x, spec).with_digits(digits) if digits else Number(x, spec) for x in limits
-    )
-    return f"({lower}, {upper})"
+def _interval(limits: tuple[float, float], spec: str) -> Cell:
+    return "" if np.isnan(limits).any() else Limits(*(Number(x, spec) for x in limits))
 
 
 def _notes(grid: Grid) -> list[str]:

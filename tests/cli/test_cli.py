@@ -261,3 +261,17 @@ def test_a_term_with_a_comma_can_be_named(run):
     assert (
         "In every model" in run("relimp", "--formula", formula, "--always", "poly(Catholic, 2)")[1]
     )
+
+
+def test_a_workbook_of_segments_holds_its_intervals_as_numbers(output, factors, tmp_path):
+    factors.to_csv(tmp_path / "a.csv", index=False)
+    run = ["relimp", tmp_path / "a.csv", "--formula", "y ~ a + b", "--by", "h", "--bootstrap", 100]
+    expected = pd.read_csv(io.StringIO(output(*run, "--format", "csv"))).sort_values(
+        "segment", kind="stable"
+    )
+    output(*run, "--digits", 2, "--output", tmp_path / "a.xlsx")
+    sheet = pd.read_excel(tmp_path / "a.xlsx", header=None, index_col=0, dtype=object)
+    for end in ("lower", "upper"):
+        assert sheet.loc[end, [1, 2]].to_numpy().T.ravel().tolist() == pytest.approx(
+            list(expected[end]), rel=1e-12
+        )

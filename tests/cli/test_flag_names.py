@@ -31,3 +31,26 @@ def test_advice_names_the_flag_only_in_the_command(capsys, tmp_path, rng):
 )
 def test_errors_name_the_flag(refusal, command, start):
     assert refusal(*command.split()).startswith(f"pycare: error: {start}")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "car --top 2",
+        "car --by sex --top 2",
+        "cat --top 2 --select bh",
+        "rc --k 2",
+        "relimp --dominance --top 2",
+        "relimp --commonality --top 2",
+        "relimp --bootstrap 100 --top 2",
+    ],
+)
+def test_a_summary_names_no_method_of_python(output, command):
+    text = " ".join(output(*command.split()).split())
+    assert "()" not in text
+    assert ("--top 0" in text) == ("The table shows" in text)
+
+
+def test_class_labels_are_sent_to_the_right_command(refusal, factors, tmp_path):
+    factors.to_csv(tmp_path / "a.csv", index=False)
+    assert "use pycare cat" in refusal("car", tmp_path / "a.csv", "--target", "f")
