@@ -25,7 +25,7 @@ from pycare.blocks.threads import (
     LARGE_CELLS,
     MAX_SLAB_CELLS,
     block_length,
-    in_order,
+    results_in_order,
     reuse_freed_memory,
     spare_blocks,
     threads_for,
@@ -202,7 +202,7 @@ class Matrix:
         if self.shape[0] * self.shape[1] <= BLOCK_CELLS:
             return task(slice(None))
         tasks = (partial(task, *each) for each in self._blocks(axis, block))
-        with in_order(tasks, threads, threads + spare_blocks(self.shape, axis)) as parts:
+        with results_in_order(tasks, threads, spare_blocks(self.shape, axis)) as parts:
             total = next(parts)
             for part in parts:
                 total = merge(total, part)

@@ -19,22 +19,23 @@ import numpy as np
 
 from pycare.core.types import FloatArray
 
-BLOCK_CELLS = 100_000  # data of this size are one block
-LARGE_CELLS = 5_000_000  # from here on, a block takes most of a megabyte
-MAX_SLAB_CELLS = 32_000_000
-_CACHED_CELLS = 200_000
-_LEAST_THREADED_CELLS = 1_000_000
-# Beyond this side, the Gram product is nearly all of the work, which BLAS's threads share well.
-_MOST_THREADED_BREADTH = 2000
-_MOST_UNTHREADED_SIDE = 400  # up to here, a second thread hardly helps an eigendecomposition
 T = TypeVar("T")
+
+BLOCK_CELLS = 100_000  # data up to this size are one block
+LARGE_CELLS = 5_000_000  # from this size on, a block takes most of a megabyte
+MAX_SLAB_CELLS = 32_000_000  # the most that is fetched from a frame or a store at once
+_CELLS_IN_CACHE = 200_000
+_MIN_CELLS_FOR_THREADS = 1_000_000
+# With a larger Gram matrix, its product is nearly all of the work, and BLAS's threads do that well.
+_MAX_BREADTH_FOR_THREADS = 2000
+_SMALL_GRAM_SIDE = 400  # up to this side, a second thread hardly helps an eigendecomposition
 _LONG_RUN = 128
 
 
 def block_length(shape: tuple[int, int], axis: int) -> int:
-    """It does not depend on the number of threads, so that neither does any sum's rounding."""
+    """The rows or columns in a block. Threads do not change it, so they change no rounding."""
     length, breadth = shape[axis], max(shape[1 - axis], 1)
-    cells = min(max(length * breadth // 48, BLOCK_CELLS // 2), _CACHED_CELLS)
+    cells = min(max(length * breadth // 48, BLOCK_CELLS // 2), _CELLS_IN_CACHE)
     # A thin block would spend its time writing the Gram matrix, not computing it.
     least = min(3 * breadth // 4, 1024, MAX_SLAB_CELLS // breadth)
     return max(cells // breadth, least, 1)
@@ -42,90 +43,107 @@ def block_length(shape: tuple[int, int], axis: int) -> int:
 
 def threads_for(shape: tuple[int, int], axis: int) -> int:
     length, breadth = shape[axis], shape[1 - axis]
-    if length * breadth < _LEAST_THREADED_CELLS or breadth > _MOST_THREADED_BREADTH:
+    if length * breadth < _MIN_CELLS_FOR_THREADS or breadth > _MAX_BREADTH_FOR_THREADS:
         return 1
     # Each thread holds about two blocks, and together they should stay small beside X.
     return min(n_threads(), max(length // (12 * block_length(shape, axis)), 2))
 
 
 def spare_blocks(shape: tuple[int, int], axis: int) -> int:
-    """A few in waiting keep the threads busy during a merge, if their summaries are small."""
+    """How many more blocks are queued, to keep threads busy. None are if summaries are large."""
     return min(shape[axis] // (48 * max(shape[1 - axis], 1)), 3)
 
 
 def cores_kept_for_passes(shape: tuple[int, int]) -> AbstractContextManager[None]:
-    """After any product, BLAS's idle threads spin for a while on the cores that a pass needs."""
-    threaded = shape[0] * shape[1] >= _LEAST_THREADED_CELLS
-    return one_blas_thread() if threaded and min(shape) <= _MOST_UNTHREADED_SIDE else nullcontext()
+    """Keeps small products between passes on one thread, since BLAS's threads spin after a product
+    and would take the cores from the next pass."""
+    threaded = shape[0] * shape[1] >= _MIN_CELLS_FOR_THREADS
+    return one_blas_thread() if threaded and min(shape) <= _SMALL_GRAM_SIDE else nullcontext()
 
 
-class _BlasLimit:
-    """The limit is the whole process's, so its last holder is the one to lift it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._holders: set[object] = set()
-        self._before: list[int] = []
-
-    def allowed(self) -> int:
-        """The threads that the user allows BLAS, whether or not this limit holds."""
-        with self._lock:
-            return min(self._before or _blas_threads(), default=1)
-
-    def hold(self, holder: object) -> None:
-        with self._lock:
-            self._before = self._before or _blas_threads()
-            self._holders.add(holder)
-            for library in _blas_libraries():
-                library.set_num_threads(1)
-
-    def release(self, holder: object) -> None:
-        """It can be called again, and then finishes what an interrupted call left undone."""
-        with self._lock:
-            self._holders.discard(holder)
-            if self._before and not self._holders:
-                for library, threads in zip(_blas_libraries(), self._before, strict=True):
-                    library.set_num_threads(threads)
-                self._before = []
-
-
-_ONE_THREAD = _BlasLimit()
+def n_threads() -> int:
+    """As many as the user allows BLAS and the process; 1 if the user's own threads are calling."""
+    if threading.current_thread() is not threading.main_thread():
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with _BLAS_LOCK:
+        allowed = next((limit.before for limit in _LIMITS_IN_FORCE), _threads_of(_blas()))
+    return min([cores or 1, *allowed])  # threadpoolctl knows no limit of some, such as Accelerate
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For many small products, which a threaded BLAS slows down greatly on a busy machine."""
-    holder = object()
+    limit = _BlasLimit()
     try:
-        _ONE_THREAD.hold(holder)
+        limit.impose()
         yield
-        _ONE_THREAD.release(holder)  # so that Ctrl-C in one release leaves the other
+        limit.lift()  # if Ctrl-C interrupts either call, the other does the work
     finally:
-        _ONE_THREAD.release(holder)
+        limit.lift()
 
 
-def n_threads() -> int:
-    """As many as the user allows BLAS and the process; 1 if the caller is a thread of others."""
-    if threading.current_thread() is not threading.main_thread():
-        return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(_ONE_THREAD.allowed(), cores or 1)
+class _BlasLimit:
+    """Some libraries have one limit for the process, and others one for each thread.
+
+    So a thread limits only the libraries that it finds threaded, and it restores them itself, as
+    threadpoolctl requires. A second thread then leaves a shared limit to the first.
+    """
+
+    before: list[int]
+    _limiter: Any = None
+
+    def impose(self) -> None:
+        with _BLAS_LOCK:
+            self.before = _threads_of(_blas())
+            if threaded := _blas().select(num_threads=[n for n in self.before if n > 1]):
+                # The old limits are recorded before any is changed, in case of Ctrl-C.
+                self._limiter = threaded.limit(limits=None).__enter__()
+                _LIMITS_IN_FORCE.add(self)
+                threaded.limit(limits=1)
+                if min(_threads_of(threaded)) > 1:  # another of the user's threads has control
+                    self.lift()
+
+    def lift(self) -> None:
+        with _BLAS_LOCK:
+            _LIMITS_IN_FORCE.discard(self)
+            if self._limiter is not None:
+                self._limiter.__exit__(None, None, None)
+                self._limiter = None
+
+
+_BLAS_LOCK = threading.RLock()
+_LIMITS_IN_FORCE: set[_BlasLimit] = set()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    # It searches the loaded libraries, which takes milliseconds.
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _threads_of(libraries: Any) -> list[int]:
+    return [library["num_threads"] for library in libraries.info()]
 
 
 @contextmanager
-def in_order(tasks: Iterable[Callable[[], T]], threads: int, held: int) -> Iterator[Iterator[T]]:
+def results_in_order(
+    tasks: Iterable[Callable[[], T]], threads: int, spare: int
+) -> Iterator[Iterator[T]]:
     """The tasks' results in their own order, so that no sum depends on which thread was first.
 
-    At most `held` tasks are begun and not yet used, which bounds memory and the wait after Ctrl-C.
+    Only `threads + spare` tasks are pending at once, which bounds memory and the wait after Ctrl-C.
     """
     if threads < 2:
         yield (task() for task in tasks)
         return
-    # A caller that only waits is woken on a busy core by every result. But while it works it hands
-    # out nothing, so it can be one of the threads only if there are tasks to spare.
-    helps = held > threads
-    with one_blas_thread(), _workers(threads - 1 if helps else threads) as waiting:
-        yield _results(map(_Job, tasks), waiting, held, helps)
+    # It is quicker if the caller works too. But it queues no tasks while it works, so the other
+    # threads would be idle unless there are spare ones.
+    caller_works = spare > 0
+    with one_blas_thread(), _workers(threads - 1 if caller_works else threads) as queue:
+        yield _results(map(_Job, tasks), queue, threads + spare, caller_works)
 
 
 class _Job(Generic[T]):
@@ -143,7 +161,7 @@ class _Job(Generic[T]):
         except Exception as error:
             self._error = error
         finally:
-            del self._task  # which may hold a block
+            del self._task  # it may hold a block
             self.unfinished.release()
 
     def result(self) -> T:
@@ -156,66 +174,55 @@ class _Job(Generic[T]):
 @contextmanager
 def _workers(count: int) -> Iterator[SimpleQueue[Any]]:
     """Threads that run the jobs of a queue, each until it meets None."""
-    waiting: SimpleQueue[Any] = SimpleQueue()
+    queue: SimpleQueue[Any] = SimpleQueue()
 
     def work() -> None:
-        while job := waiting.get():
-            job.run()
-            del job  # so that its result is not held during the wait
+        with one_blas_thread():  # for a library such as MKL, whose limit is each thread's own
+            while job := queue.get():
+                job.run()
+                del job  # so that its result is not held during the wait
 
     started = []
     try:
         for number in range(count):
-            in_context = partial(copy_context().run, work)  # which holds numpy's error settings
+            in_context = partial(copy_context().run, work)  # with numpy's error settings
             thread = threading.Thread(target=in_context, name=f"pycare_{number}", daemon=True)
             thread.start()
             started.append(thread)
-        yield waiting
+        yield queue
     finally:
         with suppress(Empty):
             while True:
-                waiting.get_nowait()
+                queue.get_nowait()
         for _ in range(count):
-            waiting.put(None)
+            queue.put(None)
         for thread in started:
             thread.join()
 
 
 def _results(
-    jobs: Iterator[_Job[T]], waiting: SimpleQueue[Any], held: int, helps: bool
+    jobs: Iterator[_Job[T]], queue: SimpleQueue[Any], max_pending: int, caller_works: bool
 ) -> Iterator[T]:
-    offered: deque[_Job[T]] = deque()
+    pending: deque[_Job[T]] = deque()
     while True:
-        for job in islice(jobs, held - len(offered)):
-            offered.append(job)
-            waiting.put(job)
-        if not offered:
+        for job in islice(jobs, max_pending - len(pending)):
+            pending.append(job)
+            queue.put(job)
+        if not pending:
             return
         with suppress(Empty):
-            while helps and offered[0].unfinished.locked():
-                waiting.get_nowait().run()
-        yield offered.popleft().result()
-
-
-def _blas_threads() -> list[int]:
-    return [library.num_threads for library in _blas_libraries()]
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    from threadpoolctl import ThreadpoolController
-
-    # It searches the loaded libraries, which takes milliseconds.
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+            while caller_works and pending[0].unfinished.locked():
+                queue.get_nowait().run()
+        yield pending.popleft().result()
 
 
 @contextmanager
 def unbuffered(run: int) -> Iterator[None]:
-    """Quiet arithmetic on blocks whose values are contiguous in runs of this length.
+    """For arithmetic without warnings on blocks whose values are contiguous in runs this long.
 
     numpy copies a broadcast operand through a buffer, which doubles the time if the runs are long.
     """
-    with np.errstate(all="ignore"):  # which also restores the buffer's size
+    with np.errstate(all="ignore"):  # leaving it also restores the buffer's size
         if run >= _LONG_RUN:
             np.setbufsize(_LONG_RUN)
         yield
@@ -228,10 +235,10 @@ def run_of(block: FloatArray) -> int:
 
 @cache
 def reuse_freed_memory() -> None:
-    """For loops whose arrays of a few megabytes would be faulted in afresh each time round.
+    """Call it before a loop that would get megabytes from the system afresh in each round.
 
     glibc keeps freed arrays for reuse only up to the size of the largest that it has seen freed
     (mallopt(3), on the dynamic threshold). From here on the whole process keeps them up to 8 MB,
-    as it would after any other array of that size.
+    as it would after any other array of that size. vignettes/benchmark.md has the gain.
     """
     np.empty(1_000_000)

@@ -13,7 +13,8 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+import threadpoolctl
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from pycare import CAR, InputError
 from pycare.blocks import threads
@@ -21,20 +22,35 @@ from pycare.blocks.matrix import Matrix
 from pycare.blocks.threads import n_threads, one_blas_thread
 from tests.helpers import assert_close, problem
 
+BLAS = ThreadpoolController().select(user_api="blas")
 WIDE = np.zeros((50, 40_000))
 BROAD = np.zeros((400, 12_000))  # its blocks' summaries are too large for any to wait
 
 
 @pytest.fixture(autouse=True)
 def _two_threads():
-    if not hasattr(os, "sched_getaffinity") or len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("this needs two cores, on Linux")
-    with threadpool_limits(2, "blas"):
-        yield
+    if not BLAS or not hasattr(os, "sched_getaffinity") or len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("this needs two cores on Linux, and a BLAS that threadpoolctl knows")
+    # A with block around the test would keep other threads from setting OpenBLAS's limit.
+    two_threads = BLAS.limit(limits=2)
+    with BLAS.limit(limits=None):
+        pass  # leaving it gives up this thread's control
+    yield
+    with two_threads:
+        pass  # leaving it restores the limits
 
 
 def blas_threads():
-    return min(lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas")
+    return min(library["num_threads"] for library in BLAS.info())
+
+
+def another_thread_can_limit_blas():
+    def limited():
+        with BLAS.limit(limits=1):
+            return blas_threads()
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(limited).result() == 1
 
 
 def threads_of_a_pass(source, at_once=1):
@@ -127,13 +143,15 @@ def test_ctrl_c_stops_after_the_blocks_that_are_under_way(request, source):
 
 
 def test_ctrl_c_at_any_call_of_a_pass_leaves_blas_as_it_was():
-    source = np.zeros((500, 2000))
+    source, files = np.zeros((500, 2000)), {threads.__file__, threadpoolctl.__file__}
+    n_threads()  # the search for libraries is not part of each pass
 
     def pass_interrupted_at(call):
         calls = itertools.count()
 
         def interrupt(frame, event, _):
-            if frame.f_code.co_filename == threads.__file__ and next(calls) == call:
+            code = frame.f_code  # Python ignores an error in a generator that it is closing
+            if code.co_filename in files and code.co_name != "<genexpr>" and next(calls) == call:
                 raise KeyboardInterrupt
 
         before = sys.gettrace()
@@ -148,9 +166,10 @@ def test_ctrl_c_at_any_call_of_a_pass_leaves_blas_as_it_was():
 
     call = 0
     while pass_interrupted_at(call):
-        assert set(threads._blas_threads()) == {2}, call
+        assert {library["num_threads"] for library in BLAS.info()} == {2}, call
+        assert another_thread_can_limit_blas(), call
         call += 1
-    assert call > 20
+    assert call > 100
 
 
 def test_the_threads_take_the_callers_error_settings():
@@ -198,9 +217,43 @@ def test_products_copy_little_in_any_layout(rng, layout):
     assert peak < dense.nbytes / 8
 
 
-def test_overlapping_limits_leave_blas_as_it_was():
-    first, second = one_blas_thread(), one_blas_thread()
-    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-    assert blas_threads() == 1
-    second.__exit__(None, None, None)
+@pytest.mark.parametrize("first_to_end", [0, 1])
+def test_limits_that_overlap_in_two_threads_leave_blas_as_it_was(first_to_end):
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        fits = [(first, one_blas_thread()), (second, one_blas_thread())]
+        for thread, limit in fits:
+            thread.submit(limit.__enter__).result()
+            assert thread.submit(blas_threads).result() == 1
+        for thread, limit in fits[first_to_end], fits[1 - first_to_end]:
+            thread.submit(limit.__exit__, None, None, None).result()
+        assert blas_threads() == 2
+        assert another_thread_can_limit_blas()
+
+
+def test_after_a_fit_another_thread_can_limit_blas():
+    CAR(*problem(1, 60, 20_000)).fit()
+    assert another_thread_can_limit_blas()
+
+
+def test_a_limit_that_the_user_lifts_during_a_fit_stays_lifted():
+    with ThreadPoolExecutor(1) as user:
+        limit = user.submit(lambda: BLAS.limit(limits=1).__enter__()).result()
+        with one_blas_thread():
+            user.submit(limit.__exit__, None, None, None).result()
+    assert blas_threads() == 2
+
+
+def test_a_pass_uses_the_cores_beside_a_blas_that_threadpoolctl_does_not_know(monkeypatch):
+    monkeypatch.setattr(threads, "_blas", lambda: BLAS.select(internal_api="accelerate"))
+    assert n_threads() == len(os.sched_getaffinity(0))
+    assert len(threads_of_a_pass(WIDE, at_once=2)) >= 2
+
+
+def test_every_thread_of_a_pass_is_limited_where_each_has_its_own_limit(monkeypatch):
+    own = threading.local()
+    for kind in {type(library) for library in BLAS.lib_controllers}:
+        monkeypatch.setattr(kind, "get_num_threads", lambda _: getattr(own, "limit", 2))
+        monkeypatch.setattr(kind, "set_num_threads", lambda _, n: setattr(own, "limit", n))
+    monkeypatch.setattr(threads, "_blas", lambda: BLAS.select(filepath=BLAS.info()[0]["filepath"]))
+    assert set(Matrix(BROAD).map(1, lambda _: [blas_threads()])) == {1}
     assert blas_threads() == 2
