@@ -25,6 +25,7 @@ from pycare.core.options import check_choice, check_count, check_intensity
 from pycare.core.types import BoolArray, Data, FloatArray, IntArray
 from pycare.design.design import Design, checked
 from pycare.design.observations import Observations
+from pycare.design.schema import Schema
 from pycare.design.source import Source
 from pycare.selection.cutoffs import DEFAULT_ALPHA, Ranking, Rule, RuleName, cut_and_warn
 from pycare.selection.recipe import Recipe
@@ -39,6 +40,8 @@ __all__ = ["CARRegressor", "CARSelector", "CATClassifier", "CATSelector", "RCSel
 
 
 class Supervised(BaseEstimator):  # type: ignore[misc]
+    _schema: Schema  # of those that predict
+
     def _design(self, X: Data, y: Data) -> Design:
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=3)
         return self._validated_design(X, y)
@@ -51,6 +54,12 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
     def _keep(self, ordered: Any) -> None:
         self.selected_ = ordered
         self.support_ = np.isin(np.arange(self.n_features_in_), ordered)
+
+    def _kept_columns(self, X: Data) -> Matrix:
+        """Of new rows."""
+        check_is_fitted(self)
+        matrix = Matrix(validate_data(self, X, reset=False))
+        return self._schema.compared(matrix.take(columns=self.selected_), self.selected_)
 
     def _rank_and_cut(self, design: Design, recipe: Recipe) -> tuple[IntArray, Ranking | None]:
         """Keep what the estimator's rule passes. Returns what `Recipe.rank` does."""
@@ -233,7 +242,7 @@ class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
         design, lambda_var = self._design(X, y), check_intensity("lambda_var", self.lambda_var)
         self._select(design)
         fit = fit_regressions(design, [self.selected_], self.shrinkage, lambda_var)
-        (self._regression,) = fit.models
+        (self._regression,), self._schema = fit.models, fit.schema
         self.coef_, self.intercept_ = np.zeros(self.n_features_in_), self._regression.intercept
         self.coef_[self.selected_] = self._regression.slopes
         return self
@@ -250,9 +259,8 @@ class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
         -------
         ndarray
         """
-        check_is_fitted(self)
-        matrix = Matrix(validate_data(self, X, reset=False))
-        return self._regression.predict(matrix.take(columns=self.selected_))
+        new = self._kept_columns(X)
+        return self._regression.predict(new)
 
 
 class _ByCATScore(Supervised):
@@ -389,7 +397,10 @@ class CATClassifier(ClassifierMixin, _ByCATScore):  # type: ignore[misc]
         """
         design = self._design(X, y)
         self._select(design)
-        kept = design.data.columns(self.selected_)
+        kept, self._schema = (
+            design.data.columns(self.selected_),
+            design.predicting_from(self.selected_),
+        )
         self._discriminant = model = discriminant(kept, self._settings())
         self.coef_, self.intercept_ = np.zeros(self.scores_.T.shape), model.intercepts
         self.coef_[:, self.selected_] = model.slopes.T
@@ -407,9 +418,8 @@ class CATClassifier(ClassifierMixin, _ByCATScore):  # type: ignore[misc]
         -------
         ndarray
         """
-        check_is_fitted(self)
-        matrix = Matrix(validate_data(self, X, reset=False))
-        return self._discriminant.posterior(matrix.take(columns=self.selected_))
+        new = self._kept_columns(X)
+        return self._discriminant.posterior(new)
 
     def predict(self, X: Data) -> np.ndarray:
         """The most probable class.

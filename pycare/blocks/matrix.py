@@ -10,12 +10,13 @@ import pandas as pd
 
 from pycare.blocks.stores import (
     INT8_GAP,
+    R_INTEGER_GAP,
     Store,
     as_floats,
     fold_chunks,
     frame_floats,
+    gap_code,
     is_dask,
-    is_int8,
     is_sparse,
     suits_blas,
     with_means,
@@ -37,6 +38,10 @@ from pycare.core.types import BoolArray, FloatArray, IntArray
 
 T = TypeVar("T")
 Axis = Literal[0, 1]
+_GAP_CODES: dict[object, str] = {
+    INT8_GAP: f"{INT8_GAP} in int8; if that is a number, use a wider type",
+    R_INTEGER_GAP: f"{R_INTEGER_GAP}, which is R's NA",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +68,17 @@ class Matrix:
     def names(self) -> pd.Index:
         if self.column_labels is not None:
             return self.column_labels if self.columns is None else self.column_labels[self.columns]
-        positions = np.arange(self.shape[1]) if self.columns is None else self.columns
-        return pd.Index([f"X{number}" for number in (positions + self.first_number).tolist()])
+        numbers = self.source_columns + self.first_number
+        return pd.Index([f"X{number}" for number in numbers.tolist()])
 
     @property
     def index(self) -> pd.Index:
         labels = pd.RangeIndex(self.source.shape[0]) if self.row_labels is None else self.row_labels
         return labels.copy() if self.rows is None else labels[self.rows]
+
+    @property
+    def source_columns(self) -> IntArray:
+        return np.arange(self.shape[1]) if self.columns is None else self.columns
 
     @property
     def in_memory(self) -> bool:
@@ -243,8 +252,7 @@ def non_finite_error(
     values: FloatArray, what: str, index: pd.Index | None, dtype: Any = None
 ) -> InputError:
     """`dtype` is that in which the values were stored."""
-    coded = dtype is not None and is_int8(dtype)
-    code = f"{INT8_GAP} in int8; if that is a number, use a wider type" if coded else "NaN"
+    code = _GAP_CODES.get(dtype is not None and gap_code(dtype), "NaN")
     bad = np.flatnonzero(~np.isfinite(values))
     missing = np.isnan(values[bad[0]])
     rows = bad[np.isnan(values[bad]) == missing]

@@ -18,22 +18,25 @@ from pycare.core.errors import DataUnavailableError
 from pycare.core.types import BoolArray, FloatArray, IntArray
 
 INT8_GAP = -127  # the usual code for a missing genotype
+R_INTEGER_GAP = -(2**31)  # how R stores NA, and how reticulate hands it over
 Part = slice | IntArray
 _RUN_VALUES = 2_000_000  # read from a file at once
 T = TypeVar("T")
 _FAN_IN = 4
 
 
-def is_int8(dtype: Any) -> bool:
-    return bool(dtype.kind == "i" and getattr(dtype, "itemsize", None) == 1)
+def gap_code(dtype: Any) -> int | None:
+    """The integer of this type that stands for a missing value, if there is one."""
+    codes = {1: INT8_GAP, 4: R_INTEGER_GAP, 8: R_INTEGER_GAP}
+    return codes.get(getattr(dtype, "itemsize", 0)) if dtype.kind == "i" else None
 
 
 def as_floats(values: Any) -> FloatArray:
     """An array or a sparse matrix. The result may be the same memory."""
     values = values.toarray() if is_sparse(values) else np.asarray(values)
     floats = np.asarray(values, np.float64)
-    if is_int8(values.dtype) and values.min(initial=0) <= INT8_GAP:
-        np.copyto(floats, np.nan, where=values == INT8_GAP)
+    if (code := gap_code(values.dtype)) and values.min(initial=0) <= code:
+        np.copyto(floats, np.nan, where=values == code)
     return floats
 
 
@@ -47,7 +50,7 @@ def suits_blas(values: Any) -> bool:
 def frame_floats(frame: pd.DataFrame) -> FloatArray:
     floats = frame.to_numpy(np.float64, na_value=np.nan)
     if not floats.min(initial=0) > INT8_GAP:
-        coded = (floats == INT8_GAP) & np.array([is_int8(dtype) for dtype in frame.dtypes])
+        coded = floats == np.array([gap_code(dtype) or np.nan for dtype in frame.dtypes])
         return np.where(coded, np.nan, floats) if coded.any() else floats
     return floats
 

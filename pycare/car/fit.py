@@ -82,15 +82,14 @@ def fit_regressions(
     """A regression on each list of columns. Each estimates the intensities that are not given."""
     lambda_ = check_intensity("lambda_", lambda_)
     lambda_var = check_intensity("lambda_var", lambda_var)
-    schema, data = design.schema, design.data.of_positive_weight()
-    fits, fingerprints, warnings = [], [], []
+    data, fits, fingerprints, warnings = design.data.of_positive_weight(), [], [], []
     for columns in models:
         moments = moments_of(data.columns(columns), pairs=lambda_ is None or not diagonal)
         fit = shrinkage_regression(moments, columns, lambda_, lambda_var, diagonal)
         fits.append(fit)
         fingerprints.append(moments.fingerprint)
         warnings += column_warnings(moments, fit.rank)
-        warnings += units_warnings(schema.endog_name, moments, fit.lambda_var)
+        warnings += units_warnings(design.schema.endog_name, moments, fit.lambda_var)
     warn_once_each(warnings)
     if any(fit.rsquared > 1 for fit in fits):
         warn(
@@ -99,8 +98,13 @@ def fit_regressions(
             ShrinkageWarning,
         )
     names = pd.Index([f"SIZE.{len(columns)}" for columns in models])
-    held = Held(design, tuple(fingerprints))
+    schema, held = design.predicting_from(columns_used(fits)), Held(design, tuple(fingerprints))
     return Regressions(schema, held, tuple(fits), names, lambda_, lambda_var, diagonal)
+
+
+def columns_used(models: Sequence[Regression]) -> IntArray:
+    """Those of any of the models, in the order in which they first appear."""
+    return pd.unique(np.concatenate([model.columns for model in models]))
 
 
 def warn_about_scores(scores: Scores) -> None:

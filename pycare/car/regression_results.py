@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pycare.car.fit import Refit, Regressions, predictions
+from pycare.car.fit import Refit, Regressions, columns_used, predictions
 from pycare.car.regression import Regression
 from pycare.core.options import INTERCEPT
 from pycare.core.types import Data, FloatArray, IntArray
@@ -229,12 +229,14 @@ class SLMResults(Results[Regressions]):
         DataFrame
             A column for each model; ``attrs["sd"]`` lists their `sd_resid`.
         """
-        used = np.unique(np.concatenate([fit.columns for fit in self._estimate.models]))
+        used = columns_used(self._estimate.models)
         new, predicted = self._estimate.schema.read(X, used), []
         for fit in self._estimate.models:
             if verbose:
                 print(f"Predicting from {len(fit.columns)} columns")
-            predicted.append(fit.predict(new.columns(np.searchsorted(used, fit.columns)).x))
+            predicted.append(
+                fit.predict(new.columns(pd.Index(used).get_indexer(pd.Index(fit.columns))).x)
+            )
         frame = pd.DataFrame(np.column_stack(predicted), new.x.index, self._estimate.names.copy())
         frame.attrs["sd"] = self.sd_resid.tolist()
         return frame

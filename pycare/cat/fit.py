@@ -54,7 +54,9 @@ def fit_classifier(design: Design, columns: IntArray, shrinkage: Shrinkage) -> C
         )
     within = checked_within(data, shrinkage)
     held = Held(design, (within.whitener.moments.fingerprint,))
-    return Classifier(design.schema, held, shrinkage, columns, Discriminant.of(within))
+    return Classifier(
+        design.predicting_from(columns), held, shrinkage, columns, Discriminant.of(within)
+    )
 
 
 def checked_classes(design: Design) -> Design:

@@ -124,7 +124,9 @@ def _private_copy(data: Data, argument: str) -> tuple[np.ndarray | pd.DataFrame,
         return pd.DataFrame(array.data).astype(object).mask(np.ma.getmaskarray(array)), None
     if array.dtype.kind in "biuf":
         return np.array(array), None
-    return pd.DataFrame(np.array(array)).infer_objects(), None
+    frame = pd.DataFrame(np.array(array))
+    # Beside a gap, whole numbers would become floats.
+    return frame if frame.isna().to_numpy().any() else frame.infer_objects(), None
 
 
 def _as_table(data: Data, argument: str) -> Any:

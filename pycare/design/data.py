@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_integer
 
 from pycare.blocks.matrix import Matrix
+from pycare.blocks.stores import Bed
 from pycare.core.errors import InputError, MissingDataWarning, listing, warn
 from pycare.core.limits import check_memory
 from pycare.core.options import advice
@@ -81,7 +82,10 @@ def design_from_data(
         if not complete.all():
             x, source = x.keep(complete), source.rows(np.flatnonzero(complete))
     columns, coding = (x.without_intercept() if drop_intercept else x).coded()
-    return checked(assembled(y, columns, source, frame, coding=coding, labels=labels))
+    alleles = columns.source.alleles if isinstance(columns.source, Bed) else None
+    return checked(
+        assembled(y, columns, source, frame, coding=coding, labels=labels, alleles=alleles)
+    )
 
 
 def read_source(rows: list[GivenRows], weights: Data, covariates: Data, missing: Missing) -> Source:

@@ -14,8 +14,9 @@ from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.arguments import check_weights
 from pycare.design.coding import terms_among
+from pycare.design.new_rows import Aliasing, FittedRange
 from pycare.design.observations import Observations
-from pycare.design.schema import Aliasing, Schema
+from pycare.design.schema import Schema
 from pycare.design.source import Source
 
 # What rounding leaves of a redundant column, as a part of its length.
@@ -73,6 +74,11 @@ class Design:
 
     def with_note(self, note: str) -> "Design":
         return self.with_schema(own_notes=(*self.schema.own_notes, note))
+
+    def predicting_from(self, columns: IntArray) -> Schema:
+        """The schema of a model of these columns, which compares new rows with the fitted ones."""
+        x = self.data.of_positive_weight().x.take(columns=columns)
+        return replace(self.schema, fitted_range=FittedRange.of(x) if len(columns) else None)
 
     def rows(self, rows: IntArray) -> "Design":
         taken = self._of(self.data.rows(rows), self.source.rows(rows))

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types as dtypes
 
 from pycare.blocks.matrix import Matrix
-from pycare.blocks.stores import frame_floats, is_dask, is_int8, is_sparse
+from pycare.blocks.stores import gap_code, is_dask, is_sparse
 from pycare.blocks.threads import BLOCK_CELLS
 from pycare.core.dependencies import COPIES_ON_WRITE
 from pycare.core.errors import InputError, listing
@@ -140,10 +140,9 @@ def non_numeric_columns(frame: pd.DataFrame) -> pd.Index:
 
 def as_numbers(column: pd.Series) -> FloatArray:
     """A column as floats, with NaN for every kind of missing value and times as seconds."""
-    if is_int8(column.dtype):
-        return frame_floats(column.to_frame())[:, 0]
     if column.dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan)
+        floats, code = column.to_numpy(np.float64, na_value=np.nan), gap_code(column.dtype)
+        return floats if code is None else np.where(floats == code, np.nan, floats)
     kind = dtypes.infer_dtype(column)
     if kind in ("date", "datetime", "datetime64"):
         return as_numbers(pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC"))
@@ -166,11 +165,11 @@ def as_numbers(column: pd.Series) -> FloatArray:
 
 
 def without_gap_codes(column: pd.Series) -> pd.Series:
-    """A column in which int8's code for a gap is a gap to pandas too."""
-    if not is_int8(column.dtype):
+    """A column in which an integer code for a gap is a gap to pandas too."""
+    if gap_code(column.dtype) is None:
         return column
     gaps = np.isnan(as_numbers(column))
-    return column.astype("Int8").mask(gaps) if gaps.any() else column
+    return column.convert_dtypes().mask(gaps) if gaps.any() else column
 
 
 def with_columns(frame: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
@@ -233,11 +232,11 @@ def _numeric_source(frame: pd.DataFrame) -> Any:
     converted = {name: as_numbers(frame[name]) for name in non_numeric_columns(frame)}
     frame = with_columns(frame, converted)
     if frame.size <= BLOCK_CELLS:
-        kinds = distinct_dtypes(frame)
-        if any(map(is_int8, kinds)) and kinds != {np.dtype(np.int8)}:
-            return frame  # one array would forget in which columns -127 is a gap
         values = frame.to_numpy()
-        return values if values.dtype != object else frame.to_numpy(np.float64, na_value=np.nan)
+        values = values if values.dtype != object else frame.to_numpy(np.float64, na_value=np.nan)
+        codes = {gap_code(kind) for kind in distinct_dtypes(frame) if kind != values.dtype} - {None}
+        # One array would forget in which columns such a value is a gap.
+        return frame.copy() if any((values == code).any() for code in codes) else values
     # Its first row and first column can share memory only if the frame is one array.
     is_one_array = np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
     return frame.to_numpy() if is_one_array else frame.copy(deep=False)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,32 +17,12 @@ from pycare.design.coding import Coding, Term
 from pycare.design.containers import container_matrix, is_container
 from pycare.design.formula_coding import FormulaCoding
 from pycare.design.frames import as_frame, as_matrix, frame_matrix, require_frame, row_labels
+from pycare.design.new_rows import Aliasing, FittedRange, check_gaps, counting_alike
 from pycare.design.observations import Observations
 
 # "joint" responses share their rows, and one column of them is "one". "separate" responses each
 # keep their own rows, and so may hold NaN. The values of "classes" are codes, counted from 0.
 ResponseKind = Literal["one", "joint", "separate", "classes"]
-
-
-class Aliasing(NamedTuple):
-    """How the fitted rows tie a term's columns together, so that some of them were left out."""
-
-    term: Hashable
-    own: pd.Index  # the term's columns, with those left out
-    columns: pd.Index  # its main effects' columns, and then its own
-    relations: FloatArray  # (1, columns) times this is 0 in every fitted row
-
-    def check(self, coding: Coding, frame: pd.DataFrame) -> None:
-        """New rows that break the tie would silently get the prediction of another level."""
-        x = frame_matrix(coding.encode(frame, self.columns)[self.columns]).to_numpy()
-        x = np.column_stack([np.ones(len(x)), x])
-        rounding = 1e-6 * (1 + np.abs(x) @ np.abs(self.relations))
-        unseen = (np.abs(x @ self.relations) > rounding).any(axis=1)
-        if unseen.any():
-            raise InputError(
-                f"row {listing(frame.index[unseen], most=5)} has a level of {listing([self.term])} "
-                "that none of the fitted rows has, so the model cannot predict it"
-            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +37,8 @@ class Schema:
     coding: Coding | None = None
     given_terms: tuple[Term, ...] | None = None  # if they are not simply those of the coding
     aliasings: tuple[Aliasing, ...] = ()
+    alleles: pd.DataFrame | None = None  # of every variant of a PLINK file
+    fitted_range: FittedRange | None = None  # in the columns of a model that predicts
     covariates: "Schema | None" = None
     may_be_in_exog: bool = True  # of covariates: False if other columns have their names
     variables: pd.Index | None = None  # the columns of a formula's data, or of the covariates
@@ -128,11 +110,23 @@ class Schema:
             return Observations(exog.take(columns=columns), np.empty((exog.shape[0], 0)))
         is_row = isinstance(exog, pd.Series) and self._is_row(exog, self.take(columns))
         exog = _as_one_row(exog) if is_row else exog
-        x = replace(self._find(exog, columns), means=self.layout.take(columns=columns).means)
+        x = self.compared(self._find(exog, columns), columns)
         rows = GivenRows("exog", x.shape[0], None if is_row else row_labels(exog))
         z = self._read_covariates(covariates, exog, rows)
         no_response = np.empty((rows.nobs, 0))
         return Observations(x, no_response, covariates=z, offset=self._read_offset(exog))
+
+    def compared(self, x: Matrix, columns: IntArray) -> Matrix:
+        """These columns of new rows, once they are seen to be like the fitted ones."""
+        fitted = self.layout.take(columns=columns)
+        if self.alleles is not None:
+            x = counting_alike(x, self.alleles.iloc[fitted.source_columns])
+        if fitted.means is not None:
+            check_gaps(x)
+            x = replace(x, means=fitted.means)
+        if self.fitted_range is not None:
+            self.fitted_range.check(x)
+        return x
 
     def _is_row(self, data: pd.Series, wanted: pd.Index) -> bool:
         """A Series is one column only if the model has, or reads, just that one."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.blocks.matrix import Matrix
-from pycare.blocks.stores import is_int8
+from pycare.blocks.stores import gap_code
 from pycare.core.errors import InputError
 from pycare.design.design import Design
 from pycare.design.frames import with_columns, without_gap_codes
@@ -158,7 +158,7 @@ def _from_columns(source: Source, n_columns: int) -> Rerun:
 
 def _with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
     """R has no int8, and so cannot tell its code for a gap."""
-    coded = [name for name, dtype in frame.dtypes.items() if is_int8(dtype)]
+    coded = [name for name, dtype in frame.dtypes.items() if gap_code(dtype)]
     columns = {name: without_gap_codes(frame[name]) for name in coded}
     return with_columns(frame, columns).reset_index(drop=True)
 
