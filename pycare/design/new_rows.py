@@ -55,13 +55,14 @@ def check_gaps(x: Matrix) -> None:
             f"{listing(x.names[:3])}: check that they are named as in the fit",
             reason="missing_value",
         )
-    # In a few rows, a column is easily empty by chance.
+    # In a few rows a column is easily empty by chance, and so is most of a row of a few columns.
+    sparse = gaps_by_row > p / 2
     may_lack_columns = n >= 10 and gaps_by_row.min() > 0
     empty = x.map(1, lambda block: np.isnan(block).all(axis=0)) if may_lack_columns else []
     if np.any(empty):
         lacking = f"the new rows have no value in {np.sum(empty):,} of the model's {p:,} columns"
         lacking += f" ({listing(x.names[empty], most=5)})"
-    elif (sparse := gaps_by_row > p / 2).any() and p > 1:
+    elif sparse.mean() > (0 if p >= 10 else 0.5):
         lacking = f"{sparse.sum():,} of the {n:,} new rows lack up to {gaps_by_row.max():,} of the "
         lacking += f"model's {p:,} columns"
     else:

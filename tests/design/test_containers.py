@@ -35,7 +35,7 @@ def test_a_dict_of_labelled_columns_must_be_aligned(d, column):
 @pytest.mark.parametrize("formula", ["post ~ log(a) + b", "post ~ a + a:b", "post ~ g"])
 def test_unnamed_values_for_derived_columns_get_a_warning(d, formula):
     with pytest.warns(AssumptionWarning, match="no names, so their values are taken for"):
-        refit(formula, d).predict([[2, 5]])
+        refit(formula, d).predict([[1, 1]])
 
 
 def test_unnamed_values_for_bare_variables_get_none(d):

@@ -67,7 +67,7 @@ def changed_afterwards(d):
         (lambda d: smf.glm(F, d).fit_regularized(alpha=20, refit=True), "fit_regularized"),
         (lambda d: smf.glm(F, d).fit([0, 0, 0], method="nm", maxiter=9), "converge"),
         (changed_afterwards, "changed afterwards"),
-        (lambda d: smf.ols(F, d, offset=d.pre).fit(), "ignores its offset"),
+        (lambda d: smf.ols(F, d, offset=d.pre).fit(), "ignores offset"),
         (lambda d: smf.ols(F, d, hasconst=False).fit(), "hasconst"),
         (lambda d: smf.gls(F, d, sigma=np.eye(48) + 0.5).fit(), "sigma"),
         (lambda d: smf.glsar(F, d, rho=1).iterative_fit(), "GLSAR"),
