@@ -235,6 +235,13 @@ def test_other_fits_are_refused_by_name(d, fit, message):
         RelativeImportance.from_results(fitted)
 
 
+def test_a_negative_binomial_fit_keeps_its_dispersion_in_every_submodel(d):
+    formula, options = "visits ~ a + b + f", {"exposure": d.n}
+    fit = smf.negativebinomial(formula, d, **options).fit(maxiter=200, disp=False)
+    family = NegativeBinomial(alpha=fit.params["alpha"])
+    assert_close(shares(fit), shares(smf.glm(formula, d, family=family, **options).fit()), 1e-7)
+
+
 def test_what_has_no_meaning_is_refused_by_name(d):
     fit = smf.glm("visits ~ a + b", d, family=Poisson()).fit()
     model, quasi = map(RelativeImportance.from_results, (fit, fit.model.fit(scale="X2")))
