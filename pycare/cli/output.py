@@ -21,7 +21,7 @@ from pycare.core.errors import InputError, PycareWarning, listing, warn
 from pycare.core.options import check_count
 from pycare.design.containers import bed_matrix, open_plink
 from pycare.fdr.plots import plot_manhattan, plot_qq
-from pycare.files.contents import note, spelling_among
+from pycare.files.contents import note
 from pycare.report.labels import Labeller
 from pycare.report.results import names_of
 from pycare.report.summary import MOST_DIGITS, Summary
@@ -52,12 +52,12 @@ def display_of(analysis: Analysis, study: Study, args: Namespace) -> Display:
     names = names_of(analysis.results)
     known, labels = names.whole | names.used, dict(study.labels)
     if args.labels is not None:
-        given = read_labels(args.labels)
-        # Names of interactions and dummies are left for the result to check.
-        made = {name for name in given if re.search(r"\S[:[]\S", name) and name not in study.table}
-        known |= made
+        given = read_labels(args.labels, args.encoding)
+        # An interaction or a dummy is made of known names. The result checks that it has it.
+        known |= {n for n in given if known.issuperset(re.sub(r"\[.*?\]", "", n).split(":"))}
         columns = known.union(study.table.columns, args.drop)
-        given = {spelling_among(name, columns): text for name, text in given.items()}
+        by_case = {name.casefold(): name for name in columns}
+        given = {(n if n in columns else by_case.get(n.casefold(), n)): t for n, t in given.items()}
         if columns.isdisjoint(given):
             raise InputError(f"--labels names no column of the data, only {listing(given)}")
         if unknown := [name for name in list(given)[1:] if name not in columns]:

@@ -249,7 +249,7 @@ def _read_sheet(args: Namespace, layout: Layout, ids: pd.Index) -> Contents:
 
 def _plink_names(path: Path, samples: pd.Index, row: list[str]) -> list[str] | None:
     """Those that PLINK 2 gives to a sheet without a header; None if this row is a header."""
-    has_values = pd.to_numeric(pd.Series(row[2:]), errors="coerce").notna()
+    has_values = pd.to_numeric(pd.Series(row[2:]).replace("NA", "0"), errors="coerce").notna()
     is_other_sample = len(row) > 2 and has_values.all() and "IID" not in "".join(row).upper()
     if not (samples.isin(row[:2]).any() or is_other_sample):
         return None
@@ -411,9 +411,10 @@ def _named(ids: pd.Index, most: int = 8) -> str:
     return listing(map(" ".join, ids) if ids.nlevels > 1 else ids, most)
 
 
-def read_labels(path: Path) -> dict[str, str]:
+def read_labels(path: Path, encoding: str | None) -> dict[str, str]:
     """Two columns, of names and of texts. A header is then a name that no column has."""
-    layout = Layout(header_rows=1, ids=(0, 1), names_for=lambda row: [*map(str, range(len(row)))])
+    layout = Layout(header_rows=1, encoding=encoding, ids=(0, 1))
+    layout = replace(layout, names_for=lambda row: [*map(str, range(len(row)))])
     try:
         table = read_contents(path, layout).frame.dropna(axis=1, how="all")
     except InputError as error:

@@ -12,7 +12,7 @@ from pycare.core.errors import (
     listing,
     warn,
 )
-from pycare.core.options import option
+from pycare.core.options import option, setting
 from pycare.shrinkage.intensities import shrunk_deviations
 from pycare.shrinkage.moments import Moments
 
@@ -54,6 +54,6 @@ def units_warnings(response: Hashable, moments: Moments, lambda_var: float) -> l
     message = (
         f"variance shrinkage (lambda_var = {lambda_var:.3g}) takes the standard deviation of "
         f"{listing(names)} from {sample[worst]:.3g} to {shrunk[worst]:.3g}, so predictions depend "
-        "on the units: pass lambda_var=0, or standardise the data"
+        f"on the units: pass {setting('lambda_var', 0)}, or standardise the data"
     )
     return [ShrinkageWarning(message)]

@@ -93,3 +93,8 @@ def test_notes_on_the_data_go_to_standard_error(factors, tmp_path, capsys, flags
         "pycare: note: Taken as factors: 'f'.",
     ]
     assert (main(run), capsys.readouterr().err) == (0, "")
+
+
+def test_an_interaction_and_a_place_on_a_chromosome(output, labels):
+    flags = labels("1:100:A:G,A variant\nEducation:Catholic,Both\n")
+    assert "Both" in output("relimp", "--formula", "Fertility ~ Education * Catholic", *flags)
