@@ -204,7 +204,7 @@ def test_a_cell_may_be_of_any_length(survey, save, check):
 
 
 def test_a_word_in_a_formula_is_not_always_a_column(output, save, survey):
-    """Here the segments' column shares its name with a function, an argument and a text."""
+    """Here the strata's column shares its name with a function, an argument and a text."""
     for name, term in {
         "log": "log(income)",
         "degree": "poly(income, degree = 2)",
@@ -212,7 +212,8 @@ def test_a_word_in_a_formula_is_not_always_a_column(output, save, survey):
     }.items():
         path = save(csv(survey.assign(**{name: np.repeat([1, 2], 15)})))
         formula = f"y ~ . - income - region + {term}"
-        printed = output("relimp", path, "--formula", formula, "--by", name, "--format", "json")
+        flags = ["--bootstrap", 100, "--strata", name, "--format", "json"]
+        printed = output("relimp", path, "--formula", formula, *flags)
         assert name not in {row["term"] for row in json.loads(printed)}
 
 
