@@ -29,6 +29,7 @@ from pycare.core.errors import (
 )
 from pycare.fdr.results import FdrResults
 from pycare.files.reading import read_table
+from pycare.formula.responses import Surv, normal_scores
 from pycare.importance.dominance import CommonalityResults, DominanceResults
 from pycare.importance.model import RelativeImportance
 from pycare.importance.results import BootstrapResults, PooledResults, RelativeImportanceResults
@@ -100,6 +101,7 @@ __all__ = [
     "ShrinkageWarning",
     "StabilityResults",
     "Summary",
+    "Surv",
     "baselines",
     "boot_relimp",
     "booteval_relimp",
@@ -122,6 +124,7 @@ __all__ = [
     "invcov_shrink",
     "make_predlist",
     "mianalyze_relimp",
+    "normal_scores",
     "pcor0",
     "pcor_shrink",
     "powcor_shrink",

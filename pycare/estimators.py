@@ -107,7 +107,7 @@ class _ByCARScore(Supervised):
         shrinkage: float | None = None,
         diagonal: bool = False,
         prescreen: RuleName | int | None = None,
-        null: NullName = "beta",
+        null: NullName = "auto",
     ) -> None:
         self.rule, self.alpha, self.k, self.null = rule, alpha, k, null
         self.shrinkage, self.diagonal, self.prescreen = shrinkage, diagonal, prescreen
@@ -214,7 +214,7 @@ class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
         diagonal: bool = False,
         prescreen: RuleName | int | None = None,
         lambda_var: float | None = 0,
-        null: NullName = "beta",
+        null: NullName = "auto",
     ) -> None:
         super().__init__(
             rule,

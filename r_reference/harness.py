@@ -23,7 +23,7 @@ HERE = Path(__file__).parent
 PACKAGES = (
     *("care", "corpcor", "crossval", "fdrtool", "relaimpo", "sda"),
     *("domir", "dominanceanalysis", "glmm.hp", "lme4", "MuMIn", "rdacca.hp", "vegan"),
-    *("mitools", "survey", "yhat"),
+    *("mitools", "survey", "survival", "yhat"),
 )
 _PRELUDE = "y <- d[[1]]; X <- data.matrix(d[-1]); w <- seq_along(y) %% 5 + 0.5"
 

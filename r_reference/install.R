@@ -2,7 +2,7 @@
 wanted <- c(
   "care", "corpcor", "crossval", "fdrtool", "relaimpo", "sda",
   "domir", "dominanceanalysis", "glmm.hp", "lme4", "MuMIn", "rdacca.hp", "vegan",
-  "mitools", "survey", "yhat"
+  "mitools", "survey", "survival", "yhat"
 )
 absent <- function() wanted[!vapply(wanted, requireNamespace, NA, quietly = TRUE)]
 

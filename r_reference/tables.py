@@ -18,8 +18,10 @@ _SUBJECTS = {
     "measure": "from_results, measure=, several responses",
     "imputations": "mianalyze_relimp",
     "survey": "boot_relimp(clusters=, strata=)",
+    "survival": "Surv",
     "random": "RSeed",
     "rc": "RC, causal_criterion",
+    "normal": "normal_scores",
     "relimp": "calc_relimp",
 }
 

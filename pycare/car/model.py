@@ -98,7 +98,7 @@ class CAR(_ScoreModel):
     _response = "one"
 
     def fit(
-        self, *, lambda_: float | None = None, diagonal: bool = False, null: NullName = "beta"
+        self, *, lambda_: float | None = None, diagonal: bool = False, null: NullName = "auto"
     ) -> CARResults:
         """Compute the scores.
 
@@ -110,9 +110,10 @@ class CAR(_ScoreModel):
         diagonal
             Ignore the correlations among the predictors, which gives marginal correlations.
         null
-            Where the p-values come from. ``"beta"`` takes the response for normal. Use
-            ``"saddlepoint"`` if it is skewed or a rare event and some columns are mostly 0, as
-            rare variants and single-cell counts are.
+            Where the p-values come from. ``"beta"`` takes the response for normal.
+            ``"saddlepoint"`` gives small p-values as all permutations of the response would, and
+            holds for skewed responses and rare events too. ``"auto"`` takes the saddlepoint if the
+            response and the columns that pass are far enough from normal to distort the Beta null.
 
         Returns
         -------
@@ -153,7 +154,7 @@ class MultiCAR(_ScoreModel):
     _response = "separate"
 
     def fit(
-        self, *, lambda_: float | None = None, diagonal: bool = False, null: NullName = "beta"
+        self, *, lambda_: float | None = None, diagonal: bool = False, null: NullName = "auto"
     ) -> MultiCARResults:
         """Compute the scores of every response.
 

@@ -11,7 +11,6 @@ from pycare.car.results import CARResults
 from pycare.core.errors import FdrWarning, listing, warn
 from pycare.core.options import check_count, locate
 from pycare.core.types import FloatArray
-from pycare.fdr.mixture import adjusted_pvalues
 from pycare.report.labels import GivenLabels, Labeller, Names
 from pycare.report.plots import (
     axes_or_new,
@@ -71,9 +70,8 @@ class MultiCARResults(Results[MultiEstimate]):
         """
         each, rows = self._estimate.scores, []
         for scores in each:
-            found = np.count_nonzero(adjusted_pvalues(scores.pvalues) <= 0.05)
             fit = scores.nobs, scores.lambda_, scores.rsquared, scores.rsquared_null
-            rows.append((*fit, scores.pvalues[scores.order[0]], found))
+            rows.append((*fit, scores.pvalues[scores.order[0]], len(scores.discovered)))
         columns = ["nobs", "lambda", "rsquared", "rsquared_null", "pvalue", "discoveries"]
         frame = pd.DataFrame(rows, self._labels(), columns)
         frame.insert(4, "best", self._estimate.schema.take(np.array([s.order[0] for s in each])))
@@ -108,7 +106,12 @@ class MultiCARResults(Results[MultiEstimate]):
             "Discoveries are Benjamini-Hochberg's at 0.05 within each response, so about one "
             "response in 20 has some by chance. rsquared_null is the R² expected of pure noise."
         )
-        warnings = [scores.warnings_about_discoveries() for scores in record.scores]
+        if permuted := [k for k, scores in enumerate(record.scores) if scores.null != "beta"]:
+            notes.append(
+                f"The small p-values of {listing(record.responses[permuted])} are those of all "
+                "permutations of the response (saddlepoint), and the others are the Beta null's."
+            )
+        warnings = [scores.warnings(scores.discovered) for scores in record.scores]
         if any(warnings):
             warning = (
                 f"for {listing(record.responses[list(map(bool, warnings))])}, {max(warnings)[0]}"

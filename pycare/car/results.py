@@ -17,6 +17,7 @@ from pycare.design.schema import Schema
 from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults, labelled_rates
 from pycare.fdr.saddlepoint import REFINED_BELOW
+from pycare.formula.responses import SURVIVAL_NOTE
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import ranked_bars
 from pycare.report.results import ActsAsSeries, estimate_of
@@ -183,7 +184,7 @@ class CARResults(ActsAsSeries, RankedResults[Scores]):
         rule
             ``"bh"``, ``"by"``, ``"pvalue"`` and ``"hc"`` use `pvalues`; ``"qvalue"``, ``"lfdr"``
             and ``"fndr"`` use `fdr`; ``"aic"``, ``"cp"``, ``"bic"``, ``"ric"`` and ``"top"`` use
-            `importance`.
+            `importance`. ``"qvalue"`` keeps nothing unless ``"bh"`` finds a column at its level.
         alpha
             The level: by default 0.2 for ``"lfdr"``, 0.8 for ``"fndr"``, and otherwise 0.05.
         k
@@ -324,6 +325,14 @@ _HEADINGS = {
     "pvalue": "p-value",
     "pvalue_adj": "adj. p-value",
 }
+_BETA_CHOSEN = (
+    " The Beta null was chosen because the response, or every column that passes, is near enough "
+    "to normal."
+)
+_SADDLEPOINT_CHOSEN = (
+    " The saddlepoint was chosen because the response and some columns are far from normal, which "
+    "makes the Beta null's p-values too small."
+)
 
 
 def scores_summary(schema: Schema, scores: Scores, frame: pd.DataFrame, top: int | None) -> Summary:
@@ -381,20 +390,26 @@ def _notes_on_pvalues(schema: Schema, scores: Scores) -> list[str]:
     if scores.lambda_ > 0 or scores.rank < np.count_nonzero(scores.varies):
         null += ", rescaled for each predictor"
     quality = "approximately valid" if scores.settings.lambda_ is None else "exact"
-    shape = "normal and "
-    if scores.settings.null == "saddlepoint":
-        null += f", and below {REFINED_BELOW} from the response's own distribution (saddlepoint)"
-        quality, shape = "approximately valid", ""
+    shape, choice = "normal and ", _BETA_CHOSEN
+    if scores.null == "saddlepoint":
+        null += f", and below {REFINED_BELOW} from all permutations of the response (saddlepoint)"
+        quality, shape, choice = "approximately valid", "", _SADDLEPOINT_CHOSEN
     notes = [
         f"p-values are from the {null}; the adjustment is Benjamini-Hochberg's. They are {quality} "
         f"if the response is {shape}independent of all predictors, and conservative if others "
-        "carry signal.",
+        f"carry signal.{choice if scores.settings.null == 'auto' else ''}",
         "They test a score of 0, not a coefficient of 0: correlated neighbours of a true predictor "
         "are found too. After screening on the same response they are too small.",
     ]
     if schema.weighted:
         notes.append("They hold for precision weights, and not for sampling weights.")
-    for warning in scores.warnings_about_discoveries():
+    if scores.is_skewed and SURVIVAL_NOTE not in schema.notes:
+        notes.append(
+            "A few extreme rows dominate the response, which costs power. If it is a measurement, "
+            "normal_scores() of it usually finds more, and may stand in a formula."
+        )
+    notes += scores.notes_on_shared_signal
+    for warning in scores.warnings(scores.discovered):
         warn(warning, FdrWarning)
         notes.insert(0, f"Warning: {warning}.")
     return notes

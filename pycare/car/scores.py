@@ -9,7 +9,7 @@ import numpy as np
 
 from pycare.blocks.held import Held
 from pycare.blocks.threads import cores_kept_for_passes
-from pycare.car.nulls import NullName, TailShape, not_normal, saddlepoint_pvalues
+from pycare.car.nulls import NullName, TailShape, is_skewed, not_normal, saddlepoint_pvalues
 from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_memory
 from pycare.core.options import check_choice, check_intensity
@@ -17,7 +17,7 @@ from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.observations import Observations
 from pycare.fdr import correlation
 from pycare.fdr.fit import Rates, estimate_rates
-from pycare.fdr.mixture import adjusted_pvalues
+from pycare.fdr.mixture import discoveries
 from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
 from pycare.shrinkage.intensities import correlation_intensities, correlation_intensity
 from pycare.shrinkage.moments import Responses, standardise_columns
@@ -53,6 +53,7 @@ class Fitted(NamedTuple):
 class Scores(Ranking):
     method: ClassVar = "CAR"
     importance_label: ClassVar = "Importance (squared CAR score)"
+    lenient_rules: ClassVar = ("qvalue",)
 
     settings: ScoreSettings
     lambda_: float
@@ -112,18 +113,32 @@ class Scores(Ranking):
         return np.clip(self.direction / self.spreads, -1, 1)
 
     @cached_property
+    def beta_pvalues(self) -> FloatArray:
+        return correlation.two_sided_pvalues(self.standardised, self.dof)
+
+    @cached_property
+    def null(self) -> NullName:
+        """The one in use: "auto" keeps the Beta null unless that distorts its own discoveries."""
+        if self.settings.null != "auto":
+            return self.settings.null
+        return "saddlepoint" if self._is_distorted(discoveries(self.beta_pvalues)) else "beta"
+
+    @cached_property
     def pvalues(self) -> FloatArray:
-        beta = correlation.two_sided_pvalues(self.standardised, self.dof)
-        if self.settings.null == "beta":
-            return beta
+        if self.null == "beta":
+            return self.beta_pvalues
         whitener, y, _ = self.fitted.unchecked()
-        return saddlepoint_pvalues(whitener, y, beta)
+        return saddlepoint_pvalues(whitener, y, self.beta_pvalues)
+
+    @cached_property
+    def is_skewed(self) -> bool:
+        return is_skewed(self.fitted.unchecked().y)
 
     @cached_property
     def rates(self) -> Rates:
         # A skewed response narrows the centre of the scores, to which the null is fitted, and
         # widens their tails. So a fitted null may not undercut the saddlepoint's p-values.
-        at_least = self.pvalues if self.settings.null == "saddlepoint" else None
+        at_least = self.pvalues if self.null == "saddlepoint" else None
         return estimate_rates(self.standardised, "correlation", at_least=at_least)
 
     @property
@@ -144,15 +159,7 @@ class Scores(Ranking):
         return replace(rates, doubts=(*rates.doubts, warning))
 
     def warnings(self, kept: IntArray) -> tuple[str, ...]:
-        if self.settings.null != "beta" or not len(kept):
-            return ()
-        # Where false discoveries begin: a column far beyond it passes under any null.
-        cutoff = max(self.pvalues[kept].max(), 0.05 * len(kept) / np.count_nonzero(self.varies))
-        return (not_normal(),) if self._tail_shape.distorts(kept, cutoff) else ()
-
-    def warnings_about_discoveries(self) -> tuple[str, ...]:
-        """The warnings about what the default rule would keep."""
-        return self.warnings(np.flatnonzero(adjusted_pvalues(self.pvalues) <= 0.05))
+        return (not_normal(),) if self.null == "beta" and self._is_distorted(kept) else ()
 
     def penalised_threshold(self, criterion: str) -> float:
         n, p = self.dof + 1, int(np.count_nonzero(self.varies))
@@ -171,13 +178,24 @@ class Scores(Ranking):
         # In an exact fit, a score that is only rounding must not pass a threshold of 0.
         return max(float(penalty * (1 - self.rsquared) / n), 1e-26)
 
+    def _is_distorted(self, kept: IntArray) -> bool:
+        return bool(len(kept)) and self._tail_shape.distorts(kept, self.beta_pvalues)
+
     @cached_property
     def _tail_shape(self) -> TailShape:
         whitener, y, _ = self.fitted.unchecked()
-        return TailShape.of(whitener, y, self.pvalues)
+        return TailShape.of(whitener, y, self.beta_pvalues)
+
+    def _count_found_alone(self, least: int) -> int:
+        whitener, y, _ = self.fitted.unchecked()
+        fitted, r = Fitted(Whitener(whitener.moments, 1), y), self.correlations
+        diagonal = Scores.of(replace(self.settings, diagonal=True), 0, fitted, r, r)
+        by_beta = len(discoveries(diagonal.beta_pvalues))
+        return by_beta if by_beta < least else len(diagonal.discovered)
 
     def _lazy_fields(self) -> Iterable[str]:
-        return ["spreads", "pvalues", *["_tail_shape"] * (self.settings.null == "beta")]
+        of_beta = ["_tail_shape"] if self.null == "beta" else []
+        return ["spreads", "null", "is_skewed", *of_beta, *super()._lazy_fields()]
 
 
 def car_scores(data: Observations, settings: ScoreSettings) -> Scores:

@@ -398,6 +398,7 @@ def scores_summary(
         "p-values test whether a decorrelated column differs between the classes, allowing for "
         "skewed and sparse columns; the adjustment is Benjamini-Hochberg's. Correlated neighbours "
         "of a true predictor are found too. After screening on the same labels they are too small.",
+        *scores.notes_on_shared_signal,
     ]
     if not scores.varies.all():
         constant = listing(schema.take(np.flatnonzero(~scores.varies)))

@@ -6,7 +6,6 @@ those of all rows. Columns that are decorrelated by these do not depend on the l
 null of their differences between the classes is known.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal, Self
@@ -22,8 +21,8 @@ from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.observations import Observations
 from pycare.fdr import correlation
 from pycare.fdr.fit import Rates, estimate_rates
-from pycare.fdr.mixture import adjusted_pvalues
-from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE, permutation_pvalues
+from pycare.fdr.mixture import discoveries
+from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE, PermutationNull
 from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
 from pycare.shrinkage.intensities import correlation_intensity
 from pycare.shrinkage.moments import Responses, standardise_columns
@@ -43,6 +42,7 @@ _ONE_NULL = (
 class ClassScores(Ranking):
     method: ClassVar = "CAT"
     importance_label: ClassVar = "Importance (from the squared CAT scores)"
+    lenient_rules: ClassVar = ("qvalue", "lfdr", "fndr", "hc")
 
     shrinkage: Shrinkage
     ranking: RankingName
@@ -85,19 +85,11 @@ class ClassScores(Ranking):
     def rates(self) -> Rates:
         # A few discoveries among thousands do not move the estimate of eta0, which is then often
         # 1 and makes every q-value 1. They do prove that it is smaller.
-        true_share = (1 - _LEVEL) * len(self._discoveries) / np.count_nonzero(self.varies)
-        largest = self._discoveries.max(initial=0)
+        true_share = (1 - _LEVEL) * len(self.discovered) / np.count_nonzero(self.varies)
+        largest = self.pvalues[self.discovered].max(initial=0)
         return estimate_rates(
             self.pvalues, "pvalue", largest_eta0=1 - true_share, discovered=largest
         )
-
-    @cached_property
-    def _discoveries(self) -> FloatArray:
-        """The p-values of the columns that the default rule keeps."""
-        return self.pvalues[adjusted_pvalues(self.pvalues) <= _LEVEL]
-
-    def may_be_noise(self) -> bool:
-        return not len(self._discoveries)  # which is Simes's test of all columns at once
 
     def penalised_threshold(self, criterion: str) -> float:
         others = listing([rule for rule in RULES if rule not in CRITERIA])
@@ -106,8 +98,11 @@ class ClassScores(Ranking):
             f"use one of {others}"
         )
 
-    def _lazy_fields(self) -> Iterable[str]:
-        return ["pvalues"]
+    def _count_found_alone(self, least: int) -> int:
+        if self.shrinkage.diagonal:
+            return len(self.discovered)
+        diagonal = replace(self.shrinkage, diagonal=True)
+        return len(discoveries(class_pvalues(self.fitted.get(), diagonal)))
 
 
 def cat_scores(data: Observations, shrinkage: Shrinkage, ranking: RankingName) -> ClassScores:
@@ -128,7 +123,7 @@ def class_pvalues(data: Observations, shrinkage: Shrinkage) -> FloatArray:
     responses, _ = standardise_columns(members, moments.rows.w)
 
     correlations = _decorrelated_correlations(whitener, responses)
-    sizes = _cap_by_permutation_tail(whitener, correlations, np.count_nonzero(members, axis=0))
+    sizes = _cap_by_permutation_tail(whitener, correlations, responses)
     between = np.minimum(sizes**2 @ weights, 1)  # the share of the column's variance
     return np.maximum(betainc((n - k) / 2, (k - 1) / 2, 1 - between), SMALLEST_PVALUE)
 
@@ -141,19 +136,18 @@ def _decorrelated_correlations(whitener: Whitener, responses: FloatArray) -> Flo
     return np.clip(covariances / np.sqrt(variances)[:, None], -1, 1)
 
 
-def _cap_by_permutation_tail(whitener: Whitener, r: FloatArray, counts: IntArray) -> FloatArray:
+def _cap_by_permutation_tail(whitener: Whitener, r: FloatArray, members: FloatArray) -> FloatArray:
     """Each |r|, cut to the size at which a normal column would be as surprising as this one is.
 
     A sparse column meets a small class by chance far more often than a normal column does.
     """
-    n, dof, sizes = whitener.moments.n, whitener.dof, np.abs(r)
+    dof, sizes, nulls = whitener.dof, np.abs(r), list(map(PermutationNull, members.T))
     in_tail = sizes > -correlation.quantile(REFINED_BELOW / 2, dof)
     for columns, a in decorrelated_batches(whitener, np.flatnonzero(in_tail.any(axis=1))):
-        for k, count in enumerate(counts):
+        for k, null in enumerate(nulls):
             own = in_tail[columns, k]
             cells = columns[own], k
-            sums = sizes[cells] * np.sqrt(count * (1 - count / n))
-            actual = np.maximum(permutation_pvalues(a[own], count, sums), SMALLEST_PVALUE)
+            actual = null.pvalues(a[own], r[cells])
             sizes[cells] = np.minimum(sizes[cells], -correlation.quantile(actual / 2, dof))
     return sizes
 

@@ -44,8 +44,8 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "--null",
         choices=get_args(NullName),
-        default="beta",
-        help="saddlepoint for a skewed response and rare variants (default: beta)",
+        default="auto",
+        help="of the p-values (default: auto, which takes the saddlepoint where beta is wrong)",
     )
 
     cat = command("cat", "CAT scores for class labels, and their p-values", "the iris data")

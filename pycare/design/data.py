@@ -39,6 +39,7 @@ from pycare.design.frames import (
 from pycare.design.observations import Observations
 from pycare.design.schema import ResponseKind
 from pycare.design.source import Source
+from pycare.formula.responses import SurvivalResiduals
 
 # Which columns become dummies: none, those of categorical dtype, or text as well.
 Factors = Literal["none", "declared", "any"]
@@ -119,6 +120,7 @@ def assembled(
     `table` is the frame, if any, in whose form new rows will come.
     """
     used = slice(None) if source.used is None else source.used
+    source = replace(source, outcomes=y.outcomes)
     data = Observations(x, y.values[used], None if source.weights is None else source.weights[used])
     design = Design.of(data, source, y.name, endog_kind=y.kind, endog_labels=y.labels, **described)
     if source.covariates is None:
@@ -155,6 +157,7 @@ class Response(NamedTuple):
     name: Hashable
     kind: ResponseKind = "one"
     labels: pd.Index | None = None  # of the responses, or of the classes
+    outcomes: FloatArray | None = None  # the times and events behind residuals of survival
 
     @classmethod
     def read(cls, data: Data, kind: ResponseForm) -> "Response":
@@ -166,7 +169,8 @@ class Response(NamedTuple):
         if kind == "separate" or (kind == "joint" and given.width != 1):
             return cls._of_several(given, kind)
         try:
-            return cls(given.rows, given.vector(), given.name)
+            outcomes = data.outcomes if isinstance(data, SurvivalResiduals) else None
+            return cls(given.rows, given.vector(), given.name, outcomes=outcomes)
         except InputError as error:
             if error.reason != "not_numeric":
                 raise

@@ -18,6 +18,7 @@ from pycare.design.new_rows import Aliasing, FittedRange
 from pycare.design.observations import Observations
 from pycare.design.schema import Schema
 from pycare.design.source import Source
+from pycare.formula.responses import SURVIVAL_NOTE, martingale_residuals
 
 # What rounding leaves of a redundant column, as a part of its length.
 _ROUNDING = 1e-12
@@ -154,6 +155,8 @@ def checked(design: Design) -> Design:
     _check_response(design)
     if (covariates := design.covariates) is not None:
         _check_covariates(covariates.data.of_positive_weight().x)
+    if design.source.outcomes is not None:
+        design = _with_cox_residuals(design, design.source.outcomes)
     if design.source.missing == "mean" and design.schema.n_filled is None:
         design = design.filled()
     if n * p <= BLOCK_CELLS and data.x.in_memory:
@@ -163,6 +166,17 @@ def checked(design: Design) -> Design:
     present, codes = np.unique(data.y.astype(np.intp), return_inverse=True)
     design = design.with_data(y=codes.astype(np.float64))
     return design.with_schema(endog_labels=design.schema.classes[present])
+
+
+def _with_cox_residuals(design: Design, outcomes: FloatArray) -> Design:
+    """The residuals of survival depend on the rows that are used, and on their covariates."""
+    data, used = design.data, design.source.used
+    if data.weights is not None or data.offset is not None:
+        raise InputError("a survival response takes no weights and no offset")
+    y = martingale_residuals(outcomes if used is None else outcomes[used], data.covariates)
+    design = design.with_data(y=y)
+    _check_response(design)
+    return design if SURVIVAL_NOTE in design.schema.own_notes else design.with_note(SURVIVAL_NOTE)
 
 
 def _check_response(design: Design) -> None:

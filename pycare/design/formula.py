@@ -49,6 +49,7 @@ from pycare.design.frames import (
 from pycare.formula.columns import recipes_of
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
+from pycare.formula.responses import SurvivalResiduals
 from pycare.formula.terms import (
     Expression,
     Formula,
@@ -94,6 +95,8 @@ def design_from_formula(
     values = {variable: scope.evaluate(variable) for variable in dict.fromkeys(variables)}
     removed = {variable: scope.evaluate(variable) for variable in _removed(formula, missing)}
     _warn_about_times(values, frame)
+    if any(isinstance(values[variable], SurvivalResiduals) for variable in variables[1:]):
+        raise InputError("Surv() can only be the response of a formula")
 
     as_read = replace(formula, is_r=formula.is_r and not scope.used_python)
     source = replace(source, frame=frame, formula=as_read)
@@ -218,7 +221,7 @@ def _response(
             f"the response {label} is not numeric: it holds categories; {use_cat()}",
             reason="not_numeric",
         )
-    return Response.read(value.rename(label), kind)
+    return Response.read(value, kind)._replace(name=label)
 
 
 def _offset(formula: Formula, values: Mapping[Variable, Value], index: pd.Index) -> FloatArray:

@@ -27,6 +27,7 @@ class Source:
     formula: Formula | None = None
     x: pd.DataFrame | Matrix | None = None  # None with a formula
     y: FloatArray | None = None  # with a formula, only if it has separate responses
+    outcomes: FloatArray | None = None  # the times and events, if the response is survival
     weights: FloatArray | None = None
     covariates: pd.DataFrame | None = None
     missing: Missing = "raise"

@@ -7,7 +7,7 @@ import numpy as np
 
 from pycare.core.errors import InputError
 from pycare.core.types import EPS, BoolArray, FloatArray
-from pycare.fdr.mixture import adjusted_pvalues, fallback_rates, mixture_rates
+from pycare.fdr.mixture import discoveries, fallback_rates, mixture_rates
 from pycare.fdr.nulls import (
     CorrelationNull,
     NormalNull,
@@ -215,13 +215,9 @@ def _doubts_about_fit(fit: NullFit, p: FloatArray) -> list[str]:
             f"{fit.null.parameter} = {fit.null.scale:.4g} is at a bound of its search, so the null "
             "does not fit: check the kind of statistic"
         )
-    if fit.eta0 == 1:
-        # Only p-values below the level can be discoveries, so the rest need not be sorted.
-        small = p[p <= 0.05]
-        found = np.count_nonzero(adjusted_pvalues(small) * len(p) <= 0.05 * len(small))
-        if found:
-            doubts.append(
-                f"eta0 is estimated as 1, which makes every q-value 1, but Benjamini-Hochberg "
-                f"finds {found} at 0.05: use it on the p-values instead"
-            )
+    if fit.eta0 == 1 and (found := len(discoveries(p))):
+        doubts.append(
+            f"eta0 is estimated as 1, which makes every q-value 1, but Benjamini-Hochberg "
+            f"finds {found} at 0.05: use it on the p-values instead"
+        )
     return doubts

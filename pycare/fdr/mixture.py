@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from pycare.core.types import FloatArray
+from pycare.core.types import FloatArray, IntArray
 
 
 def mixture_rates(
@@ -47,6 +47,13 @@ def adjusted_pvalues(p: FloatArray, method: Literal["bh", "by"] = "bh") -> Float
     adjusted, tested = np.full(len(p), np.nan), ~np.isnan(p)
     adjusted[tested] = false_discovery_control(p[tested], method=method)
     return adjusted
+
+
+def discoveries(p: FloatArray, alpha: float = 0.05) -> IntArray:
+    """The positions that Benjamini-Hochberg keeps. Only p-values below the level need sorting."""
+    small = np.sort(p[p <= alpha])
+    passing = small[small * np.count_nonzero(~np.isnan(p)) <= alpha * np.arange(1, len(small) + 1)]
+    return np.flatnonzero(p <= passing.max(initial=-1))
 
 
 def _anchored(p: FloatArray, cdf: FloatArray, eta0: float) -> tuple[FloatArray, FloatArray]:

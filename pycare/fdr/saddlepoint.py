@@ -1,172 +1,201 @@
-"""Tails of a weighted sum, for a response that is not normal and for class labels.
+"""The p-value of a correlation under all permutations of the response, with nothing drawn.
 
-The Beta null takes that distribution for normal. With a skewed response and a column that is
-concentrated in a few rows, its far tail is then much too thin. This is the saddlepoint method of
-SPACox (Bi et al. 2020).
-
-Let each row join the class on its own, and condition on the class's size. Skovgaard's (1987) double
-saddlepoint gives the tail of that law. Without the condition, as in `saddlepoint`, the class's size
-would vary too, which costs a small class most of its power.
+Let each row draw one of the response's values on its own. Given that every value is drawn as often
+as it occurs, the draws are a permutation, and Skovgaard's (1987) double saddlepoint gives the tail
+of their weighted sum. Without that condition an outlier could repeat and a class's size could vary,
+which costs most of the power.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import gammaln, ndtr
 
-from pycare.core.types import FloatArray
+from pycare.core.types import FloatArray, IntArray
 
-_STEP, _REACH = 0.04, 400  # the table's points are sinh(_STEP i) for |i| up to _REACH
-_NEWTON_STEPS = 60
 REFINED_BELOW = 0.01  # larger p-values decide nothing, and keep the Beta null's value
 SMALLEST_PVALUE = 1e-300
-_DOUBLE_NEWTON_STEPS = 100
-_CONVERGED = 1e-6  # what the exponent may still gain; stopping early errs towards a larger tail
-_RIDGE = 1e-14  # at the end of the support the curvature vanishes
+# A few points stand for the response's values. A far tail depends on their detail, and gets more.
+_FEW_POINTS, _MANY_POINTS, _FAR_TAIL = 10, 48, 1e-15
+_MOST_ENTRIES = 2000  # of a column; a longer one has those of similar rank merged
+_NEWTON_STEPS = 200
+_CONVERGED = 1e-6  # what the exponent may still gain
+_RIDGE = 1e-12  # at the end of the support the curvature vanishes
+_TIED = 1e-9  # standardised values that are closer than this differ only by rounding
+_FINEST_LATTICE = 1e-4  # on a finer one, rounding would decide where the steps lie
+
+
+class PermutationNull:
+    """The null of the correlations of any columns with one response."""
+
+    def __init__(self, response: FloatArray) -> None:
+        self._z = np.sort(response - response.mean()) / response.std()
+        self._n_distinct = 1 + int(np.count_nonzero(np.diff(self._z) > _TIED))
+
+    def pvalues(self, columns: FloatArray, correlations: FloatArray) -> FloatArray:
+        """Two-sided, for each row of `columns`, whose correlation must lie in a tail."""
+        a = (columns - columns.mean(axis=1, keepdims=True)) * np.sign(correlations)[:, None]
+        a = np.sort(a, axis=1) / np.linalg.norm(a, axis=1, keepdims=True)
+        # No permutation exceeds the product of the sorted values, though a weighted sum may.
+        sums = np.minimum(np.abs(correlations) * np.sqrt(len(self._z)), a @ self._z)
+        pvalues = self._both_tails(self._few, a, sums)
+        far = pvalues < _FAR_TAIL
+        if far.any() and self._n_distinct > _FEW_POINTS:
+            pvalues[far] = self._both_tails(self._many, a[far], sums[far])
+        return pvalues
+
+    def _both_tails(self, draws: "_Draws", a: FloatArray, sums: FloatArray) -> FloatArray:
+        # The sums of genotypes and classes lie on a lattice, which need not be symmetric about 0.
+        span = _smallest_gap(a) * _smallest_gap(self._z)
+        opposite = sums + np.where(span > _FINEST_LATTICE, (_TIED - 2 * sums) % span - _TIED, 0)
+        a, sums, span = np.vstack([a, -a[:, ::-1]]), np.append(sums, opposite), np.tile(span, 2)
+        ends, tails = a @ self._z, np.zeros(len(a))
+        possible = sums <= ends + _TIED
+        starts = np.maximum(sums - span / 2, sums / 10)  # between two steps of the lattice
+        tails[possible] = draws.tails(a[possible], starts[possible], ends[possible], span[possible])
+        return np.clip(tails.reshape(2, -1).sum(axis=0), draws.least_chance, 1)
+
+    @cached_property
+    def _few(self) -> "_Draws":
+        return _Draws.of(self._z, min(self._n_distinct, _FEW_POINTS))
+
+    @cached_property
+    def _many(self) -> "_Draws":
+        return _Draws.of(self._z, min(self._n_distinct, _MANY_POINTS))
 
 
 @dataclass(frozen=True, eq=False)
-class Cumulants:
-    """K₀(t) = log mean exp(t z), tabulated with three derivatives."""
+class _Draws:
+    """Each row draws a point. The statistics are the weighted sum and the count of each point.
 
-    unit: float  # of t: 1 over the largest |z|
-    table: FloatArray  # t, K₀ and its derivatives, by point
-    lowest: float
-    highest: float
+    The other counts determine that of the first point, so the sum takes its place in the vectors.
+    """
+
+    points: FloatArray  # the commonest first
+    counts: FloatArray
+    edges: IntArray  # the ranks between which a column's entries are merged
+    sorted_totals: FloatArray  # of the sorted points, between those ranks
 
     @classmethod
-    def of(cls, z: FloatArray) -> "Cumulants":
-        """`z` has mean 0 and mean square 1."""
-        values, counts = np.unique(z, return_counts=True)
-        unit = 1 / np.abs(values).max()
-        points = unit * np.sinh(_STEP * np.arange(-_REACH, _REACH + 1))
-        table = np.array([_tilted(t, values, counts / len(z)) for t in points]).T
-        return cls(unit, np.ascontiguousarray(table), values[0], values[-1])
+    def of(cls, z: FloatArray, size: int) -> Self:
+        (points, counts), edges = _gauss_quadrature(z, size), _rank_edges(len(z))
+        ranks, totals = np.append(0, counts).cumsum(), np.append(0, counts * points).cumsum()
+        order = np.argsort(-counts.round(6), kind="stable")  # so that rounding breaks no tie
+        return cls(points[order], counts[order], edges, np.diff(np.interp(edges, ranks, totals)))
 
-    def at(self, t: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """K₀, K₀' and K₀'', by Taylor's series about the nearest point."""
-        nearest = np.clip(np.rint(np.arcsinh(t / self.unit) / _STEP), -_REACH, _REACH)
-        point, k0, k1, k2, k3 = self.table.take(nearest.astype(np.intp) + _REACH, axis=1)
-        h = t - point
-        return (
-            k0 + h * (k1 + h * (k2 / 2 + h * k3 / 6)),
-            k1 + h * (k2 + h * k3 / 2),
-            np.maximum(k2 + h * k3, 0),
-        )
+    @property
+    def least_chance(self) -> float:
+        """That of one arrangement of the points."""
+        log_chance = gammaln(self.counts + 1).sum() - gammaln(self.edges[-1] + 1)
+        return max(float(np.exp(log_chance)), SMALLEST_PVALUE)
 
-    def two_sided(self, a: FloatArray, sums: FloatArray) -> FloatArray:
-        """The chance of |a'z| ≥ |sum|, for each row of `a`, which has unit norm."""
-        size = np.abs(sums)
-        return np.clip(self._upper_tail(a, size) + self._upper_tail(-a, size), SMALLEST_PVALUE, 1)
+    def tails(
+        self, a: FloatArray, sums: FloatArray, ends: FloatArray, span: FloatArray
+    ) -> FloatArray:
+        """The chance of exceeding `sums`, for sorted rows of `a` whose largest sums are `ends`."""
+        a = np.add.reduceat(a, self.edges[:-1], axis=1) / self._sizes
+        a /= np.sqrt(a**2 @ self._sizes)[:, None]
+        # The points' largest sum is not quite the response's; the last stretch makes them meet.
+        mismatch = a @ self.sorted_totals - ends
+        stretch = 1.25 * np.abs(mismatch) + _TIED
+        sums = sums + mismatch * np.clip(1 - (ends - sums) / stretch, 0, 1)
 
-    def _upper_tail(self, a: FloatArray, s: FloatArray) -> FloatArray:
-        largest_sum = np.maximum(a * self.lowest, a * self.highest).sum(axis=1)
-        tail, possible = np.zeros(len(s)), s <= largest_sum * (1 + 1e-9)
-        a, s = a[possible], np.minimum(s, largest_sum * (1 - 1e-9))[possible]
-        t = self._saddlepoint(a, s)
-        k0, _, k2 = self.at(a * t[:, None])
-        exponent = t * s - k0.sum(axis=1)
-        w, v = np.sqrt(2 * exponent), t * np.sqrt(np.vecdot(a * a, k2))
-        with np.errstate(divide="ignore"):
-            approximation = ndtr(-(w + np.log(v / w) / w))
-        # Chernoff's bound always holds, and takes over at the end of the support, where v is 0.
-        tail[possible] = np.minimum(approximation, np.exp(-exponent))
-        return tail
+        tilt, exponent, covariances = self._saddlepoint(a, sums)
+        untilted = np.diag(self.counts) - np.outer(self.counts, self.counts) / self.edges[-1]
+        # How much more likely the tilts make the right counts.
+        gain = _peak_chance(covariances[:, 1:, 1:]) / _peak_chance(untilted[1:, 1:])
+        deviation = np.abs(np.linalg.inv(covariances)[:, 0, 0]) ** -0.5  # of the sum, given these
+        w = np.sqrt(2 * exponent)
+        r = 2 * np.sinh(np.minimum(tilt * span / 2, 100)) / span * deviation / gain
+        # Chernoff's bound takes over at the end of the support, where r is 0.
+        return np.minimum(ndtr(-w - np.log(r / w) / w), gain * np.exp(-exponent))
 
-    def _saddlepoint(self, a: FloatArray, s: FloatArray) -> FloatArray:
-        """The root of K'(t) = s, by Newton's steps that are kept inside a bracket."""
-        t, low, high = s.copy(), np.zeros(len(s)), np.full(len(s), np.inf)
-        open_ = np.arange(len(s))
+    @cached_property
+    def _sizes(self) -> FloatArray:
+        return np.diff(self.edges).astype(np.float64)
+
+    def _saddlepoint(
+        self, a: FloatArray, sums: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The sum's tilt, the exponent and the covariances where the statistics are as expected.
+
+        Newton's method climbs the concave exponent, and shortens a step that overshoots.
+        """
+        targets = np.column_stack([sums, np.tile(self.counts[1:], (len(a), 1))])
+        tilts, steps = np.zeros_like(targets), np.zeros_like(targets)
+        steps[:, 0] = sums  # the first step from 0 is known
+        covariances = np.empty((*targets.shape, len(self.counts)))
+        exponent, reach, open_ = np.zeros(len(a)), np.ones(len(a)), np.arange(len(a))
         for _ in range(_NEWTON_STEPS):
-            rows, now = a[open_], t[open_]
-            _, k1, k2 = self.at(rows * now[:, None])
-            excess, slope = np.vecdot(rows, k1) - s[open_], np.vecdot(rows * rows, k2)
-            low[open_] = np.where(excess < 0, now, low[open_])
-            high[open_] = np.where(excess > 0, now, high[open_])
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                newton = now - excess / slope
-            ceiling = np.minimum(high[open_], 4 * now)
-            inside = (newton >= low[open_]) & (newton <= ceiling)
-            t[open_] = np.where(inside, newton, (low[open_] + ceiling) / 2)
-            open_ = open_[np.abs(t[open_] - now) > 1e-4 * now]
             if not len(open_):
                 break
-        return t
+            trial = tilts[open_] + reach[open_, None] * steps[open_]
+            cumulant, means, curvature = self._cumulants(a[open_], trial)
+            value, slope = np.vecdot(trial, targets[open_]) - cumulant, targets[open_] - means
+            step = np.linalg.solve(curvature, slope[..., None])[..., 0]
+            better = value > exponent[open_]
+            moved = open_[better]
+            tilts[moved], exponent[moved] = trial[better], value[better]
+            steps[moved], covariances[moved] = step[better], curvature[better]
+            reach[open_] = np.where(better, np.minimum(2 * reach[open_], 1), reach[open_] / 4)
+            has_converged = better & (np.vecdot(slope, step) < _CONVERGED)
+            open_ = open_[~has_converged & (value < -2 * np.log(SMALLEST_PVALUE))]
+        return tilts[:, 0], exponent, covariances
+
+    def _cumulants(
+        self, a: FloatArray, tilts: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The cumulant function of the statistics, and their means and covariances under tilts."""
+        sizes, identity = self._sizes, np.eye(len(self.points))
+        log_shares = np.log(self.counts / self.edges[-1]) + tilts * (1 - identity[0])
+        chances = self.points[:, None] * (tilts[:, :1] * a)[:, None]  # columns x points x entries
+        chances += log_shares[..., None]
+        peak = chances.max(axis=1, keepdims=True)
+        chances -= peak
+        np.exp(chances, out=chances)
+        total = chances.sum(axis=1, keepdims=True)
+        chances /= total
+
+        with_a, with_squares = (np.vecdot(chances, (sizes * x)[:, None]) for x in (a, a * a))
+        products = (chances @ sizes)[:, None] * identity
+        products[:, 0] = products[:, :, 0] = with_a * self.points
+        products[:, 0, 0] = with_squares @ self.points**2
+        means = chances  # of each entry's part in the statistics
+        means[:, 0] = a * (self.points @ chances)
+        covariances = products - (means * sizes) @ means.mT + _RIDGE * identity
+        return (peak + np.log(total))[:, 0] @ sizes, means @ sizes, covariances
 
 
-def _tilted(t: float, values: FloatArray, shares: FloatArray) -> list[float]:
-    """t, K₀(t), and the mean, variance and third moment of z under the weights exp(t z)."""
-    peak = values[-1] if t > 0 else values[0]
-    weights = shares * np.exp(t * (values - peak))
-    total = weights.sum()
-    weights /= total
-    mean = weights @ values
-    deviations = values - mean
-    squares = weights * deviations**2
-    return [t, t * peak + np.log(total), mean, squares.sum(), squares @ deviations]
+def _peak_chance(covariances: FloatArray) -> FloatArray:
+    """That counts equal their means: a normal density, which goes to 1 as they become certain."""
+    return np.prod(np.hypot(2 * np.pi * np.linalg.eigvalsh(covariances), 1) ** -0.5, axis=-1)
 
 
-def permutation_pvalues(a: FloatArray, size: int, sums: FloatArray) -> FloatArray:
-    """The chance that `size` entries of a row of `a`, drawn at random, sum to at least ±`sums`.
+def _gauss_quadrature(z: FloatArray, size: int) -> tuple[FloatArray, FloatArray]:
+    """Points and counts with the first 2 size - 1 moments of z, by Lanczos's method.
 
-    Each row has mean 0 and unit norm, and its sum lies in the tail.
+    An outlier gets a point of its own, and if z has only `size` values, they are the points.
     """
-    upper, lower = (_upper_tail(signed, size, np.abs(sums)) for signed in (a, -a))
-    return np.minimum(upper + lower, 1)
+    basis, vector = np.empty((size, len(z))), np.ones(len(z))
+    for k in range(size):
+        for _ in range(2):  # the second pass removes what rounding left
+            vector = vector - (basis[:k] @ vector) @ basis[:k]
+        basis[k] = vector / np.linalg.norm(vector)
+        vector = z * basis[k]
+    points, vectors = np.linalg.eigh((basis * z) @ basis.T)
+    return points, len(z) * vectors[0] ** 2
 
 
-def _upper_tail(a: FloatArray, size: int, sums: FloatArray) -> FloatArray:
-    n, tail = a.shape[1], np.zeros(len(a))
-    largest = np.partition(a, n - size, axis=1)[:, n - size :].sum(axis=1)
-    possible = sums <= largest * (1 + 1e-9)
-    a, sums = a[possible], np.minimum(sums, largest)[possible]
-
-    tilts, exponent = _saddlepoint(a, size, sums)
-    _, curvature = _derivatives(a, tilts)
-    size_variance = size * (1 - size / n)
-    determinant = np.maximum(np.linalg.det(curvature), 1e-300)
-    w, v = np.sqrt(2 * exponent), tilts[:, 1] * np.sqrt(determinant / size_variance)
-    approximation = ndtr(-(w + np.log(v / w) / w))
-    # At the end of the support v is 0, and the tail is this mass of its last point.
-    last_point = np.exp(-exponent) * np.sqrt(size_variance / (curvature[:, 0, 0] + 0.5 / np.pi))
-    tail[possible] = np.minimum(approximation, last_point)
-    return tail
+def _rank_edges(n: int) -> IntArray:
+    """Groups of ranks that grow towards the middle, so that the extremes stay apart."""
+    if n <= _MOST_ENTRIES:
+        return np.arange(n + 1)
+    lower = np.geomspace(1, n / 2, _MOST_ENTRIES // 2).astype(np.intp)
+    return np.unique([0, *lower, *(n - lower), n])
 
 
-def _saddlepoint(a: FloatArray, size: int, sums: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The log odds s + t a of joining that expect this size and sum, and the exponent there.
-
-    Newton's method climbs the concave exponent, and shortens a step that overshoots.
-    """
-    targets = np.column_stack([np.full(len(a), size), sums])
-    tilts = np.tile([np.log(size / (a.shape[1] - size)), 0], (len(a), 1))
-    start = _objective(a, tilts, targets)
-    best, reach, open_ = start.copy(), np.ones(len(a)), np.arange(len(a))
-    for _ in range(_DOUBLE_NEWTON_STEPS):
-        if not len(open_):
-            break
-        expected, curvature = _derivatives(a[open_], tilts[open_])
-        slope = targets[open_] - expected
-        step = np.linalg.solve(curvature + _RIDGE * np.eye(2), slope[..., None])[..., 0]
-        trial = tilts[open_] + reach[open_, None] * step
-        value = _objective(a[open_], trial, targets[open_])
-        better = value > best[open_]
-        tilts[open_[better]], best[open_[better]] = trial[better], value[better]
-        reach[open_] = np.where(better, np.minimum(2 * reach[open_], 1), reach[open_] / 4)
-        open_ = open_[np.vecdot(slope, step) > _CONVERGED]
-    return tilts, best - start
-
-
-def _objective(a: FloatArray, tilts: FloatArray, targets: FloatArray) -> FloatArray:
-    log_odds = tilts[:, :1] + tilts[:, 1:] * a
-    return np.vecdot(tilts, targets) - np.logaddexp(0, log_odds).sum(axis=1)
-
-
-def _derivatives(a: FloatArray, tilts: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The means and the covariance matrices of the class's size and sum, under these tilts."""
-    chance = expit(tilts[:, :1] + tilts[:, 1:] * a)
-    variance = chance * (1 - chance)
-    mixed = np.vecdot(variance, a)
-    means = np.column_stack([chance.sum(axis=1), np.vecdot(chance, a)])
-    entries = [variance.sum(axis=1), mixed, mixed, np.vecdot(variance * a, a)]
-    return means, np.column_stack(entries).reshape(-1, 2, 2)
+def _smallest_gap(ordered: FloatArray) -> FloatArray:
+    gaps = np.diff(ordered)
+    return np.where(gaps > _TIED, gaps, np.inf).min(axis=-1)

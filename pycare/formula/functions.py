@@ -14,7 +14,7 @@ import pandas as pd
 from pycare.core.errors import AssumptionWarning, InputError, warn
 from pycare.core.limits import check_memory
 from pycare.core.types import FloatArray
-from pycare.formula import factors
+from pycare.formula import factors, responses
 from pycare.formula.vectors import (
     State,
     Value,
@@ -277,6 +277,8 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "poly": poly,
     "bs": bs,
     "ns": ns,
+    "normal_scores": responses.normal_scores_in_formula,
+    "Surv": lambda time, event: responses.Surv(time, event),
 }
 CONSTANTS: dict[str, Value] = {
     "TRUE": True,

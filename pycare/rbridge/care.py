@@ -1,5 +1,6 @@
 """The twins of CAR scores, regressions and their cross-validation in R's care."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from pycare.rbridge.twins import (
     seeding,
 )
 from pycare.report.results import Estimate, estimate_of
-from pycare.selection.crossval import CrossValidationResults
+from pycare.selection.crossval import CrossValidationResults, Validation, cross_validate
 
 _RESIDUALS = """given <- list(y = y, X = X)
 y <- drop(unname(resid(lm(y ~ Z, weights = w))))
@@ -101,11 +102,21 @@ _PRESCREENS = {
     "pvalue": f"{_PVALUES} <= level",
     "bh": f'p.adjust({_PVALUES}, "BH") <= level',
     "by": f'p.adjust({_PVALUES}, "BY") <= level',
-    "qvalue": f"{_FDR}$qval <= level",
+    "qvalue": f'{_FDR}$qval <= level & any(p.adjust({_PVALUES}, "BH") <= level)',
     "lfdr": f"{_FDR}$lfdr < level",
     "fndr": f"{_FDR}$lfdr < level",
     "hc": f"{_PVALUES} <= fdrtool::hc.thresh({_PVALUES}, 0.1, plot = FALSE)",
 }
+
+
+def _is_as_under_beta(record: Validation, recipe: CARRecipe) -> bool:
+    """Whether no training set's prescreen depended on the saddlepoint."""
+    if recipe.settings.null == "beta":
+        return True
+    beta = replace(recipe, settings=replace(recipe.settings, null="beta"))
+    repeats, folds = record.losses.shape[1:3]
+    again = cross_validate(record, beta, record.sizes, folds, repeats, record.seed)
+    return np.allclose(again.losses, record.losses, rtol=1e-12, atol=0)
 
 
 @rerun_of.register
@@ -119,8 +130,10 @@ def _(results: CrossValidationResults) -> Rerun:
     packages: tuple[str, ...] = ("care", "crossval")
     kept = "seq_len(ncol(X))"
     if (rule := recipe.prescreen) is not None:
-        if rule.name not in _PRESCREENS or (recipe.settings.null != "beta" and rule.k is None):
+        if rule.name not in _PRESCREENS:
             raise NoTwinError(f"R's packages have no prescreening by {rule.name}")
+        if rule.k is None and not _is_as_under_beta(record, recipe):
+            raise NoTwinError('R\'s packages cannot prescreen by the saddlepoint: fit(null="beta")')
         kept = f"{{r <- c(cor(X, y)); which({_PRESCREENS[rule.name]})}}"
         inputs["level"] = rule.k or rule.alpha
         packages += ("fdrtool",) * ("fdrtool" in kept)
@@ -149,7 +162,7 @@ fit <- crossval::crossval({data}{arguments(K=folds, B=repeats, verbose=False)})"
 def _(results: CARResults) -> list[Output]:
     schema, scores = estimate_of(results).schema, estimate_of(results).scores
     weighted, is_plain = schema.weighted, scores.lambda_ == 0 and scores.rank == len(results)
-    has_null = is_plain and not weighted and scores.settings.null == "beta"
+    has_null = is_plain and not weighted and scores.null == "beta"
     lost = "2" if schema.covariates is None else "ncol(Z) - 2"
     beta_tail = f"pbeta(c(fit)^2, 1/2, (length(y) - {lost})/2, lower.tail = FALSE)"
     return [

@@ -27,8 +27,6 @@ SD_SE_TOLERANCE = 1e-6
 @rerun_of.register
 def _(results: FdrResults) -> Rerun:
     rates = estimate_of(results).rates
-    if rates.bounded:
-        raise NoTwinError("fdrtool has no saddlepoint null")
     if rates.fit.eta0 == rates.largest_eta0 < 1:
         raise NoTwinError("fdrtool does not bound eta0 by the share of discoveries")
     options = arguments(pct0=rates.pct0, plot=False, verbose=False)
@@ -46,6 +44,8 @@ def _(results: FdrResults) -> list[Output]:
         others = frame["pval"] > discovered
         both["lfdr"] = frame["lfdr"][others], f"fit$lfdr[rank(fit$pval) > {(~others).sum()}]"
     outputs = [Output(name, ours, theirs, tolerance) for name, (ours, theirs) in both.items()]
+    if estimate_of(results).rates.bounded:  # R has the fitted null, but no saddlepoint to raise it
+        outputs = [Output(name, None, None) for name in both]
     for position, (name, value) in enumerate(results.param.items(), 1):
         own = SD_SE_TOLERANCE if name == "sd_SE" else tolerance
         outputs.append(

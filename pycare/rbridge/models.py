@@ -38,9 +38,19 @@ _NO_INTERCEPT = "X <- X[, colSums(is.na(X) | X != 1) > 0, drop = FALSE]"
 _FILL = """column.mean <- function(x) if (is.null(w)) mean(x, na.rm = TRUE) else
   weighted.mean(x, w, na.rm = TRUE)
 X[] <- apply(X, 2, function(x) replace(x, is.na(x), column.mean(x)))"""
+_COX = """tight <- survival::coxph.control(1e-14, 1e-15, iter.max = 100, timefix = FALSE)
+outcome <- survival::Surv(y[, 1], y[, 2])
+cox <- if (is.null(Z)) outcome ~ 1 else outcome ~ Z
+y <- unname(resid(survival::coxph(cox, ties = "breslow", control = tight)))"""
 
 # The formula sees its data, and of R only the functions that a formula may use.
-_FROM_FORMULA = """functions <- mget(allowed, environment(), inherits = TRUE)
+_FROM_FORMULA = """Surv <- function(...) survival::Surv(...)
+normal_scores <- function(y) {
+  if (is.matrix(y)) return(apply(y, 2, normal_scores))
+  ranks <- rank(y, na.last = "keep", ties.method = "first")
+  ave(qnorm((ranks - 3 / 8) / (sum(!is.na(y)) + 1 / 4)), match(y, y))
+}
+functions <- mget(allowed, environment(), inherits = TRUE)
 words <- list2env(functions, parent = emptyenv())
 words$bs <- splines::bs
 words$ns <- splines::ns
@@ -104,6 +114,8 @@ def model_in_r(design: Design) -> Rerun:
         model = model.then(_FILL if formula is None else f"{_FILL}\nbuilt$X <- X", {})
     if design.covariates is not None:
         model = model.then(f"{_CODING}\n{_COVARIATES}", {})
+    if source.outcomes is not None:
+        model = model.then(_COX if formula is None else f"{_COX}\nbuilt$y <- y", {}, "survival")
     if source.kept_columns is None:
         return model
     code = "X <- X[, estimable, drop = FALSE]"
@@ -153,7 +165,8 @@ def _from_columns(source: Source, n_columns: int) -> Rerun:
     if source.drops_intercept and (is_frame or table.shape[1] > n_columns):
         steps.append(_NO_INTERCEPT)
     x = table.read() if isinstance(table, Matrix) else _with_gaps(table)
-    return Rerun("\n".join(steps), {"y": source.y, "X": x, "offset": 0, **_extras(source)})
+    y = source.y if source.outcomes is None else source.outcomes
+    return Rerun("\n".join(steps), {"y": y, "X": x, "offset": 0, **_extras(source)})
 
 
 def _with_gaps(frame: pd.DataFrame) -> pd.DataFrame:

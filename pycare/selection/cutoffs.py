@@ -1,17 +1,19 @@
 """A ranking of columns, and the rules that decide how many of them to keep."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from pycare.blocks.held import Held, Record
 from pycare.core.errors import FdrWarning, InputError, listing, warn
-from pycare.core.options import check_choice, check_count, check_fraction
+from pycare.core.options import check_choice, check_count, check_fraction, setting
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.fdr.fit import Rates
-from pycare.fdr.mixture import adjusted_pvalues, criticism_threshold
+from pycare.fdr.mixture import adjusted_pvalues, criticism_threshold, discoveries
 
 RuleName = Literal[
     "bh", "by", "pvalue", "qvalue", "lfdr", "fndr", "hc", "aic", "cp", "bic", "ric", "top"
@@ -19,12 +21,14 @@ RuleName = Literal[
 RULES: tuple[str, ...] = get_args(RuleName)
 DEFAULT_ALPHA = {"bh": 0.05, "by": 0.05, "pvalue": 0.05, "qvalue": 0.05, "lfdr": 0.2, "fndr": 0.8}
 CRITERIA = ("aic", "cp", "bic", "ric")
-LENIENT = ("lfdr", "fndr", "hc")  # left to themselves, they often find something in pure noise
+_MANY_MARGINAL = 100
 
 
 class Ranking(Record, ABC):
     method: ClassVar[str]  # for titles
     importance_label: ClassVar[str]  # for axes
+    # These rules often find something in pure noise, and so wait until "bh" finds a column.
+    lenient_rules: ClassVar[tuple[str, ...]]
 
     varies: BoolArray  # a constant column is no test
     fitted: Held[Any]  # what the p-values need of the data
@@ -52,9 +56,31 @@ class Ranking(Record, ABC):
         """Why the p-values of these columns should not be trusted, if there is a reason."""
         return ()
 
-    def may_be_noise(self) -> bool:
-        """Whether a test of all columns at once finds nothing; False if the method makes none."""
-        return False
+    @cached_property
+    def discovered(self) -> IntArray:
+        """The columns that the default rule keeps."""
+        return discoveries(self.pvalues)
+
+    @cached_property
+    def notes_on_shared_signal(self) -> tuple[str, ...]:
+        """For a summary, if the columns discover ten times as much when each is tested alone."""
+        found = len(self.discovered)
+        many = max(10 * found, _MANY_MARGINAL)
+        if len(self.varies) < many or (alone := self._count_found_alone(many)) < many:
+            return ()
+        return (
+            f"At a false discovery rate of 0.05 these scores find {found:,} columns, and tests of "
+            f"each column alone find {alone:,}. Many columns that move together share one signal, "
+            "so each of them has a small score. To list all that are related to the response, use "
+            f"{setting('diagonal', True, 'fit({})')}.",
+        )
+
+    @abstractmethod
+    def _count_found_alone(self, least: int) -> int:
+        """How many columns diagonal scores discover. A count below `least` need not be exact."""
+
+    def _lazy_fields(self) -> Iterable[str]:
+        return ["pvalues", "notes_on_shared_signal"]
 
     @abstractmethod
     def penalised_threshold(self, criterion: str) -> float:
@@ -117,7 +143,9 @@ def cut_and_warn(scores: Ranking, rule: Rule) -> Cut:
 
 def cut(scores: Ranking, rule: Rule) -> Cut:
     outcome = _by_rule(scores, rule)
-    if rule.name in LENIENT and scores.may_be_noise():
+    # Whether "bh" finds anything is Simes's test of all columns at once.
+    level = rule.alpha if rule.name == "qvalue" and rule.alpha else DEFAULT_ALPHA["bh"]
+    if rule.name in scores.lenient_rules and not len(discoveries(scores.pvalues, level)):
         return outcome._replace(kept=outcome.kept[:0], withheld=len(outcome.kept))
     return outcome
 

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FEW_SCORES = 1000
+_MEANING = (
+    "A kept column is related to the response, but need not be a cause or a term of the true "
+    "model. The correlated neighbours of a true predictor are kept too, and do not count as false."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +95,15 @@ class SelectionResults(Results[Selected[R]]):
         }
         table, notes = leading_rows(self.to_frame(), top, "kept predictors")
         notes += [f"Warning: {warning}." for warning in selected.cut.warnings]
-        by_rates = self.statistic in ("qvalue", "lfdr")
-        is_fitted = by_rates and selected.scores.rates.statistic != "pvalue"
+        is_fitted = self.statistic == "lfdr" and selected.scores.rates.statistic != "pvalue"
         if is_fitted and selected.scores.varies.sum() < _FEW_SCORES:
             notes.append(
                 f"A null fitted to fewer than {_FEW_SCORES:,} scores is uncertain, and this rule "
                 "then finds something in pure noise more often than its level says; 'bh' does not."
             )
+        if self.statistic != "importance":
+            notes += selected.scores.notes_on_shared_signal
+            notes += [_MEANING] if self.positions else []
         if selected.cut.withheld:
             notes.append(
                 f"The rule alone would keep {selected.cut.withheld}, but a test of all columns at "

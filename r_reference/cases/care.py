@@ -135,6 +135,32 @@ CASES = [
         for data in ("tall", "wide")
     ),
     Case(
+        "normal-scores",
+        "models",
+        "blom <- qnorm((seq_along(y) - 3/8) / (length(y) + 1/4))\n"
+        "list(plain = blom[rank(d$cost)], tied = ave(blom[rank(d$visits, ties = 'first')], d$visits))",
+        lambda i: {
+            "plain": pycare.normal_scores(i.d.cost),
+            "tied": pycare.normal_scores(i.d.visits),
+        },
+    ),
+    Case(
+        "survival-residuals",
+        "models",
+        "list(y = resid(survival::coxph(survival::Surv(visits, event) ~ 1, d, ties = 'breslow')))",
+        lambda i: {"y": pycare.Surv(i.d.visits, i.d.event)},
+    ),
+    Case(
+        "survival-covariates",
+        "models",
+        "cox <- survival::coxph(survival::Surv(round(cost), event) ~ a + f, d, ties = 'breslow', eps = 1e-11)\n"
+        "r <- resid(lm(cbind(resid(cox), b, c, z) ~ a + f, d)); y <- r[, 1]; X <- r[, -1]\n"
+        "care::carscore(X, y)",
+        lambda i: pycare.CAR.from_formula(
+            "Surv(round(cost), event) ~ b + c + z", i.d, covariates=["a", "f"]
+        ).fit(),
+    ),
+    Case(
         "refit",
         "wide",
         "predlist <- list(order(-care::carscore(X, y)^2)[1:4]); care::slm(X, y, predlist, lambda.var = 0)",

@@ -4,11 +4,22 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy import linalg, optimize, special, stats
+from scipy import linalg, special, stats
 
-from pycare import CAR, FdrWarning, InputError, MultiCAR
+from pycare import (
+    CAR,
+    CAT,
+    DataUnavailableError,
+    FdrWarning,
+    InputError,
+    MultiCAR,
+    carscore,
+    normal_scores,
+)
 from pycare.estimators import CARSelector
 from tests.helpers import assert_close, assert_same_table, problem
+
+NULLS = ("beta", "saddlepoint")
 
 
 def rare_variants(n=200, p=600):
@@ -44,13 +55,13 @@ def by(rule):
 
 
 @pytest.mark.parametrize("kind", ["skewed", "cases"])
-def test_the_beta_null_fails_with_a_warning_and_the_saddlepoint_holds(kind):
+def test_the_beta_null_fails_with_a_warning_and_the_default_holds(kind):
     X = rare_variants()
     found, warned = alarms(X, kind, "beta", by("bh"))
     assert found > 0.4
     assert found - warned <= 0.05
     for rule in ("bh", "qvalue"):
-        assert alarms(X, kind, "saddlepoint", by(rule))[0] <= 0.1
+        assert alarms(X, kind, "auto", by(rule))[0] <= 0.1
 
 
 def test_a_normal_response_is_not_warned_about():
@@ -80,65 +91,129 @@ def decorrelated(X, lambda_):
     return z @ linalg.inv(linalg.sqrtm(shrunk))
 
 
-def literal_tail(a, z, s):
-    def cumulants(t):
-        exponents = np.outer(a * t, z)
-        tilt = special.softmax(exponents, axis=1)
-        k0 = special.logsumexp(exponents, axis=1) - np.log(len(z))
-        return k0.sum(), a @ (tilt @ z), a**2 @ (tilt @ z**2 - (tilt @ z) ** 2)
-
-    if cumulants(1e4)[1] < s:
-        return 0
-    t = optimize.brentq(lambda t: cumulants(t)[1] - s, 0, 1e4)
-    k, _, curvature = cumulants(t)
-    w, v = np.sqrt(2 * (t * s - k)), t * np.sqrt(curvature)
-    return stats.norm.sf(w + np.log(v / w) / w)
-
-
 @pytest.mark.parametrize("p", [30, 150])
 @pytest.mark.parametrize("kind", ["skewed", "cases"])
-def test_the_saddlepoint_is_its_formula(p, kind):
+def test_the_saddlepoint_is_the_permutation_test_of_each_decorrelated_column(p, kind, rng):
     X, y = rare_variants(80, p), noise(kind, 80, 1)[:, 0]
     X[np.argsort(y)[-3:], 0] = 1
     beta, refined = (CAR(y, X).fit(lambda_=0.4, null=n).pvalues for n in ("beta", "saddlepoint"))
     small, z = (beta < 0.01).to_numpy(), stats.zscore(y)
-    columns = decorrelated(X, 0.4).T[small]
-    units = columns / np.linalg.norm(columns, axis=1, keepdims=True)
-    expected = [literal_tail(a, z, abs(a @ z)) + literal_tail(-a, z, abs(a @ z)) for a in units]
+    columns = decorrelated(X, 0.4)[:, small]
+    shuffled = rng.permuted(np.tile(z, (50_000, 1)), axis=1) @ columns
+    chances = np.mean(np.abs(shuffled) >= np.abs(z @ columns), axis=0)
+    # A column of two or three carriers has a lumpy null, which the saddlepoint smooths.
+    np.testing.assert_allclose(refined[small], chances, rtol=0.4, atol=1e-4)
     assert small.any()
-    np.testing.assert_allclose(refined[small], expected, rtol=1e-3)
-    assert_same_table(refined[~small], beta[~small])
+    assert refined[~small].equals(beta[~small])
 
 
-def test_the_saddlepoint_is_near_the_tail_that_resampling_gives():
-    rng = np.random.default_rng(1)
-    y, x = np.exp(rng.normal(size=100) / 2), np.zeros(100)
-    x[np.argsort(y)[[-1, -3, -9, -20, -40]]] = 1
-    beta, refined = (CAR(y, x).fit(null=n).pvalues.item() for n in ("beta", "saddlepoint"))
-    sums = np.concatenate([rng.choice(y, (20_000, 100)) @ (x - x.mean()) for _ in range(10)])
-    resampled = np.mean(np.abs(sums) >= y @ (x - x.mean()))
-    assert beta < resampled / 2
-    assert refined == pytest.approx(resampled, rel=3 / np.sqrt(resampled * len(sums)))
+def test_the_saddlepoint_holds_its_level_with_precision_weights(rng):
+    X, w = rare_variants(100, 400), rng.uniform(0.2, 5, 100)
+    model = MultiCAR((noise("skewed", 100, 60) - np.exp(0.5)) / np.sqrt(w)[:, None], X, weights=w)
+    beta, refined = (model.fit(lambda_=0.5, null=null).pvalues for null in NULLS)
+    assert np.mean(beta < 0.002) > 0.006
+    assert np.mean(refined < 0.002) == pytest.approx(0.002, rel=0.4)  # of 48 expected, 3 sd
 
 
-def test_a_perfect_column_keeps_a_positive_pvalue():
+def test_on_normal_data_the_nulls_agree_under_weights_and_many_covariates(rng):
+    w, (X, Z) = rng.uniform(0.2, 5, 200), np.split(rng.normal(size=(200, 1060)), [1000], axis=1)
+    y, X = rng.normal(size=200) / np.sqrt(w), X / np.sqrt(w)[:, None]
+    beta, refined = (
+        CAR(y, X, weights=w, covariates=Z).fit(lambda_=0.5, null=n).pvalues for n in NULLS
+    )
+    assert (beta < 0.01).sum() > 5
+    np.testing.assert_allclose(refined, beta, rtol=0.2)
+
+
+def test_a_perfect_column_has_the_chance_of_one_permutation():
     y = np.repeat([0.0, 1.0], [36, 4])
     X = np.column_stack([y, np.arange(40) % 3])
-    pvalue = CAR(y, X).fit(lambda_=0, diagonal=True, null="saddlepoint").pvalues["X1"]
-    # The chance of drawing this very response.
-    assert 0 < pvalue <= 1.001 * 0.1**4 * 0.9**36
+    pvalue = CAR(y, X).fit(lambda_=0, diagonal=True).pvalues["X1"]
+    assert pvalue == pytest.approx(1 / special.comb(40, 4))
 
 
-def test_the_summary_warns_too_and_still_does_without_the_data():
+@pytest.mark.parametrize("kind", ["normal", "skewed", "cases"])
+def test_the_default_leaves_the_beta_null_only_where_that_warns(kind):
+    model, left = MultiCAR(noise(kind, 200, 12), rare_variants()), []
+    fits = [model.fit(lambda_=0.5), *(model.fit(lambda_=0.5, null=n) for n in NULLS)]
+    for default, beta, saddlepoint in ([many[k] for many in fits] for k in range(12)):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            beta.select()
+        left.append(bool(caught))
+        assert default.pvalues.equals((saddlepoint if caught else beta).pvalues)
+        default.select()  # which must not warn
+    assert (0 < sum(left) < 12) == (kind != "normal")
+
+
+def words(results):
+    return " ".join(str(results.summary()).split())
+
+
+def test_the_summary_says_which_null_and_why_even_without_the_data():
     X, y = rare_variants(), noise("skewed", 200, 1)[:, 0]
     model = CAR(y, X)
-    for results in (model.fit(lambda_=0.5), model.fit(lambda_=0.5).remove_data()):
+    for shrunk in (lambda results: results, lambda results: results.remove_data()):
         with pytest.warns(FdrWarning, match="saddlepoint"):
-            assert 'null="saddlepoint"' in str(results.summary())
-    assert "(saddlepoint)" in str(model.fit(lambda_=0.5, null="saddlepoint").summary())
-    assert len(CARSelector(shrinkage=0.5, null="saddlepoint").fit(X, y).selected_) == 0
+            assert 'null="saddlepoint"' in words(shrunk(model.fit(lambda_=0.5, null="beta")))
+        text = words(shrunk(model.fit(lambda_=0.5)))
+        assert "saddlepoint was chosen because" in text
+        assert "normal_scores()" in text
+        text = words(shrunk(CAR(normal_scores(y), X).fit(lambda_=0.5)))
+        assert "Beta null was chosen because" in text
+        assert "normal_scores()" not in text
+    assert "normal_scores()" not in words(CAR(noise("cases", 200, 1), X).fit(lambda_=0.5))
+    assert "chosen" not in words(model.fit(lambda_=0.5, null="saddlepoint"))
+    many = MultiCAR({"level": y, "log": np.log(y)}, X).fit(lambda_=0.5)
+    assert "p-values of 'level' are those of all permutations" in words(many)
     with pytest.raises(InputError, match="null must be one of"):
         model.fit(null="normal")
+
+
+@pytest.mark.filterwarnings("ignore::pycare.PycareWarning")
+def test_estimators_segments_and_fdr_follow_the_default_and_carscore_stays_as_in_r():
+    X, y = rare_variants(), noise("skewed", 200, 1)[:, 0]
+    default, beta = CAR(y, X).fit(lambda_=0.5), carscore(X, y, lambda_=0.5)
+    assert beta.select().names
+    assert len(CARSelector(shrinkage=0.5).fit(X, y).selected_) == 0
+    assert (default.fdr().pval >= default.pvalues).all()
+    assert not (beta.fdr().pval >= default.pvalues).all()
+    both = CAR(np.tile(y, 2), np.tile(X, (2, 1))).fit(lambda_=0.5).by(np.arange(400) // 200)
+    assert_close(both[1].pvalues, default.pvalues)
+
+
+@pytest.mark.parametrize("p", [30, 600])
+def test_the_default_notices_that_x_has_changed(p):
+    X, y = rare_variants(200, p), noise("skewed", 200, 1)[:, 0]
+    X[y.argmax(), 0] = 9
+    results = CAR(y, X).fit(lambda_=0.5, diagonal=p > 200)
+    X[0, 0] += 1
+    with pytest.raises(DataUnavailableError, match="X has changed"):
+        results.select()
+
+
+@pytest.mark.filterwarnings("ignore::pycare.FdrWarning")
+def test_qvalue_holds_its_level_with_few_scores(rng):
+    many = MultiCAR(rng.normal(size=(100, 150)), rng.normal(size=(100, 200))).fit(lambda_=0.5)
+    fits = [many[name] for name in many]
+    by_fitted_null = [fit for fit in fits if fit.fdr().qval.min() <= 0.05]
+    kept = [bool(fit.select("qvalue").names) for fit in by_fitted_null]
+    assert len(by_fitted_null) / 150 > 0.1 > 0.05 > sum(kept) / 150
+    assert kept == [bool(fit.select("bh").names) for fit in by_fitted_null]
+    assert "cannot tell them" in words(by_fitted_null[kept.index(False)].select("qvalue"))
+
+
+@pytest.mark.filterwarnings("ignore::pycare.PycareWarning")
+@pytest.mark.parametrize("model", [CAR, CAT])
+def test_summaries_say_when_many_columns_share_one_signal(model, rng):
+    y, X = np.arange(40) % 2, rng.normal(size=(40, 500))
+    assert "share one signal" not in words(model(y, X).fit())
+    X[:, :400] += 2 * y[:, None]
+    results, alone = model(y, X).fit(), model(y, X).fit(diagonal=True)
+    counts = f"find {len(results.select().names)} columns, and tests of each column alone find "
+    for each in (results, results.select(), results.remove_data()):
+        assert f"{counts}{len(alone.select().names)}." in words(each)
+    assert "share one signal" not in words(alone)
+    assert "neighbours of a true predictor" in words(alone.select())
 
 
 @pytest.mark.parametrize("p", [5, 90])

@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 from pycare import CAT, InputError
-from pycare.fdr.saddlepoint import permutation_pvalues
 from tests.helpers import assert_close, labelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::pycare.PycareWarning")
@@ -20,13 +19,11 @@ def sparse_counts(rng):
     return rng.poisson(np.exp(rng.normal(-2.5, 1.5, (60, 400)))).astype(float)
 
 
-@pytest.mark.parametrize("shape", [np.positive, np.exp])
-def test_the_saddlepoint_is_the_tail_of_permutations(shape, rng):
-    a = stats.zscore(shape(rng.normal(size=50))) / np.sqrt(50)
-    sums = np.abs(rng.permuted(np.tile(a, (100_000, 1)), axis=1)[:, :6].sum(axis=1))
-    tails = np.array([0.01, 0.002])
-    found = permutation_pvalues(np.tile(a, (2, 1)), 6, np.quantile(sums, 1 - tails))
-    assert found == pytest.approx(tails, rel=0.25)
+@pytest.mark.parametrize(("carriers", "shared"), [(5, 4), (12, 6), (30, 10)])
+def test_a_binary_column_gets_the_exact_test_from_diagonal_scores(carriers, shared):
+    is_case, x = np.arange(100) < 12, np.roll(np.arange(100) < carriers, 12 - shared)
+    pvalue = CAT(is_case, x + 0.0).fit(diagonal=True).pvalues.item()
+    assert pvalue == pytest.approx(stats.hypergeom.sf(shared - 1, 100, 12, carriers), rel=0.05)
 
 
 def test_no_pvalue_is_below_that_of_the_best_permutation(rng):

@@ -12,12 +12,15 @@ def test_advice_names_the_flag_only_in_the_command(capsys, tmp_path, rng):
     X = pd.DataFrame(rng.binomial(1, 0.01, (500, 300))).add_prefix("rs")
     X, y = X.loc[:, X.any()], pd.Series(np.exp(2 * rng.normal(size=500)), name="y")
     X.join(y).to_csv(tmp_path / "rare.csv", index=False)
-    assert main(["car", str(tmp_path / "rare.csv"), "--target", "y", "--select", "bh"]) == 0
+    command = ["car", str(tmp_path / "rare.csv"), "--target", "y", "--select", "bh"]
+    assert main(command) == 0
+    assert "saddlepoint" not in capsys.readouterr().err
+    assert main([*command, "--null", "beta"]) == 0
     out, err = capsys.readouterr()
     assert "use --null saddlepoint" in err
     assert "null=" not in out + err
     with pytest.warns(pycare.FdrWarning, match=r'use fit\(null="saddlepoint"\)'):
-        pycare.CAR(y, X).fit(lambda_=0.9).select("bh")
+        pycare.CAR(y, X).fit(lambda_=0.9, null="beta").select("bh")
 
 
 @pytest.mark.parametrize(
