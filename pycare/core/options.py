@@ -70,11 +70,12 @@ def check_fraction(name: str, value: object, *, closed: bool = True) -> float:
     raise InputError(f"{option(name)} must be a number in {interval}, not {value!r}", argument=name)
 
 
-def check_count(name: str, value: object, least: int = 1, most: int | None = None) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        count = int(value)
-        if count >= least and (most is None or count <= most):
-            return count
+def check_count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
+    """The count as an int. It may be given as a float, such as 1e3, as R users write it."""
+    count = int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
+    is_whole = isinstance(count, Integral) and not isinstance(count, bool)
+    if is_whole and least <= count <= (np.inf if most is None else most):
+        return int(count)
     bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
     raise InputError(f"{option(name)} must be a whole number {bounds}, not {value}", argument=name)
 

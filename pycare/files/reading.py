@@ -102,6 +102,8 @@ def read_table(
     The manual's page on the command lists what each format can declare, and what becomes of it.
     """
     marks, factors = tuple(map(str, as_list(na))), tuple(as_list(factor))
+    skip_rows = None if skip_rows is None else check_count("skip_rows", skip_rows, 0)
+    header_rows = None if header_rows is None else check_count("header_rows", header_rows)
     layout = Layout(sep, decimal, skip_rows, header_rows, encoding, sheet, frame, layer, marks)
     contents = read_contents(Path(path), replace(layout, factors=factors))
     names = contents.frame.columns

@@ -121,7 +121,7 @@ def leading_rows(
     frame: pd.DataFrame, top: int | None, noun: str, source: str = "to_frame()"
 ) -> tuple[pd.DataFrame, list[str]]:
     """The first `top` rows (all for None), and a note if that leaves some out."""
-    if top is None or len(frame) <= check_count("top", top):
+    if top is None or len(frame) <= (top := check_count("top", top)):
         return frame, []
     source = advice(source, "--top 0")
     note = f"The table shows the top {top} of {len(frame)} {noun}; {source} has them all."

@@ -133,7 +133,7 @@ Rng: TypeAlias = (
     | np.random.Generator
     | np.random.BitGenerator
     | np.random.SeedSequence
-    | int
+    | float
     | None
 )
 Stream: TypeAlias = RStream | np.random.Generator
@@ -142,6 +142,8 @@ Stream: TypeAlias = RStream | np.random.Generator
 def as_stream(rng: Rng) -> Stream:
     if isinstance(rng, RSeed):
         return rng.stream()
+    if isinstance(rng, float):
+        rng = check_count("rng", rng, 0)
     try:
         return rng if isinstance(rng, RStream) else np.random.default_rng(rng)
     except (TypeError, ValueError) as error:

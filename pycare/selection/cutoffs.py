@@ -101,7 +101,7 @@ class Rule:
         if (k is None) == (name == "top"):
             raise InputError("rule 'top' needs k" if k is None else "k is only for rule 'top'")
         level = DEFAULT_ALPHA.get(name) if alpha is None else check_fraction("alpha", alpha)
-        return cls(name, level, k)
+        return cls(name, level, None if k is None else check_count("k", k, 0))
 
     @classmethod
     def of_prescreen(cls, prescreen: RuleName | int | None, p: int) -> "Rule | None":
@@ -114,7 +114,7 @@ class Rule:
 
     def within(self, p: int) -> "Rule":
         """The same rule, asking for no more than p columns."""
-        return self if self.k is None else replace(self, k=min(check_count("k", self.k, 0), p))
+        return self if self.k is None else replace(self, k=min(self.k, p))
 
     def __str__(self) -> str:
         if self.alpha is not None:
