@@ -11,7 +11,7 @@ from pycare.cli.study import find_columns
 from pycare.core.errors import InputError, listing
 from pycare.core.types import FloatArray
 from pycare.design.frames import as_numbers, is_factor, non_numeric_columns
-from pycare.formula.terms import column_name, read_formula
+from pycare.formula.terms import NEEDS_INTERCEPT, column_name, read_formula
 
 _SLIP = 0.011  # in a correlation: two triangles that were rounded apart still make a matrix
 
@@ -51,6 +51,8 @@ def model_of_matrix(matrix: pd.DataFrame, args: Namespace, **options: Any) -> Re
 def _variables_of(formula: str, names: pd.Index) -> list[str]:
     """The response and the predictors of a formula that only picks among these variables."""
     read = read_formula(formula, names)
+    if not read.has_intercept:
+        raise InputError(NEEDS_INTERCEPT)
     terms = [[read.variables[number] for number in term] for term in read.terms]
     terms += [[offset] for offset in read.offsets]
     variables = []

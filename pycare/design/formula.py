@@ -46,11 +46,12 @@ from pycare.design.frames import (
     row_labels,
     snapshot,
 )
-from pycare.formula.columns import recipes_of
+from pycare.formula.columns import recipes_of, spans_intercept
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
 from pycare.formula.responses import SurvivalResiduals
 from pycare.formula.terms import (
+    NEEDS_INTERCEPT,
     Expression,
     Formula,
     Variable,
@@ -129,6 +130,11 @@ def design_from_formula(
     exog, coding = _coded(FormulaCoding(formula, plain, recipes, states, fitted), kept, values)
     described = {"coding": coding, "variables": frame.columns, "labels": carried_labels(frame)}
     design = assembled(y, exog, source, frame, **described)
+    if not formula.has_intercept:
+        has_logical = any(infer_dtype(frame[name]) == "boolean" for name in plain.values())
+        if not (has_logical or any(spans_intercept(each, values) for each in recipes.values())):
+            raise InputError(NEEDS_INTERCEPT)
+        design = design.with_note("The intercept is kept: a factor's dummies would sum to it.")
     if not formula.offsets:
         return checked(design)
     if response == "classes":
@@ -137,7 +143,7 @@ def design_from_formula(
     if response == "generalised":
         return checked(design.with_data(offset=offset))
     notes = tuple(f"{term} is subtracted from the response." for term in formula.offsets)
-    return checked(design.less(offset).with_schema(own_notes=notes))
+    return checked(design.less(offset).with_schema(own_notes=(*design.schema.own_notes, *notes)))
 
 
 def _coded(

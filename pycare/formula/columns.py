@@ -184,6 +184,17 @@ def recipes_of(
     return recipes
 
 
+def spans_intercept(recipe: TermRecipe, values: Mapping[Variable, Value]) -> bool:
+    """Whether the term's columns, as R codes them in a model without an intercept, sum to 1."""
+    if len(recipe.coders) > 1:
+        coders = recipe.coders.values()
+        return all(c.levels is not None and len(c.labels) == len(c.levels) for c in coders)
+    ((variable, coder),) = recipe.coders.items()
+    if coder.levels is not None:  # R would give it one more column, if its contrasts are complete
+        return len(coder.labels) >= len(coder.levels) - 1
+    return isinstance(values[variable], pd.Series) and kind_of(values[variable]) == "logical"
+
+
 def stacked(recipes: Sequence[TermRecipe], values: Mapping[Variable, Value]) -> FloatArray:
     coded = CodedVariables(values)
     with np.errstate(all="ignore"):  # the caller reports what is not finite

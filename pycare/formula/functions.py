@@ -30,6 +30,8 @@ from pycare.formula.vectors import (
 )
 
 _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
+_TRUTH_OF_WORDS = dict.fromkeys(["TRUE", "True", "true", "T"], True)
+_TRUTH_OF_WORDS |= dict.fromkeys(["FALSE", "False", "false", "F"], False)
 
 
 def scale(x: Value, center: Value = True, scale: Value = True, *, state: State) -> pd.Series:
@@ -187,6 +189,13 @@ def _as_numeric(x: Value) -> pd.Series:
     return pd.Series(numbers(pd.to_numeric(x, errors="coerce") if kind == "text" else x))
 
 
+def _as_logical(x: Value) -> pd.Series:
+    """As in R, text and levels are missing unless they are one of R's words for true or false."""
+    if kind_of(x) in ("number", "logical"):
+        return logicals(x)
+    return texts(x).astype(object).map(_TRUTH_OF_WORDS).astype("boolean")
+
+
 def _log(x: Value, base: Value = None) -> pd.Series:
     if base is None:
         return arithmetic(np.log, x)
@@ -266,6 +275,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "is.na": lambda x: vector(x).isna().astype("boolean"),
     "as.numeric": _as_numeric,
     "as.integer": lambda x: arithmetic(np.trunc, _as_numeric(x)),
+    "as.logical": _as_logical,
     "as.character": lambda x: texts(x),
     "factor": factors.factor,
     "as.factor": factors.as_factor,

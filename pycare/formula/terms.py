@@ -14,6 +14,7 @@ from pycare.formula.grammar import RESERVED, parse, quote, unquote
 _FACTORS = {"C", "as.factor", "factor", "ordered"}
 _IGNORE_UNITS = {*_FACTORS, "bs", "ns", "poly", "scale"}
 MAX_PAIRS = 250_000
+NEEDS_INTERCEPT = "the model needs an intercept: take '- 1' or '+ 0' out of the formula"
 
 # A term is a tuple of its variables' numbers. The key is sorted, so that a:b and b:a are one term,
 # and the value keeps the order in which they were typed.
@@ -90,6 +91,7 @@ class Formula:
     variables: list[Variable]  # of the right side in order of appearance, removed ones included
     terms: list[tuple[int, ...]]  # positions in `variables`; main effects first, as in R
     offsets: list[Expression]
+    has_intercept: bool
 
     def columns_read(self, columns: Container[str], *, removed: bool = False) -> set[str]:
         """The columns of the model, and if asked those that are only `removed` from it."""
@@ -118,14 +120,12 @@ def read_formula(text: str, columns: Collection[str], not_in_dot: Collection[str
         raise LimitError(
             "one term of the formula is too long or too deeply nested: compute it as a column"
         ) from None
-    if not expansion.has_intercept:
-        raise InputError("the model needs an intercept: take '- 1' or '+ 0' out of the formula")
     if response in expansion.numbers and (expansion.numbers[response],) in terms:
         raise InputError(
             f"the response {str(response)!r} is also on the right-hand side of the formula"
         )
-    variables, offsets = list(expansion.numbers), list(expansion.offsets)
-    return Formula(text, is_r, list(not_in_dot), response, variables, terms, offsets)
+    variables, offsets, intercept = [*expansion.numbers], [*expansion.offsets], expansion.intercept
+    return Formula(text, is_r, list(not_in_dot), response, variables, terms, offsets, intercept)
 
 
 def margins_present(terms: Sequence[tuple[int, ...]], asked: Iterable[int]) -> Iterator[list[bool]]:
@@ -182,7 +182,7 @@ class _Expansion:
         self._columns, self._not_in_dot = columns, not_in_dot
         self.numbers: dict[Variable, int] = {}
         self.offsets: dict[Expression, None] = {}
-        self.has_intercept = True
+        self.intercept = True
 
     def terms_of(self, tree: ast.expr, *, removing: bool = False, nested: bool = False) -> _Terms:
         """The terms of a sum. It may be `nested` in a product, or follow a minus sign."""
@@ -203,7 +203,7 @@ class _Expansion:
             case ast.BinOp(op=ast.Add() | ast.Sub()) | ast.UnaryOp(op=ast.UAdd() | ast.USub()):
                 return self.terms_of(tree, removing=removing, nested=nested)
             case ast.Constant(value=0 | 1 as number):
-                self.has_intercept = bool(number) != removing
+                self.intercept = bool(number) != removing
                 return {}
             case ast.Constant():
                 raise InputError(

@@ -57,6 +57,7 @@ words$ns <- splines::ns
 words$`::` <- function(package, name) words[[as.character(substitute(name))]]
 formula <- eval(str2lang(paste0("(", text, ")")), words)
 model <- terms(formula, data = data[setdiff(names(data), not.in.dot)])
+attr(model, "intercept") <- 1L
 row <- ifelse(complete.cases(seq_len(nrow(data)), Z), seq_len(nrow(data)), NA)
 omit.unfillable <- function(frame) {
   uses <- attr(model, "factors") > 0

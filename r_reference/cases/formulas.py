@@ -70,7 +70,14 @@ _CORNERS = [
     "y + offset(a) ~ b + offset(a) + offset(log(b))",
 ]
 
+_LOGICALS = [
+    "y ~ as.logical(k) + as.logical(gappy > 3):a + as.logical(flag)",
+    "y ~ as.logical(ifelse(a > 5, 'true', ifelse(b > 5, 'F', ifelse(flag, 'T', 'yes'))))",
+    "y ~ as.logical(factor(ifelse(a > 5, 'True', ifelse(b > 5, 'FALSE', '1'))))",
+]
+
 CASES = [
     _case("corners", _CORNERS),
+    _case("as-logical", _LOGICALS),
     *(_case(f"generated-{seed}", write_formulas(50, seed)) for seed in range(1, 9)),
 ]

@@ -10,7 +10,7 @@ from pycare.rbridge import from_r
 from pycare.rbridge.session import RFailedError, as_r, evaluate
 from r_reference.formulas import MODEL_IN_R, awkward_frame, data_for, write_formulas
 from r_reference.harness import read_input
-from tests.helpers import assert_close
+from tests.helpers import assert_close, assert_same_table
 
 
 @pytest.fixture
@@ -49,6 +49,19 @@ def whole_model(formula, data, **options):
 def test_the_fit_is_that_of_lm(d, formula, rsquared, columns):
     results = fit(formula, d)
     assert (results.rsquared, len(results)) == (pytest.approx(rsquared, abs=1e-8), columns)
+
+
+@pytest.mark.parametrize(
+    "right", ["a + g", "a + flag", "a + I(b > 5)", "a * ordered(g)", "g:flag", "g + offset(pre)"]
+)
+@pytest.mark.filterwarnings("ignore::pycare.RankWarning")
+def test_dummies_that_sum_to_the_intercept_stand_for_it(d, right):
+    expected = fit(f"post ~ {right}", d)
+    assert "intercept is kept" not in str(expected.summary())
+    for formula in (f"post ~ {right} - 1", f"post ~ 0 + {right}"):
+        results = fit(formula, d)
+        assert_same_table(results.scores, expected.scores)
+        assert "intercept is kept" in str(results.summary())
 
 
 @pytest.mark.filterwarnings("ignore::pycare.PycareWarning")

@@ -33,6 +33,7 @@ def failed(results):
         "y - gappy ~ splines::ns(a, 3) + `site name` * o + flag:µg",
         "sqrt(y) ~ . - g - count",
         "y ~ poly(a, 2) + declared + offset(b)",
+        "y ~ a + g + as.logical(k) - 1",
     ],
 )
 def test_r_builds_the_same_model(needs_r, formula):
@@ -65,7 +66,7 @@ def test_a_misread_response_is_caught(needs_r, d, monkeypatch):
 
 def test_a_misread_right_side_is_caught(needs_r, d, monkeypatch):
     needs_r("care")
-    monkeypatch.setattr(terms, "_as_one", lambda found: dict([next(iter(found.items()))]))
+    monkeypatch.setattr(terms, "_full_interaction", lambda found: dict([next(iter(found.items()))]))
     assert {"columns", "scores"} <= {*failed(CAR.from_formula("post ~ (a + b) / pre", d).fit())}
 
 
