@@ -29,7 +29,7 @@ from pycare.shrinkage.nuisance import Residuals
 _PANEL = 48  # rows of a triangular matrix that are multiplied at once
 
 
-class _Summary(NamedTuple):
+class _BlockSums(NamedTuple):
     cross: FloatArray  # z z', summed over the columns
     by_column: list[FloatArray]
 
@@ -153,7 +153,7 @@ def _uncentred(probe: FloatArray, scaling: Scaling) -> FloatArray:
     return probe.sum() * scaling.remainder * scaling.inverse
 
 
-def _summarise(w: FloatArray, probes: FloatArray, pairs: bool, block: FloatArray) -> _Summary:
+def _summarise(w: FloatArray, probes: FloatArray, pairs: bool, block: FloatArray) -> _BlockSums:
     z, scaling = standardise_columns(block, w)
     cross = z @ z.T if pairs else np.empty((0, 0))
     probed = [probe @ z for probe in probes]  # one product of both would first copy z
@@ -161,10 +161,10 @@ def _summarise(w: FloatArray, probes: FloatArray, pairs: bool, block: FloatArray
     by_column = np.vstack(
         [scaling.mean, scaling.remainder, scaling.scale, mean_squares(z, w), *probed]
     )
-    return _Summary(cross, [by_column])
+    return _BlockSums(cross, [by_column])
 
 
-def _merge(total: _Summary, part: _Summary) -> _Summary:
+def _merge(total: _BlockSums, part: _BlockSums) -> _BlockSums:
     np.add(total.cross, part.cross, out=total.cross)
     total.by_column.extend(part.by_column)
     return total
