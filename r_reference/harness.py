@@ -15,8 +15,9 @@ import pandas as pd
 
 import pycare
 from pycare.core.types import FloatArray
-from pycare.rbridge.session import RFailedError, versions
-from pycare.rbridge.twins import TOLERANCE, Output, outputs_of, r_answers
+from pycare.rbridge.code import source
+from pycare.rbridge.session import RFailedError, evaluate, versions
+from pycare.rbridge.twins import TOLERANCE, Output, floats, listed, outputs_of
 from r_reference.formulas import awkward_frame
 
 HERE = Path(__file__).parent
@@ -82,7 +83,7 @@ class Case:
 
     @property
     def code(self) -> str:
-        own = (HERE / "rc.R").read_text("utf-8") if re.search(r"\b(rc|criterion)\(", self.r) else ""
+        own = source("rc.R") if re.search(r"\b(rc|criterion)\(", self.r) else ""
         return f"{own}{_PRELUDE}\nfit <- {{{self.r}}}"
 
     @property
@@ -98,9 +99,11 @@ class Case:
 
     def run_in_r(self) -> Answers:
         try:
-            return r_answers(self.code, {"d": read_input(self.data)}, self.packages, self.outputs)
+            code = f"{self.code}\n{listed(self.outputs)}"
+            found = evaluate(code, {"d": read_input(self.data)}, self.packages)
         except RFailedError as error:
             return str(error)
+        return {each.name: floats(values) for each, values in zip(self.outputs, found, strict=True)}
 
     def record(self) -> None:
         answers = self.run_in_r()

@@ -21,7 +21,7 @@ from pycare.rstyle.relaimpo import BTY_OF
 
 class Analysis(NamedTuple):
     results: Any
-    for_r: Any  # what --check-r reruns
+    for_r: Any  # what --check-r reruns, and --r-script writes
     whole: Any  # the fit of all rows, from which the rest was derived
     options: dict[str, Any]  # of summary, to_frame and plot
 
@@ -43,12 +43,12 @@ def analyse(study: Study, args: Namespace) -> Analysis:
 def _check_flags(args: Namespace) -> None:
     if args.command in ("car", "cat"):
         _require(args, "select", before=["alpha", "k"])
+    if args.force and args.r_script is None:
+        raise InputError("--force needs --r-script")
     if args.command == "relimp":
         _require(args, "bootstrap", before=["alpha", "interval", "clusters", "strata"])
         _check_one_report(args)
-    if args.command == "rc" and args.check_r:
-        raise InputError("--check-r is not for rc: no R package implements it")
-    for flag in ("select", "plot_kind", "dominance", "commonality", "check_r"):
+    for flag in ("select", "plot_kind", "dominance", "commonality"):
         if getattr(args, "by", None) is not None and getattr(args, flag, None):
             raise InputError(f"--by does not go with {option(flag)}")
 
@@ -57,7 +57,8 @@ def _car(study: Study, args: Namespace) -> Analysis:
     model = _model(CAR, study, args)
     results = model.fit(lambda_=args.lambda_, diagonal=args.diagonal, null=args.null)
     if args.by is not None:
-        return Analysis(results.by(study.groupings["by"]), None, results, {})
+        segments = results.by(study.groupings["by"])
+        return Analysis(segments, segments, results, {})
     return _scored(results, args)
 
 
@@ -100,7 +101,8 @@ def _relimp(study: Study, args: Namespace) -> Analysis:
     method = args.interval or "percentile"
     check_fraction("--alpha", alpha, closed=False)
     for_r = boot
-    if args.check_r and isinstance(estimate_of(boot).measure, LeastSquares):
+    is_for_r = args.check_r or args.r_script
+    if is_for_r and args.by is None and isinstance(estimate_of(boot).measure, LeastSquares):
         for_r = booteval_relimp(boot, bty=BTY_OF[method], level=1 - alpha)
     return Analysis(boot, for_r, whole, {"alpha": alpha, "method": method})
 
@@ -116,7 +118,7 @@ def _rc(study: Study, args: Namespace) -> Analysis:
     results = _model(RC, study, args).fit(
         args.k, causal_weight=args.causal_weight, start=args.start, pair_search=args.pair_search
     )
-    return Analysis(results, None, results, {})
+    return Analysis(results, results, results, {})
 
 
 def _require(args: Namespace, needed: str, before: list[str]) -> None:

@@ -197,6 +197,8 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
         help="rows in a summary or plot; 0 for all (default: 25)",
     )
     add("--check-r", action="store_true", help="rerun in R, and exit with 1 if it differs")
+    add("--r-script", type=Path, metavar="FOLDER", help="write an R script that repeats this")
+    add("--force", action="store_true", help="let --r-script replace files, or write large data")
 
 
 def _names(text: str) -> list[str]:

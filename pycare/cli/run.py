@@ -22,7 +22,8 @@ from pycare.cli.output import (
 from pycare.cli.study import is_plink
 from pycare.core.errors import BridgeError, InputError, PycareWarning, ReadingNote, Reason
 from pycare.core.options import as_flags
-from pycare.rbridge import compare
+from pycare.rbridge import compare, write_script
+from pycare.rbridge.script import FILES
 
 # The library's messages speak of its arguments. These name the flags that mend the same faults.
 _HINTS: dict[Reason | None, str] = {
@@ -89,6 +90,8 @@ def _run(args: Namespace) -> int:
     report = compare(analysis.for_r) if args.check_r else None
     if args.output:
         files[args.output] = render_file(analysis, args, display)
+    if args.r_script:
+        write_script(analysis.for_r, args.r_script, force=args.force)
     write_files(files)
     if not args.output:
         show(text, args.format)
@@ -116,6 +119,9 @@ def _check_destinations(args: Namespace) -> None:
         if path.is_dir() or not os.access(written, os.W_OK):
             raise InputError(f"{flag} cannot write to {str(path)!r}")
         taken.add(os.path.realpath(path))
+    for path in (args.r_script / name for name in FILES if args.r_script):
+        if os.path.realpath(path) in taken:
+            raise InputError(f"--r-script would overwrite {str(path)!r}, which this run uses")
 
 
 def _tell(kind: str, message: str) -> None:

@@ -73,7 +73,7 @@ def design_from_data(
     _check_not_transposed(y.rows, x)
     table = x.numbers if x.frame is None else x.frame
     source = read_source([x.given, y.rows], weights, covariates, missing)
-    source = replace(source, x=table, y=y.values, drops_intercept=drop_intercept)
+    source = replace(source, x=table, y=y.values)
     if missing != "raise":
         gaps = gaps_beside_x(y, source)
         if missing == "mean":

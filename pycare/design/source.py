@@ -1,7 +1,7 @@
 """What the user gave, as it was at the fit: for R, and for arguments that are given later."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,17 @@ from pycare.core.types import Data, FloatArray, IntArray, Missing
 from pycare.design.arguments import Argument, GivenRows, named_columns
 from pycare.design.frames import shared_labels
 from pycare.formula.terms import Formula
+
+if TYPE_CHECKING:
+    from pycare.design.design import Design
+
+
+class Membership(NamedTuple):
+    """How a segment was cut from the whole sample."""
+
+    whole: "Design"
+    labels: pd.Series  # of each row of the whole
+    rows: IntArray  # those of the segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +42,8 @@ class Source:
     weights: FloatArray | None = None
     covariates: pd.DataFrame | None = None
     missing: Missing = "raise"
-    drops_intercept: bool = True
     kept_columns: IntArray | None = None  # of the model, if some were left out
-    is_segment: bool = False
+    segment: Membership | None = None
 
     @classmethod
     def of_fit(cls, dropped: Any, n_used: int, labels: pd.Index | None = None) -> "Source":

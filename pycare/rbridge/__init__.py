@@ -5,9 +5,12 @@ and leaves the session's options, random stream and variables as they were.
 """
 
 from pycare.importance.fitted import LinearFit
-from pycare.rbridge import care, dominance, fdrtool, relaimpo, sda  # noqa: F401  (each registers)
+
+# Each of these modules registers its twins.
+from pycare.rbridge import care, dominance, fdrtool, rc, relaimpo, sda, segments  # noqa: F401
 from pycare.rbridge.comparison import Comparison, compare
 from pycare.rbridge.importing import from_r
+from pycare.rbridge.script import write_script
 from pycare.rbridge.twins import to_r
 
-__all__ = ["Comparison", "LinearFit", "compare", "from_r", "to_r"]
+__all__ = ["Comparison", "LinearFit", "compare", "from_r", "to_r", "write_script"]

@@ -12,40 +12,26 @@ from pycare.car.regression_results import RefitResults, SLMResults
 from pycare.car.results import CARResults
 from pycare.core.errors import InputError
 from pycare.design.schema import Schema
-from pycare.rbridge.models import model_in_r
+from pycare.rbridge.code import call, indented, literal, positions
+from pycare.rbridge.models import model_in_r, shrinkage_faults
 from pycare.rbridge.session import as_r, as_r_matrix, labels, missing_packages, with_attributes
-from pycare.rbridge.twins import (
-    NoTwinError,
-    Output,
-    Rerun,
-    arguments,
-    literal,
-    object_of,
-    outputs_of,
-    rerun_of,
-    seeding,
-)
+from pycare.rbridge.twins import NoTwinError, Output, Twin, object_of, outputs_of, seeding, twin_of
 from pycare.report.results import Estimate, estimate_of
 from pycare.selection.crossval import CrossValidationResults, Validation, cross_validate
 
-_RESIDUALS = """given <- list(y = y, X = X)
-y <- drop(unname(resid(lm(y ~ Z, weights = w))))
-X <- matrix(resid(lm(X ~ Z, weights = w)), nrow(X))"""
-# The test rows are adjusted with the coefficients of the training rows.
-_ADJUSTED_FOLD = """adjusted <- function(X, y, X.test, y.test) {
-  z <- seq_len(ncol(Z) + 1)
-  b <- qr.coef(qr(X[, z]), cbind(y, X[, -z]))
-  b[is.na(b)] <- 0
-  train <- cbind(y, X[, -z]) - X[, z] %*% b
-  test <- cbind(y.test, X.test[, -z, drop = FALSE]) - X.test[, z, drop = FALSE] %*% b
-  losses(train[, -1, drop = FALSE], train[, 1], test[, -1, drop = FALSE], test[, 1])
-}"""
 
-
-def _adjusted(estimate: Estimate) -> Rerun:
+def _adjusted(estimate: Estimate) -> Twin:
     """The model, with y and X replaced by lm's residuals if there are covariates."""
-    model = model_in_r(estimate.design.get())
-    return model if estimate.schema.covariates is None else model.then(_RESIDUALS, {})
+    design = estimate.design.get()
+    model = model_in_r(design).despite(*shrinkage_faults(design))
+    if design.covariates is None:
+        return model
+    weights = ", weights = w" * design.schema.weighted
+    return model.then(
+        "given <- list(y = y, X = X)",
+        f"y <- resid(lm(y ~ Z{weights}))",
+        f"X[] <- resid(lm(X ~ Z{weights}))",
+    )
 
 
 def _require_unweighted(schema: Schema) -> None:
@@ -53,59 +39,54 @@ def _require_unweighted(schema: Schema) -> None:
         raise NoTwinError("care's slm takes no weights")
 
 
-@rerun_of.register
-def _(results: CARResults) -> Rerun:
-    schema, scores = estimate_of(results).schema, estimate_of(results).scores
-    model = _adjusted(estimate_of(results))
-    if not schema.weighted:
-        options = arguments(
-            lambda_=scores.settings.lambda_, diagonal=scores.settings.diagonal, verbose=False
-        )
-        return model.then(f"fit <- care::carscore(X, y{options})", {}, "care")
-    estimate = "corpcor::estimate.lambda(cbind(y, X), w, verbose = FALSE)"
-    scored = "corpcor::crossprod.powcor.shrink(X, cbind(rho), -1/2, lambda, w, verbose = FALSE)"
-    code = f"""# care takes no weights, so the scores are put together from corpcor.
-lambda <- {estimate if scores.settings.lambda_ is None else literal(scores.lambda_)}
-rho <- apply(X, 2, function(x) cov.wt(cbind(x, y), w, cor = TRUE)$cor[1, 2])
-fit <- structure((1 - lambda) * {"rho" if scores.settings.diagonal else scored}, lambda = lambda)"""
-    return model.then(code, {}, "corpcor")
+def _carscore(settings: Any) -> str:
+    options = {"lambda_": settings.lambda_, "diagonal": settings.diagonal or None}
+    return call("care::carscore", ["X", "y"], **options, verbose=False)
 
 
-@rerun_of.register
-def _(results: MultiCARResults) -> Rerun:
-    schema, scores = estimate_of(results).schema, estimate_of(results).scores[0]
-    if schema.weighted or np.isnan(estimate_of(results).design.unchecked().data.y).any():
-        raise NoTwinError("care takes no weights and no gaps: compare one response at a time")
-    settings = scores.settings
-    options = arguments(lambda_=settings.lambda_, diagonal=settings.diagonal, verbose=False)
-    each = f"function(y) care::carscore(X, y{options})"
-    code = f"fit <- apply(matrix(y, nrow(X)), 2, {each}, simplify = FALSE)"
-    return _adjusted(estimate_of(results)).then(code, {}, "care")
+@twin_of.register
+def _(results: CARResults) -> Twin:
+    model, settings = _adjusted(estimate_of(results)), estimate_of(results).scores.settings
+    if not estimate_of(results).schema.weighted:
+        return model.then(f"fit <- {_carscore(settings)}")
+    options = {"lambda_": settings.lambda_, "diagonal": settings.diagonal or None}
+    fit = call("weighted_carscore", ["X", "y", "w"], **options)
+    return model.then(f"fit <- {fit}", 'rho <- attr(fit, "correlations")')
 
 
-@rerun_of.register
-def _(results: SLMResults | RefitResults) -> Rerun:
+@twin_of.register
+def _(results: MultiCARResults) -> Twin:
+    record = estimate_of(results)
+    if record.schema.weighted or np.isnan(record.design.unchecked().data.y).any():
+        raise NoTwinError("care takes no weights and no gaps: pass one response at a time")
+    each = f"function(y) {_carscore(record.scores[0].settings)}"
+    return _adjusted(record).then(f"fit <- lapply(data.frame(y), {each})")
+
+
+@twin_of.register
+def _(results: SLMResults | RefitResults) -> Twin:
     fit: Regressions = estimate_of(results)
     _require_unweighted(fit.schema)
-    model = _adjusted(fit)
-    given = {"lambda_": fit.lambda_, "lambda_var": fit.lambda_var, "diagonal": fit.diagonal}
-    code = f"fit <- care::slm(X, y, predlist{arguments(**given, verbose=False)})"
-    if fit.schema.covariates is not None:
-        code += "\nrest <- lm(given$y - given$X %*% fit$coefficients[, -1] ~ Z)"
-    return model.then(code, {"predlist": tuple(each.columns + 1 for each in fit.models)}, "care")
+    given = {"lambda_": fit.lambda_, "lambda_var": fit.lambda_var, "diagonal": fit.diagonal or None}
+    models = [positions(each.columns) if len(each.columns) else "integer()" for each in fit.models]
+    rest = "rest <- lm(given$y - given$X %*% fit$coefficients[, -1] ~ Z)"
+    return _adjusted(fit).then(
+        f"predlist <- {call('list', models)}",
+        f"fit <- {call('care::slm', ['X', 'y', 'predlist'], **given, verbose=False)}",
+        "" if fit.schema.covariates is None else rest,
+    )
 
 
 _FDR = 'fdrtool::fdrtool(r, "correlation", plot = FALSE, verbose = FALSE)'
-_PVALUES = "pbeta(r^2, 1/2, (length(y) - NCOL(cbind(1, Z)) - 1)/2, lower.tail = FALSE)"
 _PRESCREENS = {
-    "top": 'rank(-abs(r), ties.method = "first") <= level',
-    "pvalue": f"{_PVALUES} <= level",
-    "bh": f'p.adjust({_PVALUES}, "BH") <= level',
-    "by": f'p.adjust({_PVALUES}, "BY") <= level',
-    "qvalue": f'{_FDR}$qval <= level & any(p.adjust({_PVALUES}, "BH") <= level)',
-    "lfdr": f"{_FDR}$lfdr < level",
-    "fndr": f"{_FDR}$lfdr < level",
-    "hc": f"{_PVALUES} <= fdrtool::hc.thresh({_PVALUES}, 0.1, plot = FALSE)",
+    "top": 'rank(-abs(r), ties.method = "first") <= {}',
+    "pvalue": "p <= {}",
+    "bh": 'p.adjust(p, "BH") <= {}',
+    "by": 'p.adjust(p, "BY") <= {}',
+    "qvalue": _FDR + '$qval <= {0} & any(p.adjust(p, "BH") <= {0})',
+    "lfdr": _FDR + "$lfdr < {}",
+    "fndr": _FDR + "$lfdr < {}",
+    "hc": "p <= fdrtool::hc.thresh(p, 0.1, plot = FALSE)",
 }
 
 
@@ -119,43 +100,53 @@ def _is_as_under_beta(record: Validation, recipe: CARRecipe) -> bool:
     return np.allclose(again.losses, record.losses, rtol=1e-12, atol=0)
 
 
-@rerun_of.register
-def _(results: CrossValidationResults) -> Rerun:
+def _screen(record: Validation, recipe: CARRecipe) -> str:
+    """The body of the function that gives the columns to keep."""
+    if (rule := recipe.prescreen) is None:
+        return "seq_len(ncol(X))"
+    if rule.name not in _PRESCREENS:
+        raise NoTwinError(f"R's packages have no prescreening by {rule.name}")
+    if rule.k is None and not _is_as_under_beta(record, recipe):
+        raise NoTwinError('R\'s packages cannot prescreen by the saddlepoint: fit(null="beta")')
+    kept = _PRESCREENS[rule.name].format(rule.k or rule.alpha)
+    body = indented("r <- c(cor(X, y))", f"p <- {_pvalues('r', record.schema)}", f"which({kept})")
+    return f"{{\n{body}\n}}"
+
+
+def _pvalues(scores: str, schema: Schema) -> str:
+    lost = "2" if schema.covariates is None else "ncol(Z) - 2"
+    return f"pbeta({scores}^2, 1/2, (length(y) - {lost})/2, lower.tail = FALSE)"
+
+
+@twin_of.register
+def _(results: CrossValidationResults) -> Twin:
     record = estimate_of(results)
     seed, recipe = seeding(record.seed, "a cross-validation"), record.recipe
     if not isinstance(recipe, CARRecipe):
         raise NoTwinError(f"R's packages do not cross-validate {recipe.method} scores")
     _require_unweighted(record.schema)
-    inputs: dict[str, Any] = {"sizes": record.sizes}
-    packages: tuple[str, ...] = ("care", "crossval")
-    kept = "seq_len(ncol(X))"
-    if (rule := recipe.prescreen) is not None:
-        if rule.name not in _PRESCREENS:
-            raise NoTwinError(f"R's packages have no prescreening by {rule.name}")
-        if rule.k is None and not _is_as_under_beta(record, recipe):
-            raise NoTwinError('R\'s packages cannot prescreen by the saddlepoint: fit(null="beta")')
-        kept = f"{{r <- c(cor(X, y)); which({_PRESCREENS[rule.name]})}}"
-        inputs["level"] = rule.k or rule.alpha
-        packages += ("fdrtool",) * ("fdrtool" in kept)
-    scoring = arguments(
-        lambda_=recipe.settings.lambda_, diagonal=recipe.settings.diagonal, verbose=False
-    )
-    fitting = arguments(
-        lambda_=recipe.settings.lambda_, lambda_var=recipe.lambda_var, verbose=False
-    )
-    repeats, folds = record.losses.shape[1:3]
-    data = "losses, X, y" if record.schema.covariates is None else "adjusted, cbind(1, Z, X), y"
-    code = f"""losses <- function(X, y, X.test, y.test) {{
-  kept <- {kept}
-  if (length(kept)) kept <- kept[order(-care::carscore(X[, kept, drop = FALSE], y{scoring})^2)]
-  models <- care::slm(X, y, lapply(sizes, utils::head, x = kept){fitting})
-  colMeans((predict(models, X.test, verbose = FALSE) - y.test)^2)
-}}
-{seed}
-fit <- crossval::crossval({data}{arguments(K=folds, B=repeats, verbose=False)})"""
+    shrinkage = {"lambda_": recipe.settings.lambda_, "lambda_var": recipe.lambda_var}
+    refit = call("care::slm", ["X", "y", "predlist"], **shrinkage, verbose=False)
+    errors, x, z = "fold_errors", "X", []
     if record.schema.covariates is not None:
-        code = f"{_ADJUSTED_FOLD}\n{code}"
-    return model_in_r(record.design.get()).then(code, inputs, *packages)
+        errors, x, z = "adjusted_fold_errors", "cbind(1, Z, X)", ["z = seq_len(ncol(Z) + 1)"]
+    steps = ["sizes = sizes", "screen = screen", "score = score", "refit = refit"]
+    repeats, folds = record.losses.shape[1:3]
+    fit = call("crossval::crossval", ["errors", x, "y"], K=folds, B=repeats, verbose=False)
+    design = record.design.get()
+    return (
+        model_in_r(design)
+        .despite(*shrinkage_faults(design))
+        .then(
+            f"sizes <- {literal(list(record.sizes))}",
+            f"screen <- function(X, y) {_screen(record, recipe)}",
+            f"score <- function(X, y) {_carscore(recipe.settings)}",
+            f"refit <- function(X, y, predlist) {refit}",
+            f"errors <- function(...) {call(errors, ['...', *z, *steps])}",
+            seed,
+            f"fit <- {fit}",
+        )
+    )
 
 
 @outputs_of.register
@@ -163,8 +154,7 @@ def _(results: CARResults) -> list[Output]:
     schema, scores = estimate_of(results).schema, estimate_of(results).scores
     weighted, is_plain = schema.weighted, scores.lambda_ == 0 and scores.rank == len(results)
     has_null = is_plain and not weighted and scores.null == "beta"
-    lost = "2" if schema.covariates is None else "ncol(Z) - 2"
-    beta_tail = f"pbeta(c(fit)^2, 1/2, (length(y) - {lost})/2, lower.tail = FALSE)"
+    beta_tail = _pvalues("c(fit)", schema)
     return [
         Output("scores", results.scores, "fit"),
         Output("importance", results.importance, "fit^2"),

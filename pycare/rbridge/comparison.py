@@ -1,5 +1,6 @@
 """A user's own analysis, rerun in R."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -7,8 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pycare.rbridge.session import RFailedError, exclusive, versions
-from pycare.rbridge.twins import NoTwinError, Output, outputs_of, r_answers, rerun_of
+from pycare.core.options import advice
+from pycare.core.types import FloatArray
+from pycare.rbridge.code import packages_in
+from pycare.rbridge.session import RFailedError, evaluate, exclusive, versions
+from pycare.rbridge.twins import NoTwinError, Output, analysis_of, floats, listed
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows
 from pycare.report.results import Results
 from pycare.report.summary import Summary
@@ -40,19 +44,21 @@ class Verdict:
     code: str
     failure: str | None
     caveat: str | None = None
+    faults: tuple[str, ...] = ()
 
 
 @exclusive
 def compare(results: Results[Any]) -> "Comparison":
     """Rerun an analysis in R, and compare every output.
 
-    R starts from the data and the formula as you gave them, and builds its own model.
+    R starts from the data and the formula as you gave them, and builds its own model. It runs
+    the analysis that `write_script` writes.
 
     Parameters
     ----------
     results
-        Those of `CAR`, `CAT`, `slm`, `sda`, `sda_ranking`, a refit, `fdrtool` or relative
-        importance, or of a bootstrap or a cross-validation of `CAR` that `RSeed` seeded.
+        Those of `CAR`, `CAT`, `RC`, `slm`, `sda`, `sda_ranking`, a refit, `fdrtool`, relative
+        importance or segments, or of a bootstrap or a cross-validation that `RSeed` seeded.
 
     Returns
     -------
@@ -79,23 +85,29 @@ def compare(results: Results[Any]) -> "Comparison":
     """
     nobs, kind = getattr(results, "nobs", None), type(results).__name__
     try:
-        rerun = rerun_of(results)
+        twin = analysis_of(results)
     except NoTwinError as reason:
         return Comparison(Verdict(kind, nobs, (), versions([]), "", f"R cannot do this: {reason}"))
-    outputs, message = [*rerun.outputs, *outputs_of(results)], None
+    outputs, packages = [*twin.model_outputs, *twin.outputs], packages_in(twin.code)
+    found, failure = "found" if twin.lists_outputs else listed(outputs), None
     try:
-        answers = r_answers(rerun.code, rerun.inputs, rerun.packages, outputs)
+        values = evaluate(f"{twin.code}\n{found}", {"d": twin.data}, packages)
+        answers = dict(
+            zip([each for each in outputs if each.in_r], map(floats, values), strict=True)
+        )
     except RFailedError as error:
-        answers, message = {}, f"R failed: {error}"
-    checks = tuple(_check(output, answers) for output in outputs)
-    used = versions(rerun.packages)
-    return Comparison(Verdict(kind, nobs, checks, used, rerun.code, message, rerun.caveat))
+        answers, failure = {}, f"R failed: {error}"
+    checks = tuple(_check(output, answers.get(output)) for output in outputs)
+    used = versions(packages)
+    return Comparison(
+        Verdict(kind, nobs, checks, used, twin.code, failure, twin.caveat, twin.faults)
+    )
 
 
-def _check(output: Output, answers: Mapping[str, Any]) -> Check:
-    if output.name not in answers:
+def _check(output: Output, theirs: FloatArray | None) -> Check:
+    if theirs is None:
         return Check(output.name, np.nan, np.nan, None if output.in_r is None else False)
-    gap, allowed = output.difference(answers[output.name]), output.allowance(answers[output.name])
+    gap, allowed = output.difference(theirs), output.allowance(theirs)
     return Check(output.name, gap, allowed, gap <= allowed)
 
 
@@ -115,12 +127,14 @@ class Comparison(Results[Verdict]):
 
     @property
     def message(self) -> str | None:
-        """Why the report does not pass: R's own message, or the outputs that differ."""
+        """Why the report does not pass: R's message or what differs, and any known cause."""
         differing = [check.output for check in self._estimate.checks if check.passed is False]
         reason = self._estimate.failure
         if differing and not reason:
             reason = f"R differs in {', '.join(differing)}"
-        return f"{reason.rstrip('.')}. {_KNOWN}" if reason else None
+        if not reason:
+            return None
+        return " ".join([f"{reason.rstrip('.')}.", *self._estimate.faults, _KNOWN])
 
     @property
     def versions(self) -> dict[str, str]:
@@ -129,7 +143,7 @@ class Comparison(Results[Verdict]):
 
     @property
     def r_call(self) -> str:
-        """The R code that ran. The data reached it as values, under the names that it uses."""
+        """The R code that ran. It reads the data as the frame ``d``."""
         return self._estimate.code
 
     def to_frame(self) -> pd.DataFrame:
@@ -138,7 +152,7 @@ class Comparison(Results[Verdict]):
         return frame.astype({"max_abs_diff": float, "tolerance": float, "passed": "boolean"})
 
     def summary(self) -> Summary:
-        """The verdict, the versions, each output, and the R call."""
+        """The verdict, the versions, and each output."""
         facts = {"Result": self._estimate.kind, "Verdict": self._verdict()}
         table = self.to_frame().set_index("output")
         words = {True: "passed", False: "FAILED", None: "unchecked"}
@@ -148,8 +162,10 @@ class Comparison(Results[Verdict]):
         notes = [note for note in (self.message, self._estimate.caveat) if note]
         if self.unchecked:
             notes.append("R does not have the unchecked outputs.")
-        if self._estimate.code:
-            notes.append(f"The R call: {_on_one_line(self._estimate.code)}")
+        if calls := re.findall(r"^ *(?:fit|run) <- ([\w.]+::[\w.]+)", self.r_call, re.MULTILINE):
+            facts["R function"] = ", ".join(dict.fromkeys(calls))
+        if self.r_call:
+            notes.append(advice("The R code is in r_call.", "--r-script writes the R code out."))
         return Summary("Comparison with R", facts | self.versions, tables, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -185,8 +201,3 @@ class Comparison(Results[Verdict]):
     def _verdict(self) -> str:
         word = "passed" if self.passed else "FAILED"
         return f"{word} (arithmetic only)" if self._estimate.caveat else word
-
-
-def _on_one_line(code: str) -> str:
-    statements = [line.strip() for line in code.splitlines() if not line.startswith("#")]
-    return "; ".join(statements).replace("{;", "{")

@@ -1,7 +1,6 @@
 """Shares of any measure, dominance and commonality, from R's own fit of each submodel."""
 
 from functools import singledispatch
-from typing import Any
 
 import numpy as np
 
@@ -15,126 +14,64 @@ from pycare.importance.least_squares import Adjusted, LeastSquares
 from pycare.importance.measure import Measure
 from pycare.importance.mixed import MarginalRSquared, group_numbers
 from pycare.importance.responses import JointRSquared
+from pycare.rbridge.code import call, literal, name, positions
 from pycare.rbridge.models import for_each_set, model_in_r
-from pycare.rbridge.twins import (
-    TOLERANCE,
-    NoTwinError,
-    Output,
-    Rerun,
-    outputs_of,
-    rerun_of,
-    seeding,
-)
+from pycare.rbridge.twins import TOLERANCE, NoTwinError, Output, Twin, outputs_of, seeding, twin_of
 from pycare.report.results import estimate_of
 
 MAX_R_TERMS = 14
 
-# Each defines `measure`, a function of a matrix of columns whose first is the constant.
-_LEAST_SQUARES = """measure <- function(x) {
-  if (ncol(x) == 1) 0 else summary(lm(y ~ x[, -1], weights = w))[[statistic]]
-}"""
-_REDUNDANCY = """Y <- matrix(y, nrow(X))
-measure <- function(x) {
-  if (ncol(x) == 1) 0 else vegan::RsquareAdj(vegan::rda(Y, x[, -1, drop = FALSE]))[[statistic]]
-}"""
-_WEIGHTED_REDUNDANCY = """Y <- matrix(y, nrow(X))
-unexplained <- function(x) {
-  fit <- lm.wfit(x, Y, w)
-  sum(w * fit$residuals^2) / if (statistic == "r.squared") 1 else fit$df.residual
-}
-measure <- function(x) 1 - unexplained(x) / unexplained(x[, 1, drop = FALSE])"""
-_MIXED = """control <- lme4::lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10))
-measure <- function(x) {
-  if (ncol(x) == 1) return(0)
-  x <- scale(x[, -1])
-  MuMIn::r.squaredGLMM(lme4::lmer(y ~ x + (1 | group), REML = reml, control = control))[1, "R2m"]
-}"""
-_GLM_RESPONSE = """if (exists("built", inherits = FALSE)) y <- model.response(frame)
-if (is.character(y)) y <- factor(y)
-offset <- offset + numeric(nrow(X))
-control <- glm.control(epsilon = 1e-14, maxit = 200)
-null <- glm(y ~ 1, family, weights = w, offset = offset, control = control)
-y <- null$y
-w <- null$prior.weights
-if (exists("built", inherits = FALSE)) built$y <- y"""
-# With large weights, such as a survey's, R starts a binomial fit so near 0 and 1 that it diverges.
-_BINOMIAL_NULL = """flat <- rep(weighted.mean(y, w), length(y))
-null <- glm(y ~ 1, family, weights = w, offset = offset, mustart = flat, control = control)"""
-_GAIN = """gain <- function(x) {
-  refit <- function(b) glm.fit(x, y, w, b, offset = offset, family = family, control = control)
-  fit <- tryCatch(refit(NULL), error = function(e) NULL)
-  failed <- is.null(fit) || !fit$converged || fit$deviance > null$deviance
-  if (failed) fit <- refit(c(coef(null), numeric(ncol(x) - 1)))
-  (null$deviance - fit$deviance) / 2
-}"""
 _LOG_DENSITIES = {
     "binomial": "y * log(mu) + (1 - y) * log(1 - mu)",
     "Poisson": "y * log(mu) - mu - lgamma(y + 1)",
-    "negative binomial": "dnbinom(y, 1 / alpha, mu = mu, log = TRUE)",
-}
-_PSEUDO_RSQUARED = {
-    "mcfadden": "-gain(x) / l0",
-    "cox_snell": "1 - exp(-2 * gain(x) / sum(w))",
-    "nagelkerke": "(1 - exp(-2 * gain(x) / sum(w))) / (1 - exp(2 * l0 / sum(w)))",
-    "estrella": "1 - max(1 + gain(x) / l0, 0)^(-2 * l0 / sum(w))",
-    "deviance": "2 * gain(x) / null$deviance",
+    "negative binomial": "dnbinom(y, 1 / {alpha}, mu = mu, log = TRUE)",
 }
 _FAMILIES = {
-    "binomial": "binomial(link)",
-    "Poisson": "poisson(link)",
-    "negative binomial": "MASS::negative.binomial(1 / alpha, link)",
-    "gamma": "Gamma(link)",
-    "inverse Gaussian": "inverse.gaussian(link)",
-    "Gaussian": "gaussian(link)",
+    "binomial": "binomial({link})",
+    "Poisson": "poisson({link})",
+    "negative binomial": "MASS::negative.binomial(1 / {alpha}, {link})",
+    "gamma": "Gamma({link})",
+    "inverse Gaussian": "inverse.gaussian({link})",
+    "Gaussian": "gaussian({link})",
 }
-_VALUE = """columns.of <- function(terms) c(always, unlist(players[terms]))
-of <- function(terms) measure(cbind(1, X[, columns.of(terms), drop = FALSE]))
-base <- of(NULL)
-value <- function(terms) of(terms) - base"""
-_MEAN_VALUE = """base <- mean(vapply(sets, `[[`, 0, "base"))
-value <- function(terms) mean(vapply(sets, function(set) set$value(terms), 0))"""
-_SHARES = """terms <- names(players)
-fit <- list(decomposed = value(terms), first = vapply(terms, value, 0))
-fit$last <- fit$decomposed - vapply(terms, function(term) value(setdiff(terms, term)), 0)"""
-_LMG = """analysis <- domir::domir(reformulate(terms), function(formula) value(all.vars(formula)))
-fit$lmg <- analysis$General_Dominance"""
-_DOMIR = "fit <- domir::domir(reformulate(names(players)), function(f) value(all.vars(f)))"
-# yhat fits only single columns by least squares. So it lists the submodels of stand-in data, and
-# their R² are then replaced.
-_YHAT = """terms <- names(players)
-stand.in <- data.frame(matrix(rnorm(50 * (length(terms) + 1)), 50))
-models <- yhat::aps(setNames(stand.in, c("y", terms)), "y", as.list(terms))
-of.mask <- function(mask) value(terms[bitwAnd(mask, models$ivID) > 0])
-models$APSMatrix[, "R2"] <- vapply(models$apsBitMap, of.mask, 0)
-fit <- list(parts = yhat::commonality(models)[, 1], aps = models$APSMatrix)"""
 
 
-def value_in_r(estimate: ImportanceEstimate) -> Rerun:
-    """Code that leaves `value`, which is what some of `names(players)` add to those in always."""
-    measure, players = estimate.measure, estimate.players
-    if estimate.imputations:
-        each = [value_in_r(one) for one in estimate.imputations]
-        sets = for_each_set(each, "list(base = base, value = value)")
-        return sets.then(_MEAN_VALUE, {"players": each[0].inputs["players"]})
+def value_in_r(estimate: ImportanceEstimate) -> Twin:
+    """Leaves `terms`, and `value`, which gives the measure of some of them by position."""
     if estimate.nobs is None:
         raise NoTwinError("it would need rows of data, and not a covariance matrix or a function")
-    model = _measure_in_r(measure, model_in_r(estimate.design.get()))
-    columns = {f"V{j + 1}": np.array(own) + 1 for j, own in enumerate(players.columns)}
-    always = np.array(players.always) + 1 if players.always else None
-    return model.then(_VALUE, {"players": columns, "always": always})
+    players = estimate.players
+    own = zip(players.labels, players.columns, strict=True)
+    terms = call("list", [f"{name(str(label))} = {positions(columns)}" for label, columns in own])
+    value = call("submodels", ["measure", "X", "terms", *_always(estimate)])
+    each = [measure_in_r(one.measure) for one in estimate.data_sets]
+    if not estimate.imputations:
+        return each[0].then(f"terms <- {terms}  # and their columns in X", f"value <- {value}")
+    return for_each_set([one.then(f"terms <- {terms}") for one in each], value).then(
+        f"terms <- {terms}",
+        "value <- function(chosen) mean(sapply(sets, function(of) of(chosen)))",
+    )
 
 
-def shares_in_r(estimate: ImportanceEstimate) -> Rerun:
-    players, model = estimate.players, value_in_r(estimate).then(_SHARES, {})
+def _always(estimate: ImportanceEstimate) -> list[str]:
+    return [f"always = {positions(estimate.players.always)}"] if estimate.players.always else []
+
+
+def shares_in_r(estimate: ImportanceEstimate) -> Twin:
+    players, twin = (
+        estimate.players,
+        value_in_r(estimate).then("fit <- first_and_last(value, terms)"),
+    )
     if "lmg" not in estimate.metrics:
-        return model
-    if players.bound:
-        raise NoTwinError("domir lets an interaction enter before its main effects")
+        return twin
     if len(players) > MAX_R_TERMS:
-        raise NoTwinError(f"domir would take too long for {len(players)} terms")
+        raise NoTwinError(f"it would take too long to fit the submodels of {len(players)} terms")
     if len(players) == 1:
-        return model.then("fit$lmg <- fit$first", {})
-    return model.then(_LMG, {}, "domir")
+        return twin.then("fit$lmg <- fit$first")
+    if not players.bound:
+        return twin.then("fit$lmg <- dominance(value, terms)$General_Dominance")
+    parents = call("list", [positions(each) if each else "NULL" for each in players.parents])
+    return twin.then(f"fit$lmg <- hierarchical_lmg(value, terms, parents = {parents})")
 
 
 def tolerance_of(estimate: ImportanceEstimate) -> float:
@@ -146,7 +83,7 @@ def tolerance_of(estimate: ImportanceEstimate) -> float:
 def share_outputs(estimate: ImportanceEstimate) -> list[Output]:
     tolerance, lmg = tolerance_of(estimate), estimate.decomposition.lmg
     outputs = [
-        Output("rsquared", estimate.rsquared, "base + fit$decomposed", tolerance),
+        Output("rsquared", estimate.rsquared, "fit$rsquared", tolerance),
         Output("rsquared_decomposed", estimate.rsquared_decomposed, "fit$decomposed", tolerance),
     ]
     for metric, shares in zip(estimate.metrics, estimate.shares, strict=True):
@@ -161,81 +98,72 @@ def share_outputs(estimate: ImportanceEstimate) -> list[Output]:
 
 
 @singledispatch
-def _measure_in_r(measure: Measure, model: Rerun) -> Rerun:
-    """The model, followed by the code that defines `measure`."""
+def measure_in_r(measure: Measure, adjusted: bool = False) -> Twin:
+    """The model, followed by `measure`, a function of some of the columns of X."""
     raise NoTwinError(f"the bridge does not know the {measure.symbol}")
 
 
-@_measure_in_r.register
-def _(measure: LeastSquares, model: Rerun) -> Rerun:
-    return model.then(_LEAST_SQUARES, {"statistic": "r.squared"})
+@measure_in_r.register
+def _(measure: LeastSquares, adjusted: bool = False) -> Twin:
+    fit = f"lm(y ~ x{', weights = w' * measure.schema.weighted})"
+    statistic = f"summary({fit})${'adj.' * adjusted}r.squared"
+    return model_in_r(measure.design.get()).then(f"measure <- function(x) {statistic}")
 
 
-@_measure_in_r.register
-def _(measure: JointRSquared, model: Rerun) -> Rerun:
-    if measure.schema.weighted:  # which vegan cannot be
-        return model.then(_WEIGHTED_REDUNDANCY, {"statistic": "r.squared"})
-    return model.then(_REDUNDANCY, {"statistic": "r.squared"}, "vegan")
+@measure_in_r.register
+def _(measure: JointRSquared, adjusted: bool = False) -> Twin:
+    statistic = f"vegan::RsquareAdj(vegan::rda(y, x))${'adj.' * adjusted}r.squared"
+    if measure.schema.weighted:
+        statistic = call("weighted_redundancy", ["x", "y", "w"], adjusted=adjusted)
+    return model_in_r(measure.design.get()).then(f"measure <- function(x) {statistic}")
 
 
-@_measure_in_r.register
-def _(measure: Adjusted, model: Rerun) -> Rerun:
-    return _measure_in_r(measure.rsquared, model).then("", {"statistic": "adj.r.squared"})
+@measure_in_r.register
+def _(measure: Adjusted) -> Twin:
+    return measure_in_r(measure.rsquared, adjusted=True)
 
 
-@_measure_in_r.register
-def _(measure: MarginalRSquared, model: Rerun) -> Rerun:
-    inputs = {"group": group_numbers(measure.design.unchecked().data), "reml": measure.reml}
-    return model.then(_MIXED, inputs, "lme4", "MuMIn")
+@measure_in_r.register
+def _(measure: MarginalRSquared) -> Twin:
+    design = measure.design.get()
+    fit = call("lme4::lmer", ["y ~ scale(x) + (1 | group)", "control = control"], REML=measure.reml)
+    return model_in_r(design, group=group_numbers(design.data)).then(
+        'control <- lme4::lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10))',
+        f"refit <- function(x) {fit}",
+        'measure <- function(x) MuMIn::r.squaredGLMM(refit(x))[1, "R2m"]',
+    )
 
 
-@_measure_in_r.register
-def _(measure: PseudoRSquared, model: Rerun) -> Rerun:
-    family, kind = measure.family, measure.kind
+@measure_in_r.register
+def _(measure: PseudoRSquared) -> Twin:
+    family, design = measure.family, measure.design.get()
     is_power = not isinstance(family.link, str)
     unknown_link = family.link_power < 0 if is_power else family.link == "loglog"
     if family.distribution not in _FAMILIES or unknown_link:
         raise NoTwinError(f"its glm has no such family ({family})")
-    steps = [
-        f"link <- {'power' if is_power else 'make.link'}(link)",
-        f"family <- {_FAMILIES[family.distribution]}",
-        _GLM_RESPONSE,
-        *([_BINOMIAL_NULL] if family.distribution == "binomial" else []),
-        _GAIN,
-    ]
-    if kind != "deviance":
-        steps += ["mu <- fitted(null)", f"l0 <- sum(w * ({_LOG_DENSITIES[family.distribution]}))"]
-    steps.append(f"measure <- function(x) {_PSEUDO_RSQUARED[kind]}")
-    inputs: dict[str, Any] = {"link": family.link, "alpha": family.parameter}
-    return model.then("\n".join(steps), inputs)
+    link = f"power({literal(family.link)})" if is_power else literal(family.link)
+    known = {"link": link, "alpha": literal(family.parameter)}
+    given = ["y", _FAMILIES[family.distribution].format(**known), literal(measure.kind)]
+    if measure.kind != "deviance":
+        given.append("function(y, mu) " + _LOG_DENSITIES[family.distribution].format(**known))
+    model = model_in_r(design, generalised=True)
+    given += [f"{own} = {own}" for own in ("w", "offset") if model.leaves(own)]
+    return model.then(f"measure <- {call('pseudo_r_squared', given)}")
 
 
-# A term of several columns goes into the frame as a matrix, and so stays one term. The package
-# looks for that frame by name in the global environment.
-_REPRODUCIBILITY = """variables <- data.frame(y)
-for (name in names(players)) variables[[name]] <- X[, players[[name]]]
-if (length(always)) variables$always <- X[, always]
-.pycare.data <- assign(".pycare.data", variables, globalenv())
-run <- tryCatch({
-  model <- eval(bquote(lm(.(reformulate(names(variables)[-1], "y")), data = .pycare.data)))
-  dominanceanalysis::bootDominanceAnalysis(model, b, if (length(always)) "always")
-}, finally = rm(".pycare.data", envir = globalenv()))
-fit$Rep <- summary(run)$r2$Rep"""
-
-
-@rerun_of.register
-def _(results: DominanceResults) -> Rerun:
+@twin_of.register
+def _(results: DominanceResults) -> Twin:
     point = estimate_of(results).point
-    model = _value(point).then(_DOMIR, {}, "domir")
+    twin = _value(point).then("fit <- dominance(value, terms)")
     if not (isinstance(point, BootstrapEstimate) and _r_can_resample(point)):
-        return model
-    code = f"{seeding(point.seed, 'a bootstrap')}\n{_REPRODUCIBILITY}"
-    return model.then(code, {"b": point.n_resamples}, "dominanceanalysis")
+        return twin
+    shares = call("reproducibility", ["X", "y", "terms", *_always(point)], b=point.n_resamples)
+    return twin.then(seeding(point.seed, "a bootstrap"), f"fit$Rep <- {shares}")
 
 
-@rerun_of.register
-def _(results: CommonalityResults) -> Rerun:
-    return _value(estimate_of(results).point).then(_YHAT, {}, "yhat")
+@twin_of.register
+def _(results: CommonalityResults) -> Twin:
+    return _value(estimate_of(results).point).then("fit <- commonality(value, terms)")
 
 
 @outputs_of.register
@@ -268,7 +196,7 @@ def _(results: CommonalityResults) -> list[Output]:
     ]
 
 
-def _value(point: ImportanceEstimate) -> Rerun:
+def _value(point: ImportanceEstimate) -> Twin:
     if not 2 <= len(point.players) <= MAX_R_TERMS:
         raise NoTwinError(f"it is asked only about 2 to {MAX_R_TERMS} terms")
     return value_in_r(point)

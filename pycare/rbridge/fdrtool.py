@@ -2,19 +2,19 @@
 
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from pycare.fdr.results import FdrResults
+from pycare.rbridge.code import call
 from pycare.rbridge.session import as_r, labels, with_attributes
 from pycare.rbridge.twins import (
     TOLERANCE,
     NoTwinError,
     Output,
-    Rerun,
-    arguments,
+    Twin,
     object_of,
     outputs_of,
-    rerun_of,
+    twin_of,
 )
 from pycare.report.results import estimate_of
 
@@ -24,15 +24,14 @@ FDR_TOLERANCES = {"pvalue": TOLERANCE, "normal": 1e-7, "correlation": 1e-4}
 SD_SE_TOLERANCE = 1e-6
 
 
-@rerun_of.register
-def _(results: FdrResults) -> Rerun:
+@twin_of.register
+def _(results: FdrResults) -> Twin:
     rates = estimate_of(results).rates
     if rates.fit.eta0 == rates.largest_eta0 < 1:
         raise NoTwinError("fdrtool does not bound eta0 by the share of discoveries")
-    options = arguments(pct0=rates.pct0, plot=False, verbose=False)
-    choices = f'"{rates.statistic}", cutoff.method = "{rates.cutoff_method}"'
-    x = rates.x[~np.isnan(rates.x)]
-    return Rerun(f"fit <- fdrtool::fdrtool(x, {choices}{options})", {"x": x}, ("fdrtool",))
+    options = {"cutoff_method": rates.cutoff_method, "pct0": rates.pct0, "plot": False}
+    fit = call("fdrtool::fdrtool", ["d$x"], statistic=rates.statistic, **options, verbose=False)
+    return Twin(pd.DataFrame({"x": rates.x}).dropna(ignore_index=True)).then(f"fit <- {fit}")
 
 
 @outputs_of.register

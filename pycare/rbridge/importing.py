@@ -21,32 +21,13 @@ from pycare.importance.families import Distribution, Family
 from pycare.importance.fitted import LinearFit, check_least_squares, less_offset
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
-from pycare.rbridge.session import call, evaluate, exclusive, robjects
+from pycare.rbridge.session import call, evaluate, exclusive, own, robjects
 from pycare.rbridge.twins import floats
 
-# The names of a power link and of a negative binomial hold their parameters only rounded.
-_FAMILY = """
-family <- family(fit)
-link <- if (startsWith(family$link, "mu^")) log2(family$linkfun(2)) else family$link
-list(family$family, link, family$variance(1) - 1)"""
 _CAUSES = (
     "R set the coefficient of a nearly collinear column to NA, or the data of a fit with "
     "model = FALSE were changed afterwards"
 )
-
-# From the attributes, since R knows SPSS's missing codes only while haven is loaded.
-_USER_MISSING = """
-values <- as.vector(unclass(x))
-limits <- attr(x, "na_range")
-coded <- values %in% attr(x, "na_values")
-if (!is.null(limits)) coded <- coded | values >= limits[1] & values <= limits[2]
-is.na(values) | coded"""
-_STORES_ITS_NUMBERS = """
-stored <- as.double(unclass(x))
-tryCatch(
-  length(is.na(x)) == length(stored) && identical(as.vector(as.double(x)), stored),
-  error = function(e) FALSE
-)"""
 
 _DISTRIBUTIONS: dict[str, Distribution] = {
     "binomial": "binomial",
@@ -58,26 +39,6 @@ _DISTRIBUTIONS: dict[str, Distribution] = {
     "inverse.gaussian": "inverse Gaussian",
     "gaussian": "Gaussian",
 }
-_PARTS_OF_LM = """
-design <- model.matrix(fit)
-frame <- model.frame(fit)
-uses <- attr(terms(fit), "factors") > 0
-is_factor <- function(x) is.factor(x) || is.character(x) || is.logical(x)
-factors <- vapply(frame[seq_len(nrow(uses))], is_factor, NA)
-numbers <- function(x) if (!is.null(x)) as.double(unclass(x))
-list(
-  intercept = attr(terms(fit), "intercept") == 1,
-  response = names(frame)[1],
-  y = numbers(if (generalised) fit$y else model.response(frame)),
-  x = design[, -1, drop = FALSE],
-  weights = numbers(if (generalised) fit$prior.weights else model.weights(frame)),
-  offset = numbers(model.offset(frame)),
-  fitted = numbers(if (generalised) fit$linear.predictors else fit$fitted.values),
-  dropped = as.integer(fit$na.action),
-  owner = attr(design, "assign")[-1],
-  categorical = colSums(uses & factors) > 0,
-  variables = apply(uses, 2, function(used) rownames(uses)[used], simplify = FALSE)
-)"""
 
 
 @exclusive
@@ -203,7 +164,7 @@ def _linear_fit(fit: Any) -> LinearFit:
     family = _family(fit) if classes[0] == "glm" else None
     if not len(evaluate("labels(terms(fit))", {"fit": fit})):
         raise InputError("there are no predictors")
-    parts = from_r(evaluate(_PARTS_OF_LM, {"fit": fit, "generalised": family is not None}))
+    parts = from_r(own("parts_of_lm", fit, family is not None))
     if parts["y"] is None:
         raise InputError("a glm with y = FALSE has not kept its response: fit again")
     if not parts["intercept"].item():
@@ -228,7 +189,7 @@ def _linear_fit(fit: Any) -> LinearFit:
 
 def _family(fit: Any) -> Family | None:
     """None for least squares."""
-    name, link, alpha = (part.item() for part in from_r(evaluate(_FAMILY, {"fit": fit})))
+    name, link, alpha = (part.item() for part in from_r(own("family_of", fit)))
     distribution = _DISTRIBUTIONS.get(name.partition("(")[0])
     if distribution is None:
         raise InputError(f"the family {name!r} is not supported")
@@ -302,7 +263,7 @@ def values_of(vector: Any) -> Any:
         absent = integers == np.iinfo(np.int64).min
         return pd.arrays.IntegerArray(integers, absent) if absent.any() else integers
     if call("is.object", vector)[0]:
-        if "haven_labelled" not in classes and not evaluate(_STORES_ITS_NUMBERS, {"x": vector})[0]:
+        if "haven_labelled" not in classes and not own("stores_its_numbers", vector)[0]:
             raise unconvertible(vector)
         numbers[_missing(vector, classes)] = np.nan
     if kind == "double":
@@ -314,7 +275,7 @@ def values_of(vector: Any) -> Any:
 
 def _missing(vector: Any, classes: set[str]) -> BoolArray:
     if "haven_labelled" in classes:
-        return floats(evaluate(_USER_MISSING, {"x": vector})) == 1
+        return floats(own("user_missing", vector)) == 1
     return floats(call("is.na", vector)) == 1
 
 

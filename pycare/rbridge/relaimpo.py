@@ -13,19 +13,19 @@ from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, PooledBootst
 from pycare.importance.fit import ImportanceEstimate, Shown
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.results import BootstrapResults, RelativeImportanceResults
+from pycare.rbridge.code import call, is_name, literal, positions, string
 from pycare.rbridge.dominance import share_outputs, shares_in_r
-from pycare.rbridge.models import for_each_set, model_in_r
-from pycare.rbridge.session import as_r_matrix, evaluate, labels, with_attributes
+from pycare.rbridge.models import for_each_set, lm_in_r, model_in_r
+from pycare.rbridge.session import as_r_matrix, labels, own, with_attributes
 from pycare.rbridge.twins import (
     TOLERANCE,
     NoTwinError,
     Output,
-    Rerun,
-    arguments,
+    Twin,
     object_of,
     outputs_of,
-    rerun_of,
     seeding,
+    twin_of,
 )
 from pycare.report.results import estimate_of
 from pycare.resampling.schemes import Clusters
@@ -34,23 +34,7 @@ from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults, Reli
 
 _SUFFIXES = {"shares": "", "ranks": ".rank", "differences": ".diff"}
 _MAX_R_TERMS = 22
-_OPTIONS = ("type", "always", "groups")
-_DESIGN = """variables <- data.frame(y, X)
-if (is.null(w)) w <- rep(1, length(y))
-design <- survey::svydesign(ids = ids, strata = strata, weights = w, data = variables)"""
-
-# relaimpo learns of interactions only from an lm fit, so each main effect is made again from its
-# columns: a number, or the factor whose contrasts they are.
-_VARIABLES = """key <- function(row) paste(sprintf("%a", row + 0), collapse = " ")
-rows <- function(x) apply(x, 1, key)
-as.factor.of <- function(x) structure(factor(rows(x), rows(unique(x))), contrasts = unique(x))
-variable <- function(j) if (length(j) == 1) X[, j] else as.factor.of(X[, j])
-variables <- data.frame(y, lapply(mains, variable))"""
 BOOTSTRAP_TOLERANCE = 1e-9
-_NEW = """object <- methods::new(methods::getClass(class, where = asNamespace("relaimpo")))
-for (name in names(slots)) methods::slot(object, name) <- slots[[name]]
-object@call <- quote(pycare())
-object"""
 _MAX_TERMS_AVERAGED = 20  # beyond, the average coefficients take long and print as a wall
 _LETTERS = ascii_letters.swapcase()
 
@@ -107,57 +91,81 @@ def _degrees(estimate: ImportanceEstimate) -> IntArray:
     return np.repeat([len(term.variables) for term in terms], [len(term.columns) for term in terms])
 
 
-@rerun_of.register(RelativeImportanceResults)
-def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Rerun:
+@twin_of.register(RelativeImportanceResults)
+def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Twin:
     estimate = estimate_of(results)
     if not isinstance(estimate.measure, LeastSquares):
         return shares_in_r(estimate)
     if estimate.imputations:
-        return _imputed(estimate, arguments(no_CI=True))
+        return _imputed(estimate, no_CI=True)
     model, given = _model(estimate)
-    return model.then(f"fit <- relaimpo::calc.relimp({given})", {}, "relaimpo")
+    return model.then(f"fit <- {call('relaimpo::calc.relimp', given, **_options(estimate))}")
 
 
-@rerun_of.register
-def _(results: BootstrapResults) -> Rerun:
+@twin_of.register
+def _(results: BootstrapResults) -> Twin:
     if not isinstance(estimate_of(results).measure, LeastSquares):
         raise NoTwinError("relaimpo bootstraps only the plain R² of one response")
-    return rerun_of(evaluated(results))
+    return twin_of(evaluated(results))
 
 
-@rerun_of.register
-def _(results: BootEvalResults) -> Rerun:
+@twin_of.register
+def _(results: BootEvalResults) -> Twin:
     estimate = estimate_of(results)
     boot, bty = estimate.boot, "perc" if estimate.method == "t" else BTY_OF[estimate.method]
-    seed, level = seeding(boot.seed, "a bootstrap"), {"level": list(estimate.levels)}
+    seed, level = seeding(boot.seed, "a bootstrap"), list(estimate.levels)
     if isinstance(boot, PooledBootstrap):
-        options = f"{arguments(b=boot.n_resamples)}, level = level, ids = ids, strata = strata"
-        return _imputed(estimate, options, seed, level | _survey_inputs(boot.boots[0]))
+        return _imputed(estimate, seed, _survey(boot.boots[0]), b=boot.n_resamples, level=level)
     if boot.strata is None:
-        model, given = _model(estimate)
+        # With fixed regressors, relaimpo would write the labels of an lm's factors into a formula.
+        model, given = _model(estimate, as_typed=not boot.fixed)
     else:
-        model, given = _model(estimate, survey="variables, design = design")
-        model = model.then(_DESIGN, _survey_inputs(boot), "survey")
-    code = f"""{seed}
-run <- relaimpo::boot.relimp({given}{arguments(b=boot.n_resamples, fixed=boot.fixed)})
-fit <- relaimpo::booteval.relimp(run, bty = "{bty}", level = level)"""
-    return model.then(code, level, "relaimpo")
+        model, given = _as_survey(estimate, _survey(boot))
+        weights = "w" if estimate.schema.weighted else "rep(1, length(y))"
+        design = ["ids", "strata = strata", f"weights = {weights}", "data = variables"]
+        model = model.then("variables <- data.frame(y, X)")
+        model = model.then(f"design <- {call('survey::svydesign', design)}")
+        given = ["variables", "design = design", *given]
+    if boot.fixed and estimate.schema.names.isin(["fit", "e"]).any():
+        model = model.despite(
+            "With fixed = TRUE, relaimpo mistakes a column named fit or e for its own."
+        )
+    options = _options(estimate) | {"b": boot.n_resamples, "fixed": boot.fixed or None}
+    return model.then(
+        seed,
+        f"run <- {call('relaimpo::boot.relimp', given, **options)}",
+        f"fit <- {call('relaimpo::booteval.relimp', ['run'], bty=bty, level=level)}",
+    )
+
+
+def _options(estimate: ImportanceEstimate) -> dict[str, Any]:
+    if "lmg" in estimate.metrics and len(estimate.players) > _MAX_R_TERMS:
+        raise NoTwinError(f"relaimpo would take hours for lmg of {len(estimate.players)} terms")
+    metrics = [metric for metric in estimate.metrics if metric != "pmvd"] or ["pmvd"]
+    return {"type": metrics, "rela": estimate.decomposition.normalize or None, "diff": True}
 
 
 def _imputed(
-    estimate: ImportanceEstimate, options: str, seed: str = "", inputs: dict[str, Any] | None = None
-) -> Rerun:
-    prepared = [_model(each, survey="frames") for each in estimate.imputations]
-    models, given = [model for model, _ in prepared], prepared[0][1]
-    code = f"""frames <- lapply(sets, `[[`, "frame")
-{seed}
-fit <- relaimpo::mianalyze.relimp({given}, weights = sets[[1]]$w{options})"""
-    shared = {name: models[0].inputs.get(name) for name in _OPTIONS} | (inputs or {})
-    sets = for_each_set(models, "list(frame = data.frame(y, X), w = w)")
-    return sets.then(code, shared, "relaimpo", "mitools")
+    estimate: ImportanceEstimate, seed: str = "", survey: dict[str, Any] | None = None, **more: Any
+) -> Twin:
+    prepared = [_as_survey(each, survey or {}) for each in estimate.imputations]
+    shared = [*(["w"] if estimate.schema.weighted else []), *(survey or {})]
+    kept = call("list", ["frame = data.frame(y, X)", *(f"{each} = {each}" for each in shared)])
+    twin = for_each_set([model for model, _ in prepared], kept)
+    given = [f"{'weights' if each == 'w' else each} = sets[[1]]${each}" for each in shared]
+    given = ['unname(lapply(sets, `[[`, "frame"))', *prepared[0][1], *given]
+    if "car" in estimate.metrics:
+        twin = twin.despite("relaimpo takes the car shares from the first imputation alone.")
+    if estimate.schema.weighted and not seed:
+        twin = twin.despite(
+            "With weights, relaimpo takes R-squared from the first imputation alone."
+        )
+    fit = call("relaimpo::mianalyze.relimp", given, **_options(estimate), **more)
+    return twin.then(seed, f"fit <- {fit}")
 
 
-def _survey_inputs(boot: BootstrapEstimate) -> dict[str, Any]:
+def _survey(boot: BootstrapEstimate) -> dict[str, Any]:
+    """The cluster and the stratum of each row."""
     clusters = boot.draws.get().scheme
     assert isinstance(clusters, Clusters)
     sizes = clusters.strata.sizes
@@ -165,63 +173,126 @@ def _survey_inputs(boot: BootstrapEstimate) -> dict[str, Any]:
     return {"ids": clusters.of_row + 1, "strata": stratum[clusters.of_row] + 1}
 
 
-def _model(estimate: ImportanceEstimate, survey: str | None = None) -> tuple[Rerun, str]:
-    """The code that prepares relaimpo's arguments, and those arguments.
-
-    `survey` takes the place of the data among them.
-    """
-    decomposition, schema = estimate.decomposition, estimate.schema
-    if "lmg" in estimate.metrics and len(estimate.players) > _MAX_R_TERMS:
-        raise NoTwinError(f"relaimpo would take hours for lmg of {len(estimate.players)} terms")
-    interacts = any(len(term.variables) > 1 for term in schema.terms)
-    if survey and interacts:
+def _as_survey(estimate: ImportanceEstimate, survey: dict[str, Any]) -> tuple[Twin, list[str]]:
+    if _interacts(estimate):
         raise NoTwinError("relaimpo takes no interactions with a survey design or imputations")
-    code, given, inputs = _by_formula(estimate) if interacts else _by_columns(estimate)
-    inputs["type"] = [metric for metric in estimate.metrics if metric != "pmvd"] or ["pmvd"]
-    named = "".join(f", {name} = {name}" for name in _OPTIONS if name in inputs)
-    model = Rerun("", {}) if schema.nobs is None else model_in_r(estimate.design.get())
-    return model.then(code, inputs), (survey or given) + named + arguments(
-        rela=decomposition.normalize, diff=True
+    model = _columns(estimate, **survey)
+    if estimate.players.always:
+        model = model.despite("With a survey design or imputations, relaimpo ignores always.")
+    return model, _groups(estimate)
+
+
+def _model(estimate: ImportanceEstimate, *, as_typed: bool = True) -> tuple[Twin, list[str]]:
+    """The steps that prepare relaimpo's arguments, and those arguments."""
+    schema, measure = estimate.schema, estimate.least_squares
+    if schema.nobs is None:
+        covariance = measure.correlations * np.outer(*[measure.deviations] * 2)
+        names = [str(each) for each in (schema.endog_name, *schema.names)]
+        data = pd.DataFrame(np.roll(covariance, 1, axis=(0, 1)), columns=names)
+        twin = Twin(data, faults=_scale_faults(estimate))
+        return twin.then("covariance <- as.matrix(data.frame(d))"), [
+            "covariance",
+            *_groups(estimate),
+        ]
+    typed = _as_typed(estimate) if as_typed else None
+    if not _interacts(estimate):
+        weights = ["weights = w"] * schema.weighted
+        return typed or (_columns(estimate), ["y", "X", *weights, *_groups(estimate)])
+    model, given = typed or _from_main_effects(estimate)
+    if estimate.players.always:
+        model = model.despite("With always, relaimpo can lose the hierarchy of an interaction.")
+    return model, given
+
+
+def _interacts(estimate: ImportanceEstimate) -> bool:
+    return any(len(term.variables) > 1 for term in estimate.schema.terms)
+
+
+def _scale_faults(estimate: ImportanceEstimate) -> tuple[str, ...]:
+    spreads, names = (
+        estimate.least_squares.deviations,
+        [*estimate.schema.names, estimate.schema.endog_name],
+    )
+    if spreads.max() < 1e6 * spreads.min():
+        return ()
+    least, most = string(names[spreads.argmin()]), string(names[spreads.argmax()])
+    return (
+        f"The variance of {least} is tiny beside that of {most}, and relaimpo may take such data "
+        "for singular. Shares do not depend on units, so rescale the column.",
     )
 
 
-def _by_columns(estimate: ImportanceEstimate) -> tuple[str, str, dict[str, Any]]:
-    game, schema, measure = estimate.players, estimate.schema, estimate.least_squares
-    inputs: dict[str, Any] = {}
-    if schema.nobs is None:
-        covariance = measure.correlations * np.outer(*[measure.deviations] * 2)
-        given, inputs["covariance"] = "covariance", np.roll(covariance, 1, axis=(0, 1))
-    else:
-        given = "y, X" + ", weights = w" * schema.weighted
-    # R counts the response as column 1.
-    players = (np.array(game.columns[j]) + 2 for j in player_order(estimate))
-    if groups := tuple(columns for columns in players if len(columns) > 1):
-        inputs["groups"] = groups
-    if game.always:
-        inputs["always"] = np.array(game.always) + 2
-    return "", given, inputs
+def _as_typed(estimate: ImportanceEstimate) -> tuple[Twin, list[str]] | None:
+    """The user's own lm, if relaimpo takes each of its terms for one of our players."""
+    terms, players = estimate.schema.terms, estimate.players
+    always = [term.name for term in terms if term.columns[0] in players.always]
+    mains = [term for term in terms if len(term.variables) == 1]
+    has_matrix = any(len(term.columns) > 1 and not term.categorical for term in mains)
+    has_groups = (
+        len(players) + len(always) < len(terms)
+        or not players.labels.isin([t.name for t in terms]).all()
+    )
+    if has_matrix or has_groups or not all(map(is_name, always)):
+        return None
+    _check_main_effects(estimate)
+    model = lm_in_r(estimate.design.get())
+    given = ["model", *([f"always = {literal(always)}"] if always else [])]
+    return model and (model.despite(*_scale_faults(estimate)), given)
 
 
-def _by_formula(estimate: ImportanceEstimate) -> tuple[str, str, dict[str, Any]]:
-    data, game = estimate.design.unchecked().data, estimate.players
-    x, terms = data.x.to_numpy(), sorted(estimate.schema.terms, key=lambda t: len(t.variables))
-    mains = {term.variables[0]: term for term in terms if len(term.variables) == 1}
-    if any(variable not in mains for term in terms for variable in term.variables):
+def _columns(estimate: ImportanceEstimate, **survey: Any) -> Twin:
+    """relaimpo writes the names of columns into formulas, so they must be names to R."""
+    model = model_in_r(estimate.design.get(), **survey).despite(*_scale_faults(estimate))
+    are_names = all(map(is_name, estimate.schema.names))
+    return model.then("" if are_names else "colnames(X) <- make.names(colnames(X), unique = TRUE)")
+
+
+def _groups(estimate: ImportanceEstimate) -> list[str]:
+    """By position, where R counts the response as column 1."""
+    game = estimate.players
+    players = (np.array(game.columns[j]) + 1 for j in player_order(estimate))
+    groups = [positions(columns) for columns in players if len(columns) > 1]
+    given = [f"groups = {call('list', groups)}"] if groups else []
+    return given + ([f"always = {positions(np.array(game.always) + 1)}"] if game.always else [])
+
+
+def _check_main_effects(estimate: ImportanceEstimate) -> None:
+    mains = {term.variables[0] for term in estimate.schema.terms if len(term.variables) == 1}
+    if any(variable not in mains for term in estimate.schema.terms for variable in term.variables):
         raise NoTwinError("relaimpo needs the main effects of every interaction")
-    alias = {variable: f"V{number:04}" for number, variable in enumerate(mains, 1)}
+
+
+def _from_main_effects(estimate: ImportanceEstimate) -> tuple[Twin, list[str]]:
+    _check_main_effects(estimate)
+    design, game = estimate.design.get(), estimate.players
+    x, terms = design.data.x.to_numpy(), sorted(design.schema.terms, key=lambda t: len(t.variables))
+    mains = {term.variables[0]: term for term in terms if len(term.variables) == 1}
+    alias = {variable: f"V{number:02}" for number, variable in enumerate(mains, 1)}
     names = {term.columns: ":".join(sorted(alias[v] for v in term.variables)) for term in terms}
     for term in mains.values():
         width = len(term.columns)
         if width > 1 and len(np.unique(x[:, term.columns], axis=0)) != width + 1:
             raise NoTwinError("beside an interaction, relaimpo cannot take a matrix as one term")
-    columns = {alias[variable]: np.array(term.columns) + 1 for variable, term in mains.items()}
-    inputs: dict[str, Any] = {"mains": columns}
-    if game.always:
-        inputs["always"] = [name for own, name in names.items() if own[0] in game.always]
+    given = ["model"]
+    if always := [name for columns, name in names.items() if columns[0] in game.always]:
+        given.append(f"always = {literal(always)}")
     if groups := [player for player in game.columns if player not in names]:
-        inputs["groups"] = tuple([n for own, n in names.items() if own[0] in g] for g in groups)
-    weights = ", weights = w" * estimate.schema.weighted
-    return _VARIABLES, f"lm(y ~ {' + '.join(names.values())}, variables{weights})", inputs
+        members = tuple(
+            [name for columns, name in names.items() if columns[0] in g] for g in groups
+        )
+        given.append(f"groups = {literal(members)}")
+    weights = ", weights = w" * design.schema.weighted
+    columns = [f"{alias[variable]} = {positions(term.columns)}" for variable, term in mains.items()]
+    model = (
+        model_in_r(design)
+        .despite(*_scale_faults(estimate))
+        .then(
+            "# " + ", ".join(f"{name} is {string(variable)}" for variable, name in alias.items()),
+            f"variables <- data.frame(y, main_effects(X, {call('list', columns)}))",
+            f"model <- lm(y ~ {' + '.join(names.values())}, variables{weights})",
+        )
+    )
+    return model, given
 
 
 @outputs_of.register(RelativeImportanceResults)
@@ -313,8 +384,8 @@ def _slot(name: str) -> str | None:
 
 @object_of.register(RelativeImportanceResults)
 def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Any:
-    return evaluate(
-        _NEW, {"class": "relimplm", "slots": _point_slots(estimate_of(results))}, ["relaimpo"]
+    return own(
+        "relaimpo_object", "relimplm", _point_slots(estimate_of(results)), packages=["relaimpo"]
     )
 
 
@@ -347,7 +418,7 @@ def _(results: BootEvalResults) -> Any:
     }
     if shown.differences and pairs:
         slots["markdiff"] = _marks(estimate, shares | intervals, pairs, ".diff")
-    return evaluate(_NEW, {"class": "relimplmbooteval", "slots": slots}, ["relaimpo"])
+    return own("relaimpo_object", "relimplmbooteval", slots, packages=["relaimpo"])
 
 
 def _point_slots(estimate: ImportanceEstimate) -> dict[str, Any]:

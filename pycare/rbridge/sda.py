@@ -6,9 +6,10 @@ import numpy as np
 
 from pycare.cat.discriminant import Shrinkage
 from pycare.cat.results import CATResults, ClassifierResults
+from pycare.rbridge.code import call, positions
 from pycare.rbridge.fdrtool import FDR_TOLERANCES
-from pycare.rbridge.models import model_in_r
-from pycare.rbridge.twins import NoTwinError, Output, Rerun, arguments, outputs_of, rerun_of
+from pycare.rbridge.models import model_in_r, shrinkage_faults
+from pycare.rbridge.twins import NoTwinError, Output, Twin, outputs_of, twin_of
 from pycare.report.results import Estimate, estimate_of
 from pycare.rstyle.sda import SDARanking
 
@@ -18,21 +19,25 @@ POSTERIOR_TOLERANCE = 1e-7  # R rounds the probabilities to seven places
 _BY_COLUMN = 'fit[order(fit[, "idx"]), {}]'
 
 
-def _call(estimate: Estimate, function: str, shrinkage: Shrinkage, further: str = "") -> Rerun:
-    options = arguments(**asdict(shrinkage), verbose=False)
-    code = f"fit <- sda::{function}(X, factor(y){options}{further})"
-    return model_in_r(estimate.design.get()).then(code, {}, "sda")
+def _model(estimate: Estimate) -> Twin:
+    design = estimate.design.get()
+    return model_in_r(design).despite(*shrinkage_faults(design))
 
 
-@rerun_of.register
-def _(results: CATResults) -> Rerun:
+def _call(function: str, shrinkage: Shrinkage, **options: object) -> str:
+    return call(
+        f"sda::{function}", ["X", "factor(y)"], **asdict(shrinkage), **options, verbose=False
+    )
+
+
+@twin_of.register
+def _(results: CATResults) -> Twin:
     scores = estimate_of(results).scores
-    options = arguments(**asdict(scores.shrinkage), fdr=False, verbose=False)
-    options += f', ranking.score = "{scores.ranking}"'
-    ranked = f"ranked <- sda::sda.ranking(X, factor(y){options})"
-    rerun = _call(estimate_of(results), "catscore", scores.shrinkage).then(ranked, {})
+    ranked = _call("sda.ranking", scores.shrinkage, fdr=False, ranking_score=scores.ranking)
+    twin = _model(estimate_of(results))
+    twin = twin.then(f"fit <- {_call('catscore', scores.shrinkage)}", f"ranked <- {ranked}")
     importance = Output("importance", scores.importance, 'ranked[order(ranked[, "idx"]), "score"]')
-    return rerun._replace(outputs=(*rerun.outputs, importance))
+    return twin._replace(outputs=(importance,))
 
 
 @outputs_of.register
@@ -49,12 +54,11 @@ def _(results: CATResults) -> list[Output]:
     ]
 
 
-@rerun_of.register
-def _(results: SDARanking) -> Rerun:
+@twin_of.register
+def _(results: SDARanking) -> Twin:
     record = estimate_of(results)
-    further = arguments(fdr=record.rates is not None)
-    further += f', ranking.score = "{record.scores.ranking}"'
-    return _call(record, "sda.ranking", record.scores.shrinkage, further)
+    options = {"fdr": record.rates is not None, "ranking_score": record.scores.ranking}
+    return _model(record).then(f"fit <- {_call('sda.ranking', record.scores.shrinkage, **options)}")
 
 
 @outputs_of.register
@@ -72,14 +76,14 @@ def _(results: SDARanking) -> list[Output]:
     return outputs
 
 
-@rerun_of.register
-def _(results: ClassifierResults) -> Rerun:
+@twin_of.register
+def _(results: ClassifierResults) -> Twin:
     record = estimate_of(results)
     if not len(record.columns):
         raise NoTwinError("sda needs at least one column")
-    options = arguments(**asdict(record.shrinkage), verbose=False)
-    code = f"X <- X[, kept, drop = FALSE]\nfit <- sda::sda(X, factor(y){options})"
-    return model_in_r(record.design.get()).then(code, {"kept": record.columns + 1}, "sda")
+    is_all = np.array_equal(record.columns, np.arange(len(record.schema.names)))
+    kept = "" if is_all else f"X <- X[, {positions(record.columns)}, drop = FALSE]"
+    return _model(record).then(kept, f"fit <- {_call('sda', record.shrinkage)}")
 
 
 @outputs_of.register

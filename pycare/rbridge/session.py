@@ -15,6 +15,7 @@ from pycare.core.dependencies import install_command
 from pycare.core.errors import BridgeError, InputError
 from pycare.design.frames import as_numbers, is_factor
 from pycare.formula.vectors import text_of
+from pycare.rbridge.code import source
 
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
 _LOCK = threading.RLock()
@@ -91,11 +92,6 @@ def as_r(value: Any) -> Any:
     return with_attributes(vector, dim=list(array.shape)) if array.ndim > 1 else vector
 
 
-def as_r_frame(columns: Mapping[str, Any], n: int) -> Any:
-    attributes = {"row.names": np.arange(1, n + 1), "class": "data.frame"}
-    return with_attributes(columns, **attributes)
-
-
 def as_r_matrix(frame: pd.DataFrame) -> Any:
     return with_attributes(frame.to_numpy(), dimnames=(labels(frame.index), labels(frame.columns)))
 
@@ -138,44 +134,6 @@ def _vector(column: pd.Series) -> Any:
     return call(".POSIXct", vector, "UTC") if kind.startswith("date") else vector
 
 
-# The code sees only its inputs, R's own packages and R's default settings. The user's settings
-# and random stream are put back afterwards.
-_RUNNER = """function(code, inputs, unmask) {
-  seed <- globalenv()$.Random.seed
-  generator <- RNGkind()
-  settings <- options(
-    contrasts = c(unordered = "contr.treatment", ordered = "contr.poly"), na.action = "na.omit",
-    OutDec = ".", digits = 7, scipen = 0, warn = 0, matprod = "default", boot.parallel = "no"
-  )
-  on.exit({
-    suppressWarnings({
-      RNGkind(generator[1], generator[2], generator[3])
-      rm(".Random.seed", envir = globalenv())
-    })
-    if (!is.null(seed)) assign(".Random.seed", seed, globalenv())
-    options(settings)
-  })
-  RNGkind("default", "default", "default")
-  if (unmask) {
-    # relaimpo does not import all it uses, and would find a user's `var` before R's own.
-    masks <- Filter(function(name) {
-      exists(name, parent.env(globalenv()), mode = "function") &&
-        !bindingIsActive(name, globalenv()) && !bindingIsLocked(name, globalenv()) &&
-        is.function(globalenv()[[name]])
-    }, ls(globalenv()))
-    hidden <- mget(masks, globalenv())
-    on.exit(list2env(hidden, globalenv()), add = TRUE)
-    rm(list = masks, envir = globalenv())
-  }
-  scope <- list2env(inputs, parent = as.environment("package:stats"))
-  code <- parse(text = code)
-  tryCatch({
-    utils::capture.output(suppressMessages(suppressWarnings(value <- eval(code, scope))))
-    list(value, NULL)
-  }, error = function(e) list(NULL, enc2utf8(conditionMessage(e))))
-}"""
-
-
 class RFailedError(BridgeError):
     """R ran, and stopped with this message."""
 
@@ -192,7 +150,7 @@ def evaluate(
         raise BridgeError(
             f"R lacks {', '.join(absent)}: run `Rscript -e 'install.packages(c({names}))'`"
         )
-    value, failure = _runner()(as_r(code), as_r(dict(inputs or {})), as_r(bool(packages)))
+    value, failure = _functions()["run"](as_r(code), as_r(dict(inputs or {})), as_r(bool(packages)))
     if len(failure or ()):
         raise RFailedError(" ".join(failure[0].split()))
     return value
@@ -209,6 +167,14 @@ def versions(packages: Iterable[str]) -> dict[str, str]:
     return {"R": evaluate("as.character(getRversion())")[0], **found}
 
 
+def own(function: str, *arguments: Any, packages: Iterable[str] = ()) -> Any:
+    """The value of one of the functions in session.R."""
+    inputs = {"own": _functions()[function], "arguments": arguments}
+    return evaluate("do.call(own, arguments)", inputs, packages)
+
+
 @cache
-def _runner() -> Any:
-    return call("eval", robjects().rinterface.parse(_RUNNER), robjects().rinterface.baseenv)
+def _functions() -> Any:
+    scope = call("new.env", parent=call("as.environment", as_r("package:stats")))
+    call("eval", robjects().rinterface.parse(source("session.R")), scope)
+    return scope

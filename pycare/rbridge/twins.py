@@ -1,9 +1,20 @@
-"""What each result supplies for its twin in R: the code to run, the outputs, and the object.
+"""What each result supplies for its twin in R: the analysis, the outputs, and the object.
 
-The R expressions read R's answer as ``fit``, and the data as ``X`` and ``y``.
+`compare` runs the analysis, and `write_script` writes it out. A new method registers two functions:
+
+    @twin_of.register
+    def _(results: CATResults) -> Twin:
+        model = model_in_r(estimate_of(results).design.get())  # leaves y and X
+        return model.then(f"fit <- {call('sda::catscore', ['X', 'factor(y)'], verbose=False)}")
+
+    @outputs_of.register
+    def _(results: CATResults) -> list[Output]:
+        return [Output("scores", results.scores, "unclass(fit)")]
+
+R code of more than a line or two is a function in functions.R.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -13,7 +24,8 @@ import pandas as pd
 
 from pycare.core.errors import InputError
 from pycare.core.types import FloatArray
-from pycare.rbridge.session import as_r, call, evaluate, exclusive, robjects
+from pycare.rbridge import code
+from pycare.rbridge.session import as_r, call, exclusive, robjects
 from pycare.resampling.streams import RSeed
 
 TOLERANCE = 1e-10
@@ -33,6 +45,11 @@ class Output:
     tolerance: float = TOLERANCE
     has_units: bool = False
 
+    @property
+    def values(self) -> FloatArray:
+        """Ours, column by column as R holds them."""
+        return np.asarray(self.ours, dtype=np.float64).ravel(order="F")
+
     def allowance(self, theirs: FloatArray) -> float:
         """The tolerance is relative to R's largest value; to at least 1 if there are no units."""
         largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0 if self.has_units else 1)
@@ -40,7 +57,7 @@ class Output:
 
     def difference(self, theirs: FloatArray) -> float:
         """The largest; infinite if the lengths differ, or only one side has a number."""
-        ours = np.asarray(self.ours, dtype=np.float64).ravel(order="F")
+        ours = self.values
         if ours.shape != theirs.shape:
             return np.inf
         differ = ~((ours == theirs) | np.isnan(ours) & np.isnan(theirs))
@@ -48,64 +65,71 @@ class Output:
         return float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0))
 
 
-def r_answers(
-    code: str, inputs: Mapping[str, Any], packages: Iterable[str], outputs: Iterable[Output]
-) -> dict[str, FloatArray]:
-    """Run code that leaves ``fit``, and read the outputs that R has."""
-    expressions = {output.name: output.in_r for output in outputs if output.in_r}
-    answers = evaluate(f"{code}\nlist({', '.join(expressions.values())})", inputs, packages)
-    return dict(zip(expressions, map(floats, answers), strict=True))
-
-
 @singledispatch
 def outputs_of(results: object) -> list[Output]:
     raise TypeError(f"R has no counterpart of {type(results).__name__}")
 
 
-class Rerun(NamedTuple):
-    """R code that holds no text of the user's: that is in `inputs`, as data."""
+class Twin(NamedTuple):
+    """An analysis in R, which reads the frame ``d`` and leaves its result as ``fit``."""
 
-    code: str
-    inputs: Mapping[str, Any]
-    packages: tuple[str, ...] = ()
-    outputs: tuple[Output, ...] = ()  # of the model, beside those of the result
-    caveat: str | None = None
+    data: pd.DataFrame  # of floats, flags, factors and text
+    steps: tuple[str, ...] = ()
+    outputs: tuple[Output, ...] = ()  # beside those of `outputs_of`
+    model_outputs: tuple[Output, ...] = ()  # the response and columns, which a script leaves out
+    caveat: str | None = None  # why the user's formula is not checked
+    faults: tuple[str, ...] = ()  # where R is known to go wrong on these data
+    segment: str | None = None  # the label that the steps read as ``segment``
+    lists_outputs: bool = False  # whether the steps themselves leave ``found``
 
-    def then(self, code: str, inputs: Mapping[str, Any], *packages: str) -> "Rerun":
-        """This code followed by more."""
-        return self._replace(
-            code=f"{self.code}\n{code}".strip(),
-            inputs={**self.inputs, **inputs},
-            packages=self.packages + packages,
-        )
+    def then(self, *steps: str) -> "Twin":
+        """These steps follow; empty ones are skipped."""
+        return self._replace(steps=(*self.steps, *filter(None, steps)))
+
+    def leaves(self, variable: str) -> bool:
+        return any(step.startswith(f"{variable} <- ") for step in self.steps)
+
+    def despite(self, *faults: str) -> "Twin":
+        return self._replace(faults=(*self.faults, *faults))
+
+    @property
+    def code(self) -> str:
+        """With the definitions of the functions of ours that it calls."""
+        chosen = [] if self.segment is None else [f"segment <- {code.string(self.segment)}"]
+        steps = "\n".join([*chosen, *self.steps])
+        return "\n\n".join([*code.definitions_for(steps), steps])
 
 
-class NoTwinError(Exception):
+class NoTwinError(InputError):
     """R's packages cannot do this analysis."""
 
 
 @singledispatch
-def rerun_of(results: object) -> Rerun:
+def twin_of(results: object) -> Twin:
     raise InputError(
-        f"R has no counterpart of {type(results).__name__}: compare takes CAR, CAT, slm, sda, "
-        "refit, cross-validation, fdr, relative-importance and bootstrap results"
+        f"R has no counterpart of {type(results).__name__}: pass the result of CAR, CAT, RC, slm, "
+        "sda, a refit, a cross-validation, fdr, relative importance, its bootstrap, or segments"
     )
 
 
-def arguments(**options: object) -> str:
-    """Numbers and flags as further R arguments; None leaves R its default."""
-    given = {name.strip("_").replace("_", "."): v for name, v in options.items() if v is not None}
-    return "".join(f", {name} = {literal(value)}" for name, value in given.items())
+def analysis_of(results: object) -> Twin:
+    """The twin, with all its outputs."""
+    twin = twin_of(results)
+    return twin._replace(outputs=(*twin.outputs, *outputs_of(results)))
+
+
+def listed(outputs: Iterable[Output]) -> str:
+    """The R list of those that R has."""
+    named = [
+        f"{code.name(each.name.replace(' ', '_'))} = {each.in_r}" for each in outputs if each.in_r
+    ]
+    return code.call("list", named)
 
 
 def seeding(seed: RSeed | None, what: str) -> str:
     if seed is None:
         raise InputError(f"R can repeat {what} only if it was seeded with rng=RSeed(...)")
     return f"set.seed({seed.seed})"
-
-
-def literal(value: Any) -> str:
-    return str(value).upper() if isinstance(value, bool) else repr(float(value)).removesuffix(".0")
 
 
 @exclusive

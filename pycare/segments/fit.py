@@ -25,7 +25,9 @@ from pycare.core.types import Data, IntArray
 from pycare.design.coding import as_categories
 from pycare.design.design import Design, checked, estimable
 from pycare.design.schema import Schema
+from pycare.design.source import Membership
 from pycare.report.results import Results
+from pycare.resampling.streams import RSeed
 
 MAX_SEGMENTS = 500
 _ARGUMENT = "by"
@@ -38,6 +40,8 @@ class Split:
     rows: dict[Hashable, IntArray]  # of each segment, among those of the design
     design: Design  # without the terms that the segments fix
     fixed_terms: tuple[Hashable, ...]
+    whole: Design  # with them
+    labels: pd.Series  # of each of its rows
 
     @classmethod
     def of(cls, design: Design, labels: Data) -> "Split":
@@ -45,7 +49,8 @@ class Split:
         levels, codes = _segments(given)
         codes = codes[places]
         rows = {level: np.flatnonzero(codes == k) for k, level in enumerate(levels)}
-        design, fixed = _without_fixed_terms(design, codes)
+        whole = design
+        design, fixed = _without_fixed_terms(whole, codes)
         if design.names.empty:
             raise InputError(
                 "no term varies within any segment, so there is nothing to compare",
@@ -54,7 +59,7 @@ class Split:
         if design.covariates is not None:
             covariates, more = _without_fixed_terms(design.covariates, codes)
             design, fixed = design.with_covariates(covariates), fixed + more
-        return cls(given.name, rows, design, fixed)
+        return cls(given.name, rows, design, fixed, whole, given.iloc[places])
 
     @property
     def n_unlabelled(self) -> int:
@@ -64,7 +69,8 @@ class Split:
         """The design of one segment, after the checks that new data get."""
         if len(rows) < 3:
             raise InputError(f"too few rows: a segment needs at least 3, and there are {len(rows)}")
-        design = self.design.rows(rows).with_schema(n_dropped=0).with_source(is_segment=True)
+        design = self.design.rows(rows).with_schema(n_dropped=0)
+        design = design.with_source(segment=Membership(self.whole, self.labels, rows))
         if design.covariates is not None:
             design = design.with_covariates(estimable(design.covariates))
         return estimable(checked(design))
@@ -135,6 +141,7 @@ class SegmentsEstimate(Record):
     segments: dict[Hashable, Segment]
     name: Hashable = None  # of what the rows were divided by
     notes: tuple[str, ...] = ()
+    seed: RSeed | None = None  # of a bootstrap, from which the segments drew in turn
 
     @property
     def nobs(self) -> int | None:

@@ -1,7 +1,7 @@
 """Several results of one kind, in one table and one plot."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from pycare.report.results import Results, names_of
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Cell, Limits, Name, Number, Table, cell_of
 from pycare.resampling.intervals import IntervalMethod
-from pycare.resampling.streams import Rng, as_stream
+from pycare.resampling.streams import Rng, RSeed, as_stream
 from pycare.segments.fit import Segment, SegmentsEstimate, problem_of, resample_segments
 from pycare.segments.grid import Grid
 
@@ -77,7 +77,8 @@ class SegmentResults(Results[SegmentsEstimate]):
             sampling = {"clusters": clusters, "strata": strata}
             return results.bootstrap(n_resamples, fixed=fixed, rng=stream, **sampling)
 
-        return SegmentResults(resample_segments(self._estimate, resample))
+        resampled = resample_segments(self._estimate, resample)
+        return SegmentResults(replace(resampled, seed=rng if isinstance(rng, RSeed) else None))
 
     def to_frame(
         self,

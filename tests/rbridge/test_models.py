@@ -1,6 +1,7 @@
 """compare starts from what the user gave, so a misread input cannot agree with itself."""
 
 import ast
+import re
 
 import numpy as np
 import pandas as pd
@@ -96,7 +97,7 @@ def test_names_and_values_reach_r_as_data(needs_r, d):
     for model in (CAR, RelativeImportance):
         report = compare(model.from_formula("y ~ .", data).fit())
         assert report.passed, str(report.summary())
-        assert "stop" not in report.r_call
+        assert "stop" not in re.sub(r"([`\"])(\\.|(?!\1).)*\1", "", report.r_call)
 
 
 def test_a_later_change_to_the_frames_columns_is_not_blamed_on_r(needs_r, d):
@@ -112,4 +113,4 @@ def test_the_command_checks_a_difference_on_the_left(needs_r, capsys):
     assert main(["car", str(input_path("formulas")), *formula, "--check-r"]) == 0
     printed = capsys.readouterr().out
     assert "0.5506" in printed
-    assert "model.frame" in printed
+    assert "care::carscore" in printed

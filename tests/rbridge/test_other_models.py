@@ -136,7 +136,7 @@ def test_compare_a_mixed_model(needs_r, d):
 def test_compare_notices_a_wrong_measure_and_says_what_r_cannot_do(needs_r, d, monkeypatch):
     needs_r("domir")
     results = model_of("glm(event ~ a * b, binomial, d)", d).fit()
-    assert "interaction" in compare(results).message
+    assert compare(results).message is None
     assert "R cannot" in compare(results.bootstrap(2, rng=1)).message
     monkeypatch.setattr(glm, "likelihood_constant", lambda family, y: 0 * y - 1)
     assert "R differs" in compare(model_of("glm(visits ~ a + b, poisson, d)", d).fit()).message

@@ -118,9 +118,7 @@ def test_the_report(needs_r, X, y):
     assert (report.passed, report.message, report.unchecked) == (True, None, ["pvalues"])
     assert frame.loc["pvalues", "passed"] is pd.NA
     text = str(report.summary())
-    assert all(
-        part in text for part in ("care::carscore(X, y", "unchecked", *report.versions.values())
-    )
+    assert all(part in text for part in ("care::carscore", "unchecked", *report.versions.values()))
     assert report.plot().has_data()
 
 
@@ -141,8 +139,8 @@ def test_where_r_differs_or_fails_the_report_does_not_pass(needs_r, X, y):
 def test_what_r_cannot_repeat_is_refused(X, y):
     with pytest.raises(InputError, match="RSeed"):
         compare(boot_relimp(y, X, b=10, rng=1))
-    with pytest.raises(InputError, match="no counterpart of RCResults"):
-        compare(pycare.RC(y, X).fit())
+    with pytest.raises(InputError, match="no counterpart of StabilityResults"):
+        compare(carscore(X, y).stability(k=2, n_resamples=2))
 
 
 def test_the_users_r_stream_is_left_alone(needs_r, swiss):

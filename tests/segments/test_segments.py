@@ -184,4 +184,3 @@ def test_the_command(d, tmp_path, capsys, command, model):
     assert main([command, str(path), "--target=y", "--by=region", "--format=csv"]) == 0
     expected = model(d.y, d[["a", "b"]]).fit().by(d.region).to_frame()
     assert_close(pd.read_csv(io.StringIO(capsys.readouterr().out)).estimate, expected.estimate)
-    assert main([command, str(path), "--target=y", "--by=region", "--check-r"]) == 2

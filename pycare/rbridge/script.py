@@ -1,0 +1,163 @@
+"""An analysis as a folder that anyone with R can run."""
+
+import re
+from itertools import groupby, product
+from os import PathLike
+from pathlib import Path
+from textwrap import wrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycare.core.errors import InputError, LimitError, listing
+from pycare.core.options import setting
+from pycare.design.frames import is_factor, non_numeric_columns, with_columns
+from pycare.rbridge.code import call, is_name, name, packages_in, source, string
+from pycare.rbridge.twins import NoTwinError, Output, Twin, analysis_of, listed
+from pycare.report.results import Results
+
+FILES = ("analysis.R", "data.csv", "expected.csv")
+_LARGE_CELLS = 5_000_000
+_BYTES_PER_CELL = 20
+# R would read these as a gap or trim them, and a spreadsheet would run them.
+_AWKWARD = re.compile(r"(NA)?$|[-+=@' ]|.* $")
+
+
+def write_script(
+    results: Results[Any], folder: str | PathLike[str], *, force: bool = False
+) -> Path:
+    """Write an analysis as an R script that repeats it, and stops if R's numbers differ.
+
+    This needs no R. The script is the analysis that `compare` runs, and it uses only R and the
+    reference packages. ``data.csv`` holds the columns of your data that the analysis reads, to the
+    last bit, so take the same care with the folder as with the data.
+
+    Parameters
+    ----------
+    results
+        Any that `compare` takes.
+    folder
+        It gets ``analysis.R``, ``data.csv`` and ``expected.csv``, and is made if it does not exist.
+    force
+        Whether to replace those files, and to write data of more than about 100 MB.
+
+    Returns
+    -------
+    Path
+        Of the script. Run it from its folder, with ``Rscript analysis.R``.
+
+    Raises
+    ------
+    InputError
+        If R's packages cannot do this analysis, or if it would need `force`.
+
+    References
+    ----------
+    R Core Team. *R: A Language and Environment for Statistical Computing*. R Foundation for
+    Statistical Computing, Vienna.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import pycare
+    >>> results = pycare.calc_relimp("Fertility ~ .", pycare.datasets.load_swiss())
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     script = pycare.rbridge.write_script(results, folder).read_text()
+    >>> "model <- lm(Fertility ~ ., d)" in script
+    True
+    """
+    paths = script, data, expected = [Path(folder) / file for file in FILES]
+    if not force and (present := [path.name for path in paths if path.exists()]):
+        remedy = f"{setting('force', True)} writes over what is there"
+        raise InputError(f"{str(folder)!r} already holds {listing(present)}: {remedy}")
+    try:
+        twin = analysis_of(results)
+    except NoTwinError as reason:
+        raise InputError(f"R cannot do this: {reason}") from None
+    if not force and twin.data.size > _LARGE_CELLS:
+        size = twin.data.size * _BYTES_PER_CELL / 1e6
+        raise LimitError(f"data.csv may take {size:,.0f} MB: {setting('force', True)} writes it")
+    table, reading = _written(twin.data)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    # R reads 17 digits back exactly, but not always the shortest digits that would do for Python.
+    table.to_csv(data, index=False, float_format="%.17g", na_rep="NA")
+    _expected(twin.outputs).to_csv(expected, index=False, float_format="%.17g", na_rep="NA")
+    script.write_text(_script(twin, reading), "utf-8")
+    return script
+
+
+def _script(twin: Twin, reading: list[str]) -> str:
+    packages = " and ".join(packages_in(twin.code))
+    notes = [
+        "An analysis from pycare, repeated in R. Run it in this folder with: Rscript analysis.R",
+        f"It needs {packages} from CRAN." if packages else None,
+        twin.caveat,
+        *(f"R may be wrong here, and the check may stop. {fault}" for fault in twin.faults),
+    ]
+    found = [] if twin.lists_outputs else [f"found <- {listed(twin.outputs)}"]
+    paragraphs = [
+        [*(f"# {line}" for note in filter(None, notes) for line in wrap(note, 98)), *reading],
+        [twin.code, "print(fit)"],
+        ["# Stop unless these are pycare's numbers.", *found, source("check.R")],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs)
+
+
+def _spelling(text: str) -> str:
+    """Text as it stands in a file: as it is, or else escaped, after an apostrophe."""
+    is_plain = text.isprintable() and not _AWKWARD.match(text)
+    return text if is_plain else f"'{string(text)[1:-1].replace(' ', chr(92) + 'u0020')}"
+
+
+def _written(data: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The table for data.csv, and the steps that make the data of it again."""
+    kinds = dict.fromkeys(data.columns, "numeric")
+    kinds |= dict.fromkeys(data.select_dtypes("boolean").columns, "logical")
+    steps, texts = [], {}
+    for j, label in enumerate(data.columns, 1):
+        if _spelling(label) != label:
+            steps.append(f"names(d)[{j}] <- {string(label)}")
+    for label in (label for label in non_numeric_columns(data) if is_factor(data[label])):
+        factor, column = data[label].astype("category"), f"d${name(label)}"
+        levels = factor.cat.categories.tolist()
+        spellings = list(map(_spelling, levels))
+        kinds[label], texts[label] = "character", factor.cat.rename_categories(spellings)
+        options = {
+            "labels": None if spellings == levels else levels,
+            "ordered": factor.cat.ordered or None,
+        }
+        restored = call("factor", [column], levels=spellings, **options)
+        if isinstance(data[label].dtype, pd.CategoricalDtype):
+            steps.append(f"{column} <- {restored}")
+        elif spellings != levels:
+            steps.append(f"{column} <- as.character({restored})")
+    runs = [(string(kind), len(list(run))) for kind, run in groupby(kinds.values())]
+    classes = call("c", [kind if n == 1 else f"rep({kind}, {n})" for kind, n in runs])
+    given = ['"data.csv"', f"colClasses = {classes if len(runs) > 1 else runs[0][0]}"]
+    given += ["check.names = FALSE"] * (not all(map(is_name, data.columns)))
+    reading = call("read.csv", given, encoding="UTF-8")
+    return with_columns(data, texts).rename(columns=_spelling), [f"d <- {reading}", *steps]
+
+
+def _expected(outputs: tuple[Output, ...]) -> pd.DataFrame:
+    tables = [
+        pd.DataFrame(
+            {
+                "check": number,
+                "output": _spelling(output.name),
+                "item": _items(output.ours),
+                "value": output.values,
+                "tolerance": output.allowance(output.values),
+            }
+        )
+        for number, output in enumerate((each for each in outputs if each.in_r), 1)
+    ]
+    return pd.concat(tables)
+
+
+def _items(values: Any) -> Any:
+    """What each number is of, for the reader: its labels, or else its position."""
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        return np.arange(np.size(values)) + 1
+    return [_spelling(", ".join(map(str, item[::-1]))) for item in product(*values.axes[::-1])]

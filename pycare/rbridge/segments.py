@@ -1,0 +1,67 @@
+"""The twin of segments: a loop around the twin of one."""
+
+from dataclasses import replace
+from functools import reduce
+from itertools import groupby
+from typing import Any
+
+import pandas as pd
+
+from pycare.rbridge.code import indented, literal
+from pycare.rbridge.twins import (
+    NoTwinError,
+    Output,
+    Twin,
+    analysis_of,
+    listed,
+    outputs_of,
+    seeding,
+    twin_of,
+)
+from pycare.report.results import estimate_of
+from pycare.segments.results import SegmentResults
+
+
+@twin_of.register
+def _(results: SegmentResults) -> Twin:
+    record = estimate_of(results)
+    seed = "" if record.seed is None else seeding(record.seed, "a bootstrap")
+    twins = [analysis_of(_seeded(each, record.seed)) for each in record.fitted.values()]
+    if any(twin.segment is None for twin in twins):
+        raise NoTwinError("these results are not segments of one sample: pass them one at a time")
+
+    def body(twin: Twin) -> str:
+        steps = [step for step in twin.steps if step != seed]  # they draw from one stream
+        return indented(
+            *steps, "fits[[segment]] <- fit", f"found <- c(found, {listed(twin.outputs)})"
+        )
+
+    loops = [
+        f"for (segment in {literal([twin.segment for twin in alike])}) {{\n{steps}\n}}"
+        for steps, alike in groupby(twins, body)
+    ]
+    outputs = [replace(o, name=f"{t.segment}: {o.name}") for t in twins for o in t.outputs]
+    faults = dict.fromkeys(fault for twin in twins for fault in twin.faults)
+    whole = Twin(
+        reduce(_merged, (twin.data for twin in twins)), (), tuple(outputs), lists_outputs=True
+    )
+    whole = whole._replace(caveat=twins[0].caveat).despite(*faults)
+    return whole.then("fits <- found <- list()", seed, *loops, "fit <- fits")
+
+
+@outputs_of.register
+def _(results: SegmentResults) -> list[Output]:
+    """Those of the segments come with the twin."""
+    return [Output(str(label), None, None) for label in results.problems]
+
+
+def _seeded(results: Any, seed: Any) -> Any:
+    record = estimate_of(results)
+    return (
+        type(results)(replace(record, seed=seed)) if hasattr(record, "seed") and seed else results
+    )
+
+
+def _merged(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """Each segment numbers the clusters of only its own rows."""
+    return first if first.equals(second) else first.fillna(second.select_dtypes("float"))
