@@ -39,7 +39,7 @@ from tests.helpers import assert_same_table
         ("post ~ a - 1", "needs an intercept"),
         ("post ~ 0 + a:g", "needs an intercept"),
         ("post ~ 0 + poly(a, 2) + log(b)", "needs an intercept"),
-        ("post ~ a + a:g + g:flag - 1", "needs an intercept"),
+        ("post ~ a + a:g + g:factor(flag) - 1", "needs an intercept"),
         ("post ~ C(g, [[1], [0], [0]]) - 1", "needs an intercept"),
         ("post ~ 1", "no predictors"),
         ("post ~ a + post", "also on the right-hand side"),
