@@ -124,3 +124,16 @@ def listing(labels: Iterable[object], most: int = 8) -> str:
         repr(str(label)) if isinstance(label, str) else str(label) for label in labels[:most]
     )
     return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"
+
+
+def refuse_r_object(given: object) -> None:
+    """Say what to pass in place of an object that has come through rpy2 or reticulate."""
+    remedy = 'pass the formula as text, such as "y ~ a + b", and its data frame'
+    if type(given).__module__.startswith("rpy2"):  # numpy would read its integer NA as a number
+        raise InputError(
+            f"this is an R object: convert data or a fit with pycare.rbridge.from_r, or {remedy}"
+        )
+    # reticulate makes a dict of a fit that is a list, and wraps a formula or any other fit.
+    is_fit = isinstance(given, dict) and given.keys() >= {"coefficients", "call"}
+    if is_fit or type(given).__name__ == "PyCapsule":
+        raise InputError(f"this is an R model or formula, which Python cannot read: {remedy}")

@@ -12,7 +12,7 @@ from pycare.blocks.matrix import Matrix
 from pycare.blocks.stores import gap_code, is_dask, is_sparse
 from pycare.blocks.threads import BLOCK_CELLS
 from pycare.core.dependencies import COPIES_ON_WRITE
-from pycare.core.errors import InputError, listing
+from pycare.core.errors import InputError, listing, refuse_r_object
 from pycare.core.types import Data, FloatArray
 from pycare.design.containers import container_matrix, is_container
 
@@ -32,8 +32,7 @@ def as_frame(data: Data) -> pd.DataFrame | None:
         return _from_mapping({name: data[name] for name in fields}) if fields else None
     if is_container(data):
         return None
-    if type(data).__module__.startswith("rpy2"):  # numpy would read its integer NA as a number
-        raise InputError("the data are an R object: convert it with pycare.rbridge.from_r")
+    refuse_r_object(data)
     if isinstance(data, pd.Series):
         data = data.to_frame("X1" if data.name is None else data.name)
     if isinstance(data, Mapping):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, filterfalse
 from typing import TypeAlias
 
-from pycare.core.errors import InputError, LimitError, listing
+from pycare.core.errors import InputError, LimitError, listing, refuse_r_object
 from pycare.core.options import did_you_mean
 from pycare.formula.grammar import RESERVED, parse, quote, unquote
 
@@ -108,6 +108,7 @@ class Formula:
 
 
 def read_formula(text: str, columns: Collection[str], not_in_dot: Collection[str] = ()) -> Formula:
+    refuse_r_object(text)
     if not isinstance(text, str) or "~" not in text or text.lstrip().startswith("~"):
         raise InputError(f"the formula must look like 'y ~ a + b', not {text!r}")
     text = _with_quoted_response(text, columns)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import InputError
+from pycare.core.errors import InputError, refuse_r_object
 from pycare.core.types import EPS, FloatArray
 from pycare.design.arguments import GivenRows
 from pycare.design.coding import Term, terms_among
@@ -63,6 +63,7 @@ def is_fitted(candidate: object) -> bool:
 def measure_of_fit(results: Any) -> Measure:
     if isinstance(results, LinearFit):
         return results._measure  # noqa: SLF001
+    refuse_r_object(results)
     model: Any = getattr(results, "model", None)
     # By exact class, since a subclass, such as GEE, GLSAR or GLMGam, is another model.
     read = _READERS.get((_own_name(model), _own_name(getattr(results, "_results", results))))

@@ -4,6 +4,8 @@ Threads take turns in R. `compare` runs with R's default contrasts, handling of 
 and leaves the session's options, random stream and variables as they were.
 """
 
+from importlib.resources import files
+
 from pycare.importance.fitted import LinearFit
 
 # Each of these modules registers its twins.
@@ -13,4 +15,7 @@ from pycare.rbridge.importing import from_r
 from pycare.rbridge.script import write_script
 from pycare.rbridge.twins import to_r
 
-__all__ = ["Comparison", "LinearFit", "compare", "from_r", "to_r", "write_script"]
+#: The path of an R file. Once it is sourced, tables reach R through reticulate with their names.
+FOR_RETICULATE = str(files(__name__) / "reticulate.R")
+
+__all__ = ["FOR_RETICULATE", "Comparison", "LinearFit", "compare", "from_r", "to_r", "write_script"]

@@ -164,6 +164,16 @@ def to_r(results: Any) -> Any:
         return converter.rpy2py(converted)
 
 
+def flattened(table: pd.DataFrame) -> pd.DataFrame:
+    """For reticulate.R: with a MultiIndex as columns, and all text as Python's own strings."""
+    if table.index.nlevels > 1:
+        table = table.reset_index()
+    if isinstance(table.index.dtype, pd.StringDtype):
+        table = table.set_axis(table.index.astype(object))
+    texts = [label for label, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
+    return table.astype(dict.fromkeys(texts, object))
+
+
 @singledispatch
 def object_of(results: object) -> Any:
     if isinstance(results, pd.DataFrame | pd.Series | np.ndarray):

@@ -1,0 +1,146 @@
+"""The scripts run in R alone, and stop on spoiled data."""
+
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+from pycare import (
+    CAR,
+    CAT,
+    RC,
+    InputError,
+    LimitError,
+    RelativeImportance,
+    RSeed,
+    calc_relimp,
+    side_by_side,
+)
+from pycare.cli import main
+from pycare.rbridge import compare, script, write_script
+from r_reference.harness import read_input
+
+pytestmark = pytest.mark.filterwarnings("ignore::pycare.PycareWarning")
+
+NAMES = ['a"); stop("run', "`); stop(`", "é ü\n#", "=1+1", "NA"]
+LABELS = ["+stop('run')", '"`', "NA", "", " x\r\n", "=é\\"]
+# One R runs all the scripts, since loading the packages takes longer than the analyses.
+RUN_EACH = """for (folder in commandArgs(TRUE)) cat(tryCatch(
+  tail(capture.output(source(file.path(folder, "analysis.R"), new.env(), chdir = TRUE)), 1),
+  error = conditionMessage
+), "\n")"""
+
+
+@pytest.fixture
+def d():
+    d = read_input("models")[:90]
+    grades = pd.Categorical.from_codes(d.index // 2 % 3, ["lo", "mid", "hi", "none"], ordered=True)
+    return d.assign(region=np.resize(["North", "South", "NA"], len(d)), grade=grades)
+
+
+def in_r(*arguments, cwd=None):
+    return subprocess.run(["Rscript", *arguments], cwd=cwd, capture_output=True, text=True)
+
+
+def spoil(folder, column):
+    data = pd.read_csv(folder / "data.csv", dtype=str, keep_default_na=False)
+    data.loc[1, column] = str(float(data.loc[1, column]) + 0.01)
+    data.to_csv(folder / "data.csv", index=False)
+
+
+def analyses(d):
+    gappy = d.assign(b=d.b.mask(d.index == 9), c=d.c.mask(d.index == 11))
+    gappy["region"] = d.region.mask(d.index == 13)
+    odd = d[["y", "a", "b", "c", "z", "f", "time"]].set_axis(["y", "a", *NAMES], axis=1)
+    odd[NAMES[3]] = np.resize(LABELS, len(d))
+    labelled, seed = d.assign(f=np.resize(LABELS[:3], len(d))), RSeed(1)
+    imputed = [d.assign(b=d.b + np.sin(k * d.index)) for k in (1, 2)]
+    shares, adjusted = RelativeImportance.from_formula, {"covariates": "c", "weights": "time"}
+    filled = "y ~ a + b + scale(z) + grade + region"
+    return {
+        "names": shares("y ~ .", odd).fit(),
+        "names of segments": CAR.from_formula("y ~ .", odd, weights="NA").fit().by(NAMES[3]),
+        "labels": shares("y ~ a * f", labelled).fit().bootstrap(8, rng=seed),
+        "fixed": shares("y ~ a + f + b", labelled).fit().bootstrap(8, rng=seed, fixed=True),
+        "matrix terms": shares("y ~ a + ns(b, 2) + f + offset(c) - 1", d).fit(),
+        "segments": shares("y ~ a + b", gappy, missing="drop").fit().by("region").bootstrap(8, rng=seed),
+        "filled": CAR.from_formula(filled, gappy, missing="mean", **adjusted).fit().by("region"),
+        "survival": CAR.from_formula("Surv(time, event) ~ a + b", d, covariates="c").fit().by("region"),
+        "imputations": RelativeImportance.from_imputations(imputed, "y ~ a + b").fit(),
+        "interaction": RelativeImportance.from_results(smf.logit("event ~ a * f + b", d).fit(disp=0)).fit(),
+        "classes": CAT(d.grade, d[["a", "b"]]).fit(),
+        "rc": RC(d.y[:20], d[["a", "b", "c"]][:20]).fit(3),
+    }  # fmt: skip
+
+
+def test_each_script_agrees_and_stops_on_spoiled_data(needs_r, d, tmp_path):
+    needs_r("care", "corpcor", "relaimpo", "sda")
+    folders = []
+    for name, results in analyses(d).items():
+        folders += [write_script(results, tmp_path / f"{name}{end}").parent for end in ("", "!")]
+        spoil(folders[-1], "a")
+    (tmp_path / "each.R").write_text(RUN_EACH)
+    lines = in_r(tmp_path / "each.R", *folders).stdout.splitlines()
+    verdicts = {each.name: line[:9] for each, line in zip(folders, lines, strict=True)}
+    assert verdicts == {name: "R differs" if "!" in name else "R agrees " for name in verdicts}
+
+
+def test_a_plain_script_is_short_and_is_what_compare_runs(needs_r, tmp_path):
+    results = calc_relimp("post - pre ~ log(a) + g", read_input("formulas"))
+    text = write_script(results, tmp_path).read_text()
+    assert "model <- lm(post - pre ~ log(a) + g, d)" in text
+    assert len(text.splitlines()) < 25
+    needs_r("relaimpo")
+    assert compare(results).r_call in text
+    spoil(tmp_path, "pre")
+    done = in_r("analysis.R", cwd=tmp_path)
+    assert "Relative importance metrics" in done.stdout
+    assert (done.returncode, "R differs in rsquared" in done.stderr) == (1, True)
+
+
+def test_r_reads_the_data_to_the_last_bit(needs_r, rng, tmp_path):
+    needs_r()
+    x = np.append(rng.normal(size=3000) * 10.0 ** rng.integers(-30, 30, 3000), rng.random(9000).round(6))  # fmt: skip
+    write_script(CAR(rng.normal(size=len(x)), x[:, None]).fit(), tmp_path)
+    in_r("-e", 'writeBin(read.csv("data.csv")$X1, "bits")', cwd=tmp_path)
+    assert (np.fromfile(tmp_path / "bits") == x).all()
+
+
+@pytest.mark.parametrize("model", [CAR, RelativeImportance])
+def test_a_tiny_variance_is_named_as_the_cause(needs_r, X, y, tmp_path, model):
+    results = model(y, X.assign(Catholic=X["Catholic"] * 1e-12)).fit()
+    text = write_script(results, tmp_path).read_text()
+    assert "# R may be wrong here" in text
+    assert "R may be wrong" not in write_script(model(y, X).fit(), tmp_path, force=True).read_text()
+    needs_r("care", "relaimpo")
+    message = compare(results).message
+    assert all(part in message for part in ('"Catholic"', "variance", "rescale"))
+
+
+def test_nothing_is_written_unasked(X, y, tmp_path, monkeypatch):
+    results = CAR(y, X).fit()
+    (tmp_path / "data.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"already holds 'data.csv': force=True"):
+        write_script(results, tmp_path)
+    with pytest.raises(InputError, match="R cannot do this: these results are not segments"):
+        write_script(side_by_side({"a": results, "b": results}), tmp_path / "new")
+    monkeypatch.setattr(script, "_LARGE_CELLS", 100)
+    with pytest.raises(LimitError, match="MB: force=True"):
+        write_script(results, tmp_path / "new")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"data.csv": "mine"}
+    write_script(results, tmp_path, force=True)
+    assert pd.read_csv(tmp_path / "data.csv").shape == (47, 6)
+
+
+def test_the_command(swiss, tmp_path, capsys):
+    swiss.to_csv(own := tmp_path / "data.csv", index=False)
+    command = ["rc", str(own), "--target", "Fertility", "--r-script"]
+    assert main([*command, str(tmp_path / "r")]) == 0
+    assert "pycare's own literal version" in (tmp_path / "r/analysis.R").read_text()
+    assert main([*command, str(tmp_path / "r")]) == 2
+    assert "--force" in capsys.readouterr().err
+    assert main([*command, str(tmp_path / "r"), "--force"]) == 0
+    assert main([*command, str(tmp_path), "--force"]) == 2
+    assert "which this run uses" in capsys.readouterr().err
