@@ -27,7 +27,7 @@ MAX_SLAB_CELLS = 32_000_000  # the most that is fetched from a frame or a store 
 _CELLS_IN_CACHE = 200_000
 _MIN_CELLS_FOR_THREADS = 1_000_000
 # With a larger Gram matrix, its product is nearly all of the work, and BLAS's threads do that well.
-_MAX_BREADTH_FOR_THREADS = 2000
+MAX_BREADTH_FOR_THREADS = 2000
 _SMALL_GRAM_SIDE = 400  # up to this side, a second thread hardly helps an eigendecomposition
 _LONG_RUN = 128
 
@@ -43,7 +43,7 @@ def block_length(shape: tuple[int, int], axis: int) -> int:
 
 def threads_for(shape: tuple[int, int], axis: int) -> int:
     length, breadth = shape[axis], shape[1 - axis]
-    if length * breadth < _MIN_CELLS_FOR_THREADS or breadth > _MAX_BREADTH_FOR_THREADS:
+    if length * breadth < _MIN_CELLS_FOR_THREADS or breadth > MAX_BREADTH_FOR_THREADS:
         return 1
     # Each thread holds about two blocks, and together they should stay small beside X.
     return min(n_threads(), max(length // (12 * block_length(shape, axis)), 2))

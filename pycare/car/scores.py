@@ -22,7 +22,7 @@ from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
 from pycare.shrinkage.intensities import correlation_intensities, correlation_intensity
 from pycare.shrinkage.moments import Responses, standardise_columns
 from pycare.shrinkage.nuisance import adjusted
-from pycare.shrinkage.passes import moments_of
+from pycare.shrinkage.passes import check_spectrum_fits, moments_of
 from pycare.shrinkage.whitener import Whitener, Whiteners
 
 # A score that spreads this much more widely passes a cut-off at 1e-5 ten times as often.
@@ -63,7 +63,6 @@ class Scores(Ranking):
     rank: int
     nobs: int  # the rows of positive weight
     dof: int  # those less 1, and less the covariates' columns
-    rsquared_null: float
     fitted: Held[Fitted]
 
     @classmethod
@@ -77,10 +76,9 @@ class Scores(Ranking):
     ) -> Self:
         whitener = fitted.whitener
         varies, dof = whitener.moments.scaling.varies, whitener.dof
-        noise = (1 - lambda_) ** 2 * whitener.total_variance() / dof
         given = settings, lambda_, direction, correlations
         held = Held(fitted, (whitener.moments.fingerprint,))
-        return cls(*given, varies, whitener.rank, len(fitted.y), dof, noise, held)
+        return cls(*given, varies, whitener.rank, len(fitted.y), dof, held)
 
     @property
     def values(self) -> FloatArray:
@@ -94,6 +92,10 @@ class Scores(Ranking):
     def rsquared(self) -> float:
         total = float(self.values @ self.values)
         return total if self.settings.diagonal else min(total, 1.0)
+
+    @cached_property
+    def rsquared_null(self) -> float:
+        return (1 - self.lambda_) ** 2 * float(np.nansum(self.spreads**2)) / self.dof
 
     @cached_property
     def order(self) -> IntArray:
@@ -195,11 +197,13 @@ class Scores(Ranking):
 
     def _lazy_fields(self) -> Iterable[str]:
         of_beta = ["_tail_shape"] if self.null == "beta" else []
-        return ["spreads", "null", "is_skewed", *of_beta, *super()._lazy_fields()]
+        return ["spreads", "rsquared_null", "null", "is_skewed", *of_beta, *super()._lazy_fields()]
 
 
 def car_scores(data: Observations, settings: ScoreSettings) -> Scores:
     given = settings.lambda_
+    if given == 0 and not settings.diagonal:
+        check_spectrum_fits(*data.x.shape)
     with cores_kept_for_passes(data.x.shape):
         moments = moments_of(data, pairs=given is None or not settings.diagonal)
         lambda_ = correlation_intensity(moments) if given is None else given
@@ -247,6 +251,8 @@ def check_tables_fit(tables: int, what: str, p: int, responses: int) -> None:
 def many_scores(data: Observations, settings: ScoreSettings) -> ManyScores:
     """`data.y` has a column for each response, and each gets its own intensity."""
     given, count = settings.lambda_, data.y.shape[1]
+    if not settings.diagonal:
+        check_spectrum_fits(*data.x.shape)
     with cores_kept_for_passes(data.x.shape):
         data = adjusted(data)
         moments = moments_of(data, pairs=given is None or not settings.diagonal)

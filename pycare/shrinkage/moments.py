@@ -7,19 +7,20 @@ that Z'Z is the correlation matrix P. Z is never stored: each pass makes it agai
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pycare.blocks.held import Fingerprint
 from pycare.blocks.matrix import Matrix
-from pycare.blocks.threads import run_of, unbuffered
+from pycare.blocks.threads import MAX_BREADTH_FOR_THREADS, run_of, unbuffered
 from pycare.core.types import BoolArray, FloatArray, IntArray
 
 # Up to this many standard deviations from zero, one rounded mean centres a column to 1e-13.
 NEAR = 1e3
 # Squares of a spread in this range neither overflow nor underflow.
 SMALLEST, LARGEST = 1e-100, 1e100
+_PANEL_ROWS = 768
 
 
 class NotFiniteError(ArithmeticError):
@@ -134,6 +135,46 @@ class Rows:
     def bessel(self) -> float:
         """The factor that makes a root mean square a standard deviation."""
         return (1 - self.sum_of_squared_weights) ** -0.5
+
+
+class Products:
+    """z z', summed over blocks.
+
+    A large square takes a third as long to write and to add as to compute. So a long z is kept,
+    and must not be changed, until a merge adds its product to the sum's lower triangle in place.
+    """
+
+    def __init__(self, z: FloatArray) -> None:
+        self.in_place = len(z) > MAX_BREADTH_FOR_THREADS
+        self._waiting = z if self.in_place else None
+        self._sum = np.empty((0, 0)) if self.in_place else z @ z.T
+
+    def add(self, other: Self) -> None:
+        self._start()
+        if other._waiting is None:
+            self._sum += other._sum
+        else:
+            self._add_product(other._waiting)
+
+    def total(self) -> FloatArray:
+        self._start()
+        if self.in_place:
+            for rows in self._panels():
+                self._sum[: rows.start, rows] = self._sum[rows, : rows.start].T
+        return self._sum
+
+    def _start(self) -> None:
+        if (z := self._waiting) is not None:
+            self._sum, self._waiting = np.zeros((len(z), len(z))), None
+            self._add_product(z)
+
+    def _add_product(self, z: FloatArray) -> None:
+        for rows in self._panels():
+            self._sum[rows, : rows.start] += z[rows] @ z[: rows.start].T
+            self._sum[rows, rows] += z[rows] @ z[rows].T
+
+    def _panels(self) -> list[slice]:
+        return [slice(top, top + _PANEL_ROWS) for top in range(0, len(self._sum), _PANEL_ROWS)]
 
 
 class FourthMoments(NamedTuple):

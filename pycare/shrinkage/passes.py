@@ -13,7 +13,8 @@ from pycare.shrinkage.tall import TallMoments
 from pycare.shrinkage.wide import WideMoments
 
 _SMALL_SIDE = 1000
-_SQUARES_HELD = 6  # the Gram matrix, its eigenvectors, their workspace, and a block's products
+_SQUARES_HELD = 2.5  # the Gram matrix, half of one for its factor, Lanczos's basis, and some blocks
+_SQUARES_OF_SPECTRUM = 6  # the Gram matrix, its eigenvectors, and their workspace
 
 
 def compute_moments(
@@ -57,11 +58,19 @@ def moments_of(data: Observations, *, pairs: bool = True) -> Moments:
 
 
 def check_gram_fits(n: int, p: int) -> None:
+    _check_squares(_SQUARES_HELD, "the", n, p)
+
+
+def check_spectrum_fits(n: int, p: int) -> None:
+    _check_squares(_SQUARES_OF_SPECTRUM, "decomposing the", n, p)
+
+
+def _check_squares(squares: float, work: str, n: int, p: int) -> None:
     side = min(n, p)
     if side > _SMALL_SIDE:
         check_memory(
-            _SQUARES_HELD * side**2,
-            f"the {side:,} x {side:,} Gram matrix of {n:,} x {p:,} data",
+            squares * side**2,
+            f"{work} {side:,} x {side:,} Gram matrix of {n:,} x {p:,} data",
             f"prescreen with {setting('diagonal', True)}, {setting('lambda_', 0)}, or use a "
             "sample of the rows",
         )

@@ -15,6 +15,7 @@ from pycare.shrinkage.moments import (
     FourthMoments,
     Moments,
     NotFiniteError,
+    Products,
     Responses,
     Rows,
     Scaling,
@@ -23,6 +24,11 @@ from pycare.shrinkage.moments import (
     stack_triangles,
     triangle_of,
 )
+
+
+class _RowSums(NamedTuple):
+    linear: FloatArray  # the sums with the weights, the response and the probe
+    products: Products
 
 
 class _Sums(NamedTuple):
@@ -52,7 +58,9 @@ class TallMoments(Moments):
 
         spread = np.sqrt(sums.covariances.diagonal())
         inverse = 1 / np.where(spread > 0, spread, np.inf)
-        gram = sums.covariances * inverse * inverse[:, None]
+        gram = sums.covariances
+        gram *= inverse
+        gram *= inverse[:, None]
         shift, spread = (sums.mean, spread) if unit is None else (sums.mean * unit, spread * unit)
         scaling = Scaling(*split_sum(origin, shift), spread)
         fingerprint = Fingerprint(matrix, probe, origin.copy(), spread, sums.probed * inverse)
@@ -136,10 +144,13 @@ def _central_sums(
     matrix: Matrix, rows: Rows, probe: FloatArray, origin: FloatArray, unit: FloatArray | None
 ) -> _Sums:
     summarise = partial(_sums, origin, unit, rows.equal_weights)
-    sums = matrix.fold(0, summarise, np.add, rows.w, rows.y, probe)
-    (mean, with_y, probed), products = sums[:3], sums[3:]
+    (mean, with_y, probed), products = matrix.fold(0, summarise, _merge, rows.w, rows.y, probe)
+    covariances = products.total()
     with np.errstate(all="ignore"):
-        return _Sums(mean, with_y, probed, products - mean * mean[:, None])
+        if rows.equal_weights:
+            covariances *= rows.w[0]
+        covariances -= mean * mean[:, None]
+    return _Sums(mean, with_y, probed, covariances)
 
 
 def _sums(
@@ -150,7 +161,7 @@ def _sums(
     w: FloatArray,
     y: FloatArray,
     probe: FloatArray,
-) -> FloatArray:
+) -> _RowSums:
     with np.errstate(all="ignore"):
         x = block - origin
         if unit is not None:
@@ -158,7 +169,13 @@ def _sums(
         linear = np.array([w, w * y, probe]) @ x
         if not equal_weights:
             x *= np.sqrt(w)[:, None]
-        return np.vstack([linear, (x.T @ x) * (w[0] if equal_weights else 1)])
+        return _RowSums(linear, Products(x.T))
+
+
+def _merge(total: _RowSums, part: _RowSums) -> _RowSums:
+    with np.errstate(all="ignore"):
+        total.products.add(part.products)
+        return _RowSums(total.linear + part.linear, total.products)
 
 
 def _is_accurate(shift: FloatArray, variance: FloatArray) -> bool:

@@ -9,12 +9,12 @@ import numpy as np
 
 from pycare.blocks.held import Fingerprint, probe_of
 from pycare.blocks.matrix import Matrix
-from pycare.blocks.threads import cores_kept_for_passes
 from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.shrinkage.moments import (
     NEAR,
     FourthMoments,
     Moments,
+    Products,
     Responses,
     Rows,
     Scaling,
@@ -26,11 +26,9 @@ from pycare.shrinkage.moments import (
 )
 from pycare.shrinkage.nuisance import Residuals
 
-_PANEL = 48  # rows of a triangular matrix that are multiplied at once
-
 
 class _BlockSums(NamedTuple):
-    cross: FloatArray  # z z', summed over the columns
+    cross: Products
     by_column: list[FloatArray]
 
 
@@ -45,7 +43,7 @@ class WideMoments(Moments):
         summarise = partial(_summarise, rows.w, np.array([rows.w * rows.y, probe]), pairs)
         total = matrix.fold(1, summarise, _merge)
         mean, remainder, scale, kurtosis, correlations, probed = np.hstack(total.by_column)
-        gram, of_rows = total.cross, np.nan
+        gram, of_rows = total.cross.total(), np.nan
         if pairs:
             of_rows = float(rows.w @ (gram.diagonal() + rows.y**2) ** 2)
             gram *= np.sqrt(rows.w)
@@ -80,31 +78,19 @@ class WideMoments(Moments):
         return spectrum.response**2 * spectrum.values
 
     def apply_to_correlations(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
-        return self._transpose_times(spectrum.vectors @ (f * spectrum.response))
+        return self.transpose_times(spectrum.vectors @ (f * spectrum.response))
 
     def apply(self, spectrum: Spectrum, f: FloatArray, a: FloatArray) -> FloatArray:
-        u, root, probe = spectrum.vectors, np.sqrt(self.rows.w), self.fingerprint.probe
         # Repeated rows leave eigenvalues of 0, whose directions Z' annihilates anyway.
-        values = np.where(spectrum.values > 0, spectrum.values, np.inf)
-        with np.errstate(invalid="ignore"):  # if X has changed, the fingerprint will say so
-            mixed = (u * (f / values)) @ (u.T @ self._times(a))
-            found = self._transpose_times(np.column_stack([probe / root, mixed]))
-        self.fingerprint.compare(found[:, 0] + _uncentred(probe, self.scaling))
-        return found[:, 1:]
+        u, values = spectrum.vectors, np.where(spectrum.values > 0, spectrum.values, np.inf)
+        return self.through_rows(lambda b: (u * (f / values)) @ (u.T @ b), a)
 
     def diagonal(self, spectrum: Spectrum, f: FloatArray) -> FloatArray:
-        basis, probe = spectrum.vectors.T * np.sqrt(self.rows.w), self.fingerprint.probe
-        if f.ndim > 1:
-            norms = partial(_weighted_norms, basis, f)
-        else:  # the same lengths under a triangular matrix, whose products take half the time
-            with cores_kept_for_passes(self.matrix.shape):
-                norms = partial(_triangular_norms, triangle_of(basis * np.sqrt(f)[:, None]))
-        found = self.matrix.map(1, partial(_probed, norms, probe), self.scaling)
-        self.fingerprint.compare(found[:, 0] + _uncentred(probe, self.scaling))
-        return found[:, 1:] if f.ndim > 1 else found[:, 1]
+        found = self.map_columns(partial(_weighted_norms, spectrum.vectors.T, f))
+        return found if f.ndim > 1 else found[:, 0]
 
     def cross(self, y: FloatArray) -> FloatArray:
-        return self._transpose_times(y * np.sqrt(self.rows.w)[:, None])
+        return self.transpose_times(y * np.sqrt(self.rows.w)[:, None])
 
     def joint_sums(self, responses: Responses) -> tuple[FloatArray, FloatArray]:
         unit = responses.y * np.sqrt(self.rows.w)[:, None]
@@ -114,13 +100,45 @@ class WideMoments(Moments):
         self, spectrum: Spectrum, f: FloatArray, responses: Responses
     ) -> FloatArray:
         unit, u = responses.y * np.sqrt(self.rows.w)[:, None], spectrum.vectors
-        return self._transpose_times(u @ (f * (u.T @ unit)))
+        return self.transpose_times(u @ (f * (u.T @ unit)))
 
     def mixed_columns(self, spectrum: Spectrum, f: FloatArray, columns: IntArray) -> FloatArray:
         return (spectrum.vectors * f) @ (spectrum.vectors.T @ self.own_columns(columns))
 
+    @property
+    def unit_response(self) -> FloatArray:
+        """ỹ."""
+        return np.sqrt(self.rows.w) * self.rows.y
+
+    def through_rows(
+        self, function: Callable[[FloatArray], FloatArray], a: FloatArray
+    ) -> FloatArray:
+        """Z' function(Z a), for a matrix with p rows."""
+        probe = self.fingerprint.probe
+        with np.errstate(invalid="ignore"):  # if X has changed, the fingerprint will say so
+            mixed = function(self._times(a))
+            found = self.transpose_times(np.column_stack([probe / np.sqrt(self.rows.w), mixed]))
+        self.fingerprint.compare(found[:, 0] + _uncentred(probe, self.scaling))
+        return found[:, 1:]
+
+    def map_columns(self, function: Callable[[FloatArray], FloatArray]) -> FloatArray:
+        """A row for each column of Z. `function` gets blocks of them, and may write over them."""
+        probe = self.fingerprint.probe
+        found = self.matrix.map(1, partial(_probed, function, probe, self.rows), self.scaling)
+        self.fingerprint.compare(found[:, 0] + _uncentred(probe, self.scaling))
+        return found[:, 1:]
+
+    def transpose_times(self, u: FloatArray) -> FloatArray:
+        weighted = (u.T * np.sqrt(self.rows.w)).T
+        if not self._centres_products:
+            return self.matrix.map(1, partial(_project, weighted), self.scaling)
+        product = self.matrix.transpose_times(weighted).T
+        product -= np.multiply.outer(weighted.sum(axis=0), self.scaling.mean)
+        product *= self.scaling.inverse
+        return product.T
+
     def _spectrum(self, values: FloatArray, vectors: FloatArray) -> Spectrum:
-        return Spectrum(values, vectors, (np.sqrt(self.rows.w) * self.rows.y) @ vectors)
+        return Spectrum(values, vectors, self.unit_response @ vectors)
 
     @cached_property
     def _centres_products(self) -> bool:
@@ -138,15 +156,6 @@ class WideMoments(Moments):
             product = self.matrix.fold(1, _combine, np.add, self.scaling, a)
         return np.sqrt(self.rows.w)[:, None] * product
 
-    def _transpose_times(self, u: FloatArray) -> FloatArray:
-        weighted = (u.T * np.sqrt(self.rows.w)).T
-        if not self._centres_products:
-            return self.matrix.map(1, partial(_project, weighted), self.scaling)
-        product = self.matrix.transpose_times(weighted).T
-        product -= np.multiply.outer(weighted.sum(axis=0), self.scaling.mean)
-        product *= self.scaling.inverse
-        return product.T
-
 
 def _uncentred(probe: FloatArray, scaling: Scaling) -> FloatArray:
     """What a fingerprint's sums gain by being taken about the rounded mean."""
@@ -155,17 +164,17 @@ def _uncentred(probe: FloatArray, scaling: Scaling) -> FloatArray:
 
 def _summarise(w: FloatArray, probes: FloatArray, pairs: bool, block: FloatArray) -> _BlockSums:
     z, scaling = standardise_columns(block, w)
-    cross = z @ z.T if pairs else np.empty((0, 0))
+    cross = Products(z if pairs else z[:0])
     probed = [probe @ z for probe in probes]  # one product of both would first copy z
-    z *= z
+    squares = np.square(z, out=None if cross.in_place else z)
     by_column = np.vstack(
-        [scaling.mean, scaling.remainder, scaling.scale, mean_squares(z, w), *probed]
+        [scaling.mean, scaling.remainder, scaling.scale, mean_squares(squares, w), *probed]
     )
     return _BlockSums(cross, [by_column])
 
 
 def _merge(total: _BlockSums, part: _BlockSums) -> _BlockSums:
-    np.add(total.cross, part.cross, out=total.cross)
+    total.cross.add(part.cross)
     total.by_column.extend(part.by_column)
     return total
 
@@ -175,28 +184,23 @@ def _project(u: FloatArray, block: FloatArray, scaling: Scaling) -> FloatArray:
 
 
 def _probed(
-    norms: Callable[[FloatArray], FloatArray],
+    function: Callable[[FloatArray], FloatArray],
     probe: FloatArray,
+    rows: Rows,
     block: FloatArray,
     scaling: Scaling,
 ) -> FloatArray:
-    """For each column: its fingerprint's sum, then its norms."""
+    """For each column: its fingerprint's sum, then what the function gives."""
     z = scaling.standardise(block)
-    return np.column_stack([probe @ z, norms(z)])
+    sums = probe @ z
+    z *= np.sqrt(rows.w[0] if rows.equal_weights else rows.w[:, None])
+    return np.column_stack([sums, function(z)])
 
 
 def _weighted_norms(basis: FloatArray, f: FloatArray, z: FloatArray) -> FloatArray:
     coordinates = basis @ z
     coordinates *= coordinates
     return coordinates.T @ f
-
-
-def _triangular_norms(triangle: FloatArray, z: FloatArray) -> FloatArray:
-    total, height = np.zeros(z.shape[1]), max(_PANEL, len(triangle) // 8)
-    for top in range(0, len(triangle), height):
-        coordinates = triangle[top : top + height, top:] @ z[top:]
-        total += np.einsum("kj,kj->j", coordinates, coordinates)
-    return total
 
 
 def _combine(block: FloatArray, scaling: Scaling, b: FloatArray) -> FloatArray:
