@@ -189,10 +189,10 @@ class Response(NamedTuple):
     def _of_classes(cls, given: Argument) -> "Response":
         if given.width != 1:
             raise InputError("the labels must be one column, with a label for each row")
-        column = given.labels()
-        classes = as_categories(column).cat
+        classes = as_categories(given.labels()).cat
         codes = np.where(classes.codes < 0, np.nan, classes.codes)
-        codes[column.astype(object).isin([np.inf, -np.inf])] = np.inf  # which `checked` refuses
+        infinite = np.flatnonzero(classes.categories.astype(object).isin([np.inf, -np.inf]))
+        codes[np.isin(codes, infinite)] = np.inf  # which `checked` refuses
         return cls(given.rows, codes, given.name, "classes", classes.categories)
 
 

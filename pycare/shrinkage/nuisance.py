@@ -88,7 +88,8 @@ def adjusted(data: Observations) -> Observations:
 def _nuisance_columns(data: Observations) -> FloatArray:
     """Those of an earlier step are taken again, or the new covariates would bring them back."""
     earlier = data.x.basis if isinstance(data.x, Residuals) else None
-    return np.hstack([part for part in (earlier, data.covariates) if part is not None])
+    columns = np.hstack([part for part in (earlier, data.covariates) if part is not None])
+    return np.asfortranarray(columns)  # numpy is slow along rows of two or three values
 
 
 def _regress(x: Matrix, nuisance: Nuisance) -> FloatArray:
