@@ -1,4 +1,4 @@
-"""Runs the benchmarks; without arguments, all of them, and it rewrites the manual's table.
+"""Runs the benchmarks; without arguments, all but `reach`, and it rewrites the manual's table.
 
 uv run --extra r --compile-bytecode --with ls-spa python -m r_reference.benchmarks [car fdr ...]
 """
@@ -24,7 +24,9 @@ from r_reference.tables import markdown, with_table
 PAGE = HERE.parent / "vignettes" / "benchmark.md"
 BENCHMARKS = [
     races.car,
+    races.car_large,
     floors.floors,
+    floors.large,
     floors.on_disk,
     cat,
     races.scaling,
@@ -42,6 +44,7 @@ BENCHMARKS = [
     races.importing,
     memory,
 ]
+ON_REQUEST = [floors.reach]  # it takes five minutes and 6 GB
 
 
 def machine() -> str:
@@ -59,12 +62,12 @@ def machine() -> str:
 
 
 def main(names: list[str]) -> None:
-    known = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}
+    known = {benchmark.__name__: benchmark for benchmark in [*BENCHMARKS, *ON_REQUEST]}
     if set(names) - set(known):
         raise SystemExit(f"the benchmarks are: {', '.join(known)}")
     rows = []
-    for name in names or known:
-        for row in known[name]():
+    for benchmark in [known[name] for name in names] or BENCHMARKS:
+        for row in benchmark():
             target = row.target + ("" if row.met else " **missed**")
             cells = row.task, row.ours, row.other, row.ratio
             rows.append(dict(zip(["task", "pycare", "beside", "result"], cells, strict=True)))

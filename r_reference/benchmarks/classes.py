@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import pycare
-from r_reference.benchmarks.memory import memory_row
+from r_reference.benchmarks.memory import memory_row, traced
 from r_reference.benchmarks.races import simulate
 from r_reference.benchmarks.timing import Row, faster, in_python, in_r, medians
 
@@ -15,4 +15,6 @@ def cat() -> Iterator[Row]:
     theirs = in_r("sda::catscore(X, factor(y > 0), verbose = FALSE)", X=X, y=y)
     times = medians({"ours": in_python(run), "R": theirs})
     yield faster(task, times["ours"], "sda", times["R"], 40)
-    yield memory_row(f"memory of {task}", run, X.nbytes / 4, f"X: {X.nbytes / 1e6:.0f} MB")
+    yield memory_row(
+        f"memory of {task}", traced(run)[1], X.nbytes / 4, f"X: {X.nbytes / 1e6:.0f} MB"
+    )

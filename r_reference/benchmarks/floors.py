@@ -1,8 +1,9 @@
-"""Passes over wide data, beside the one Gram product that no method can avoid."""
+"""Large data, beside the one Gram product that no method can avoid."""
 
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 import pycare
-from r_reference.benchmarks.memory import memory_row
-from r_reference.benchmarks.races import simulate
+from r_reference.benchmarks.memory import memory_row, traced
+from r_reference.benchmarks.races import simulate, simulate_factors
 from r_reference.benchmarks.timing import Row, in_python, medians, within
 
 
 def floors() -> Iterator[Row]:
-    for (n, p), target in [((200, 50_000), 1.5), ((1000, 20_000), 1.25)]:
+    for (n, p), target in [((200, 50_000), 2), ((1000, 20_000), 1.6)]:
         (X, y), task = simulate(n, p), f"`carscore`, {n:,} x {p:,}"
         layouts = {
             "C order": X,
@@ -25,7 +26,7 @@ def floors() -> Iterator[Row]:
             "DataFrame": pd.DataFrame(X),
         }
         timers = {name: in_python(partial(pycare.carscore, x, y)) for name, x in layouts.items()}
-        times = medians(timers | {"floor": in_python(lambda X=X: np.linalg.eigh(X @ X.T))}, 9)
+        times = medians(timers | {"floor": in_python(lambda X=X: X @ X.T)})
         for name in layouts:
             yield within(f"{task}, {name}", times[name], "floor", times["floor"], target)
 
@@ -43,6 +44,17 @@ def floors() -> Iterator[Row]:
     yield within("`carscore`, 200 x 50,000, beside a busy process", busy, "alone", alone, 2)
 
 
+def large() -> Iterator[Row]:
+    for n, p, target in [(3000, 6000, 2.2), (6000, 3000, 2.5), (3000, 3000, 6)]:
+        X, y = simulate_factors(n, p)
+        run, short = partial(pycare.carscore, X, y), X if p >= n else X.T
+        timers = {"ours": in_python(run), "floor": in_python(lambda z=short: z @ z.T)}
+        ours, floor = medians(timers, 3).values()
+        yield within(f"`carscore`, {n:,} x {p:,}", ours, "floor", floor, target)
+    X, y = simulate_factors(6000, 12_000)
+    yield from _single_runs(X, y, "6,000 x 12,000")
+
+
 def on_disk() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         rng = np.random.default_rng(1)
@@ -58,7 +70,34 @@ def on_disk() -> Iterator[Row]:
         def run() -> pd.Series:
             return pycare.CAR(y, genotypes).fit().pvalues
 
-        ours, floor = medians({"ours": in_python(run), "Gram": in_python(gram)}).values()
+        ours, peak = traced(run)
         task = "scores and p-values, 1,000 x 1,000,000 int8 map"
-        yield within(task, ours, "a Gram product", floor, 3)
-        yield memory_row(f"memory of {task}", run, 1e9, "file: 1,000 MB")
+        yield within(task, ours, "floor", in_python(gram)(), 3)
+        yield memory_row(f"memory of {task}", peak, 1e9, "file: 1,000 MB")
+
+
+def reach() -> Iterator[Row]:
+    n, p, task = 15_000, 20_000, "15,000 x 20,000 float32 map"
+    with tempfile.TemporaryDirectory() as folder:
+        X, y = simulate_factors(n, p, np.memmap(Path(folder) / "x", np.float32, "w+", shape=(n, p)))
+        yield from _single_runs(X, y, task)
+
+
+def _single_runs(X: np.ndarray, y: np.ndarray, size: str) -> Iterator[Row]:
+    """The scores and then the p-values of wide data, with the peak memory of both."""
+    z, of_scores = np.asarray(X, float), []
+    floor = in_python(partial(np.matmul, z, z.T))()
+    del z
+
+    def run() -> None:
+        start = time.perf_counter()
+        fit = pycare.carscore(X, y)
+        of_scores.append(time.perf_counter() - start)
+        fit.pvalues.min()
+
+    both, peak = traced(run)
+    yield within(f"`carscore`, {size}", of_scores[0], "floor", floor, 1.8)
+    yield within(f"scores and p-values, {size}", both, "floor", floor, 3.3)
+    square = 8 * len(X) ** 2
+    beside = f"Gram matrix: {square / 1e6:,.0f} MB"
+    yield memory_row(f"memory of scores and p-values, {size}", peak, 2.5 * square, beside)

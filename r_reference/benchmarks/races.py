@@ -22,7 +22,7 @@ _CROSSVAL = """for (k in sizes) crossval::crossval(function(X, y, X.test, y.test
   top <- order(-care::carscore(X, y, verbose = FALSE)^2)[1:k]
   fit <- care::slm(X[, top], y, verbose = FALSE)
   mean((predict(fit, X.test[, top], verbose = FALSE) - y.test)^2)
-}, X, y, K = 5, B = 100, verbose = FALSE)"""
+}, X, y, K = 5, B = 20, verbose = FALSE)"""
 
 
 def simulate(n: int, p: int) -> tuple[FloatArray, FloatArray]:
@@ -31,6 +31,20 @@ def simulate(n: int, p: int) -> tuple[FloatArray, FloatArray]:
     X = rng.normal(size=(n, p))
     X += rng.normal(size=(n, 5)) @ rng.normal(0, 0.4, (5, p))
     signal = X @ rng.normal(size=p)
+    return X, signal + signal.std() * rng.normal(size=n)
+
+
+def simulate_factors(
+    n: int, p: int, out: np.ndarray | None = None
+) -> tuple[np.ndarray, FloatArray]:
+    """As `simulate`, with 100 factors, of which the kth has 1/k of the first one's loadings."""
+    rng = np.random.default_rng(1)
+    loadings, slopes = rng.normal(0, 2, (100, p)) / np.arange(1, 101)[:, None], rng.normal(size=p)
+    X, signal = np.empty((n, p)) if out is None else out, np.empty(n)
+    for top in range(0, n, 1000):  # so that a file is written without being held
+        rows = X[top : top + 1000]
+        rows[:] = rng.normal(size=rows.shape) + rng.normal(size=(len(rows), 100)) @ loadings
+        signal[top : top + 1000] = rows @ slopes
     return X, signal + signal.std() * rng.normal(size=n)
 
 
@@ -44,12 +58,20 @@ def car() -> Iterator[Row]:
         ("200 x 50,000", simulate(200, 50_000), 50),
         ("1,000 x 20,000", simulate(1000, 20_000), 20),
         ("200,000 x 50", simulate(200_000, 50), 60),
-        ("diabetes", _diabetes(), 4),
+        ("diabetes", _diabetes(), 15),
     ]:
         times = medians(
             {"ours": in_python(partial(pycare.carscore, X, y)), "R": in_r(_CARSCORE, X=X, y=y)}
         )
         yield faster(f"`carscore`, {name}", times["ours"], "care", times["R"], target)
+
+
+def car_large() -> Iterator[Row]:
+    X, y = simulate_factors(3000, 6000)
+    times = medians(
+        {"ours": in_python(partial(pycare.carscore, X, y)), "R": in_r(_CARSCORE, X=X, y=y)}
+    )
+    yield faster("`carscore`, 3,000 x 6,000", times["ours"], "care", times["R"], 40)
 
 
 def scaling() -> Iterator[Row]:
@@ -90,10 +112,10 @@ def crossval() -> Iterator[Row]:
     values = ((data - data.mean()) / data.std()).to_numpy()
     X, y = values[:, 1:].copy(), values[:, 0].copy()
     ours = in_python(
-        lambda: pycare.carscore(X, y).cross_validate(_SIZES, lambda_var=None, repeats=100)
+        lambda: pycare.carscore(X, y).cross_validate(_SIZES, lambda_var=None, repeats=20)
     )
     times = medians({"ours": ours, "R": in_r(_CROSSVAL, X=X, y=y, sizes=_SIZES)}, rounds=3)
-    task = "`cross_validate`, lu2004, 21 sizes, 5 x 100 folds"
+    task = "`cross_validate`, lu2004, 21 sizes, 5 x 20 folds"
     yield faster(task, times["ours"], "care and crossval", times["R"], 30)
 
 

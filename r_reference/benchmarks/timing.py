@@ -9,8 +9,8 @@ from pycare.rbridge.session import as_r, evaluate
 
 Timer = Callable[[], float]
 
-_SHORTEST_RUN = 0.3
-_LONGEST_TOTAL = 12  # seconds, after which a slow call is not timed again
+_SHORTEST_RUN = 0.2
+_LONGEST_TOTAL = 3  # seconds, after which a slow call is not timed again
 _R_LOOP = """start <- Sys.time(); runs <- 0
 repeat {{
   {code}
