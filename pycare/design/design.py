@@ -58,6 +58,13 @@ class Design:
         data = replace(self.data, x=Matrix(z, None, schema.names), covariates=None)
         return Design(schema, data, self.source)
 
+    @property
+    def given_clusters(self) -> np.ndarray | None:
+        """The fit's own cluster of each row that was given, also in other segments."""
+        if self.data.clusters is None or self.source.clusters is not None:
+            return self.source.clusters
+        return self.source.for_given_rows(self.data.clusters, None)
+
     def with_covariates(self, covariates: "Design") -> "Design":
         if covariates.names.empty:
             return self.with_schema(covariates=None).with_data(covariates=None)

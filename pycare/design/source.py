@@ -31,6 +31,8 @@ class Source:
     labels: pd.Index | None = None  # of the rows used; None if rows are matched by position
     used: IntArray | None = None  # the position of each row among those given, if not all are
     complete: IntArray | None = None  # the rows that a fitted model kept, before any were repeated
+    frequencies: IntArray | None = None  # how many rows each given row stands for, if not 1
+    clusters: np.ndarray | None = None  # in a segment, the whole fit's own, for each given row
     frame: pd.DataFrame | None = None  # a formula's data
     frame_fault: str | None = None  # why it may lack a column that the user's frame has
 
@@ -55,6 +57,12 @@ class Source:
     def rows(self, rows: IntArray) -> "Source":
         used = rows if self.used is None else self.used[rows]
         return replace(self, used=used, labels=None if self.labels is None else self.labels[rows])
+
+    def for_given_rows(self, values: np.ndarray, others: Any) -> np.ndarray:
+        """The values of the rows used, each in its place, and `others` in the remaining places."""
+        spread = np.full(self.n_given, others)
+        spread[slice(None) if self.used is None else self.used] = values
+        return spread
 
     def columns(self, columns: IntArray) -> "Source":
         kept = columns if self.kept_columns is None else self.kept_columns[columns]
@@ -89,6 +97,18 @@ class Source:
             rows = listing(names[used.isna()], most=5)
             raise InputError(f"{argument} has no label in row {rows}", argument=argument)
         return used
+
+    def labels_left_out(self, labels: Data, argument: str) -> pd.Series:
+        """Those given for the rows that were dropped, or that are in other segments."""
+        given, places = self.read_labels(labels, argument)
+        times = np.ones(len(given), dtype=np.intp)
+        if self.frequencies is not None:
+            if len(given) == self.n_given:
+                times[:] = self.frequencies
+            elif self.complete is not None and len(given) == len(self.complete):
+                times[:] = self.frequencies[self.complete]
+        times[places] = 0
+        return given.iloc[np.arange(len(given)).repeat(times)]
 
     def places_among(self, given: GivenRows) -> IntArray:
         """Where the rows used lie among those of an argument."""

@@ -9,6 +9,7 @@ from math import ceil
 from typing import Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 
 from pycare.blocks.held import Held
 from pycare.core.errors import InputError, ResamplingWarning, warn
@@ -120,6 +121,8 @@ class BootstrapEstimate(ImportanceEstimate):
         """(lower, upper) x metrics x items, with the terms in this order."""
         alpha = check_fraction("alpha", alpha, closed=False)
         check_choice("method", method, get_args(IntervalMethod))
+        for message in self.strata.too_small(method) if self.strata and of != "ranks" else ():
+            warn(message, ResamplingWarning)
         method = "percentile" if of == "ranks" else method
 
         def flat(shares: FloatArray) -> FloatArray:
@@ -252,25 +255,26 @@ def bootstrap(
         boot = PooledBootstrap.of(point, boots, rng if isinstance(rng, RSeed) else None)
     else:
         boot = run_bootstrap(point, size, fixed, rng, as_given)
-    for message in boot.strata.shortages(inflated=bool(point.imputations)) if boot.strata else ():
+    for message in boot.strata.too_few() if boot.strata else ():
         warn(message, ResamplingWarning)
     return boot
 
 
 def _clusters(design: Design, clusters: Data, strata: Data) -> Clusters | None:
     """None if single rows are drawn, from one stratum. A fit's own clusters are the default."""
-    obstacle = design.schema.bootstrap_obstacle
+    obstacle, source = design.schema.bootstrap_obstacle, design.source
     if clusters is None and obstacle:
         raise InputError(f"there is no bootstrap for this fit: {obstacle}")
-    clusters = (
-        design.data.clusters
-        if clusters is None
-        else design.source.complete_labels(clusters, "clusters")
-    )
-    strata = None if strata is None else design.source.complete_labels(strata, "strata")
-    if clusters is None and strata is None:
+    clusters = design.given_clusters if clusters is None else clusters
+    given = {k: v for k, v in {"clusters": clusters, "strata": strata}.items() if v is not None}
+    if not given:
         return None
-    return Clusters.of(design.nobs, clusters, strata)
+    labels = pd.DataFrame({k: source.complete_labels(v, k).array for k, v in given.items()})
+    # A subset keeps the design of the whole survey, as far as the labels tell it.
+    left_out = {k: source.labels_left_out(v, k).array for k, v in given.items()}
+    if len({len(each) for each in left_out.values()}) == 1:
+        labels = pd.concat([labels, pd.DataFrame(left_out).dropna()])
+    return Clusters.of(design.nobs, labels.get("clusters"), labels.get("strata"))
 
 
 def regression_influence(counts: IntArray, shares: FloatArray) -> FloatArray:

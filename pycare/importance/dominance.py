@@ -33,6 +33,7 @@ from pycare.report.plots import (
     height_of_labels,
     label_rows,
     plain,
+    set_title,
 )
 from pycare.report.results import Results
 from pycare.report.summary import Summary, leading_rows
@@ -209,7 +210,7 @@ class DominanceResults(Results[DominanceEstimate]):
         """
         point, gains = self._estimate.point, self.conditional
         order = self._order()[: None if top is None else check_count("top", top)]
-        label = self._labeller(labels)
+        label = self._labeller(labels).without_stem(gains.index[order])
         names = [plain(label(name)) for name in gains.index[order]]
         text_lines = sum(name.count("\n") + 1 for name in names)
         ax = axes_or_new(ax, height=max(4.2, 1 + 0.22 * text_lines))
@@ -226,7 +227,7 @@ class DominanceResults(Results[DominanceEstimate]):
         legend.set(title="Term (general dominance)", alignment="left")
         count_axis(ax, gains.columns.to_numpy())
         ax.set(xlabel="Terms in the model", ylabel=f"Mean gain in {point.measure.symbol}")
-        ax.set_title(model_title(point, len(order), label), loc="left", fontsize="medium")
+        set_title(ax, [model_title(point, len(order), label)], label)
         return ax
 
     def _terms(self) -> pd.Index:
@@ -315,7 +316,7 @@ class CommonalityResults(Results[CommonalityEstimate]):
             It prints as text, and exports to other formats.
         """
         point, every, rows = self._estimate.point, self._estimate.coefficients, self._largest(top)
-        terms, notes = self._terms().map(self._labeller(labels)), []
+        terms, notes = self._terms().map(self._labeller(labels).without_stem(self._terms())), []
         names = [
             f"{'Unique' if members.sum() == 1 else 'Common'} to {', '.join(terms[members])}"
             for members in self._members(rows)
@@ -364,7 +365,7 @@ class CommonalityResults(Results[CommonalityEstimate]):
             The axes drawn on.
         """
         point, every, rows = self._estimate.point, self._estimate.coefficients, self._largest(top)
-        members, label = self._members(rows), self._labeller(labels)
+        members, label = self._members(rows), self._labeller(labels).without_stem(self._terms())
         terms = self._terms().map(label)
         dots_height = max(_TERM_HEIGHT * len(terms), height_of_labels(terms))
         ax = axes_or_new(ax, height=_BARS_HEIGHT + dots_height + 0.6)
@@ -382,7 +383,7 @@ class CommonalityResults(Results[CommonalityEstimate]):
         title = model_title(point, len(point.players), label)
         if len(rows) < len(every):
             title += f", the largest {len(rows)} of {len(every):,} parts"
-        ax.set_title(title, loc="left", fontsize="medium")
+        set_title(ax, [title], label)
         height = dots_height / _BARS_HEIGHT
         _draw_members(ax.inset_axes((0, -height, 1, height), sharex=ax), members, terms)
         return ax

@@ -278,6 +278,7 @@ def _repeated(design: Design, model: Any) -> Design:
         note = f"{obstacle[0].upper()}{obstacle[1:]}, and each row counts as one observation."
         return design.with_schema(bootstrap_obstacle=obstacle).with_note(note)
     rows = np.repeat(np.arange(design.nobs), frequencies.astype(np.intp))
+    design = design.with_source(frequencies=design.source.for_given_rows(frequencies, 1))
     return design.rows(rows).with_data(
         weights=_unless_ones((model.var_weights * model.n_trials)[rows])
     )

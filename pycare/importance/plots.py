@@ -1,6 +1,6 @@
 """Sorted bars of shares, with or without intervals."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,8 +8,18 @@ from pycare.core.options import check_choice, check_count
 from pycare.core.types import FloatArray
 from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.metrics import SUM_TO_RSQUARED
+from pycare.importance.summary import sign_words
 from pycare.report.labels import Labeller
-from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
+from pycare.report.plots import (
+    COLOURS,
+    axes_or_new,
+    hatch_negative,
+    height_of_rows,
+    key_to_hatching,
+    label_rows,
+    plain,
+    set_title,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,17 +42,23 @@ def plot_shares(
     drawn = [i for i, name in enumerate(metrics) if metric in (None, name)]
     order = np.argsort(-estimate.shares[drawn[0]], kind="stable")
     order = order[: None if top is None else check_count("top", top)]
+    label = label.without_stem(estimate.players.labels[order])
     names = list(map(label, estimate.players.labels[order]))
+    signs = np.array(sign_words(estimate))[order].tolist()
     height = height_of_rows(round(len(order) * (0.8 + 0.45 * len(drawn))), names)
     ax = axes_or_new(ax, height=height)
     rows = label_rows(ax, names)
 
-    thickness = 0.76 / len(drawn)
+    from matplotlib.patches import Patch
+    from matplotlib.transforms import ScaledTranslation
+
+    thickness, keys = 0.76 / len(drawn), []
     for slot, i in enumerate(drawn):
         y = rows + (slot - (len(drawn) - 1) / 2) * thickness
         shares = ends = estimate.shares[i, order]
         colour = COLOURS[slot] if len(drawn) > 1 or limits is None else "#8DBFDD"
-        ax.barh(y, shares, thickness, color=colour, label=metrics[i])
+        hatch_negative(ax.barh(y, shares, thickness, color=colour, label=metrics[i]), signs)
+        keys.append(Patch(facecolor=colour, label=metrics[i]))
         if limits is not None:
             lower, upper = limits[:, i, order]
             # About the midpoint, since a basic or BCa interval need not hold its estimate.
@@ -62,8 +78,20 @@ def plot_shares(
                     size="small",
                 )
     _label_axes(ax, estimate, [metrics[i] for i in drawn])
-    title = model_title(estimate, len(order), label)
-    ax.set_title("\n".join(filter(None, [title, caption])), loc="left", fontsize="medium")
+    negative = key_to_hatching(zip(names, signs, strict=True))
+    if len(drawn) > 1:
+        ax.legend(
+            handles=keys + negative, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5)
+        )
+    elif negative:  # below the axis and its label
+        below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
+        place: dict[str, Any] = {
+            "loc": "upper right",
+            "bbox_to_anchor": (1, 0),
+            "bbox_transform": below,
+        }
+        ax.legend(handles=negative, frameon=False, fontsize="small", **place)
+    set_title(ax, [model_title(estimate, len(order), label), caption], label)
     return ax
 
 
@@ -81,8 +109,6 @@ def _label_axes(ax: "Axes", estimate: ImportanceEstimate, metrics: list[str]) ->
         ax.xaxis.set_major_formatter(_percent)
     ax.margins(x=0.1)
     ax.axvline(0, color="0.15", linewidth=0.8)
-    if len(metrics) > 1:
-        ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def model_title(estimate: ImportanceEstimate, shown: int, label: Labeller) -> str:

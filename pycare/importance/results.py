@@ -1,7 +1,8 @@
 """Labelled shares and their bootstrap."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ from pycare.importance.summary import (
     resampling_notes,
     share_formats,
     shares_summary,
+    sign_words,
     signs_of,
 )
 from pycare.report.labels import GivenLabels, Names
@@ -353,6 +355,8 @@ class RelativeImportanceResults(Shares[E_co]):
     Terms are in R's order: groups, then terms of several columns, then single columns.
     """
 
+    _obstacle: str | None = None  # why the bootstrap of its segment failed
+
     @property
     def ranks(self) -> pd.DataFrame:
         """1 for the largest share; shares equal but for rounding get their mean rank."""
@@ -365,7 +369,14 @@ class RelativeImportanceResults(Shares[E_co]):
 
     @property
     def bse(self) -> pd.Series:
-        """The standard error that sampling the orderings gives each lmg share; 0 if exact."""
+        """The standard error that sampling the orderings gives each lmg share; 0 if exact.
+
+        It is NaN in a segment whose bootstrap failed, where it would be read as the bootstrap's.
+        """
+        errors = self._ordering_errors()
+        return errors * np.nan if self._obstacle else errors
+
+    def _ordering_errors(self) -> pd.Series:
         lmg, terms = self._estimate.decomposition.lmg, self._terms()
         errors = np.zeros(len(terms))
         if isinstance(lmg, SampledShapley):
@@ -453,7 +464,7 @@ class RelativeImportanceResults(Shares[E_co]):
         """`importance`, and with sampled orderings `bse` as the column lmg_se."""
         frame = self.importance.rename_axis(columns=None)
         if isinstance(self._estimate.decomposition.lmg, SampledShapley):
-            frame.insert(1, "lmg_se", self.bse)
+            frame.insert(1, "lmg_se", self._ordering_errors())
         return frame
 
     def summary(
@@ -506,14 +517,18 @@ class RelativeImportanceResults(Shares[E_co]):
         """
         return plot_shares(self._estimate, None, "", ax, metric, top, self._labeller(labels))
 
+    def _lacking_intervals(self, reason: str) -> Self:
+        return replace(self, _obstacle=reason)
+
     def _of_segment(self, estimate: ImportanceEstimate) -> "RelativeImportanceResults[Any]":
         return RelativeImportanceResults(estimate)
 
 
 @figures_of.register
 def _(results: DominanceResults, alpha: float, method: IntervalMethod | None) -> Figures:
-    kind = f"general dominance in {estimate_of(results).point.measure.symbol}"
-    return Figures(kind, results.general.to_frame(), ("general",), ranked=True)
+    point = estimate_of(results).point
+    kind, general = f"general dominance in {point.measure.symbol}", results.general.to_frame()
+    return Figures(kind, general, ("general",), ranked=True, signs=_signs_by_term(point))
 
 
 @figures_of.register(Shares)
@@ -542,6 +557,7 @@ def share_figures(
         normalized=normalized,
         whole=_whole(estimate),
         fit={measure.symbol: estimate.rsquared},
+        signs=_signs_by_term(estimate),
         notes=tuple(notes),
     )
     if not isinstance(estimate, BootstrapEstimate):
@@ -554,6 +570,10 @@ def share_figures(
         intervals=f"{100 * (1 - alpha):g}% {method}",
         notes=(*notes, *resampling_notes(estimate, method)),
     )
+
+
+def _signs_by_term(estimate: ImportanceEstimate) -> dict[Hashable, str]:
+    return dict(zip(estimate.players.labels, sign_words(estimate), strict=True))
 
 
 def _whole(estimate: ImportanceEstimate) -> str:

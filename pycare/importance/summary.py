@@ -56,17 +56,19 @@ def share_formats(estimate: ImportanceEstimate, table: pd.DataFrame) -> dict[str
 
 
 def sign_column(estimate: ImportanceEstimate) -> dict[str, Any]:
-    signs = signs_of(estimate)
-    if np.isnan(signs).all():
-        return {}
-    words = [_SIGNS.get(sign, "") for sign in signs]
+    words = sign_words(estimate)
+    return {"sign": words} if any(words) else {}
+
+
+def sign_words(estimate: ImportanceEstimate) -> list[str]:
+    words = [_SIGNS.get(sign, "") for sign in signs_of(estimate)]
     # The sign of a factor of two levels means nothing without the level that it is of.
     factors = {term.columns for term in estimate.schema.terms if term.categorical}
     for i, columns in enumerate(estimate.players.columns):
         if words[i] and columns in factors:
             (dummy,) = estimate.schema.take(np.array(columns))
             words[i] = " ".join([words[i], *re.findall(r"\[.*?\]", str(dummy))])
-    return {"sign": words}
+    return words
 
 
 def sign_notes(estimate: ImportanceEstimate) -> list[str]:
@@ -108,12 +110,19 @@ def resampling_notes(boot: BootstrapEstimate, method: str = "percentile") -> lis
     if boot.imputations:
         rules = " The t intervals follow Rubin's rules." if method == "t" else ""
         notes.append(f"Each data set had {boot.n_resamples} resamples.{rules}")
-    shortages = boot.strata.shortages(inflated=method == "t") if boot.strata else []
+    if boot.strata and boot.strata.n_empty:
+        notes.append(
+            "The resamples keep the design of the whole sample: they also draw the "
+            f"{boot.strata.unit}s that were left out of this fit."
+        )
+    shortages = boot.strata.too_few() + boot.strata.too_small(method) if boot.strata else []
     return notes + [f"{shortage[0].upper()}{shortage[1:]}." for shortage in shortages]
 
 
 def rank_ranges(ranks: pd.DataFrame) -> list[str]:
-    return [f"{low:.3g} to {high:.3g}" for low, high in ranks[["lower", "upper"]].to_numpy()]
+    """A percentile can lie between two ranks, and is then rounded outwards."""
+    lower, upper = np.floor(ranks["lower"].round(9)), np.ceil(ranks["upper"].round(9))
+    return [f"{low:.0f} to {high:.0f}" for low, high in zip(lower, upper, strict=True)]
 
 
 def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str, object]:

@@ -168,6 +168,8 @@ def _survey(boot: BootstrapEstimate) -> dict[str, Any]:
     """The cluster and the stratum of each row."""
     clusters = boot.draws.get().scheme
     assert isinstance(clusters, Clusters)
+    if clusters.strata.n_empty:
+        raise NoTwinError("relaimpo does not draw the clusters that a survey's subset has lost")
     sizes = clusters.strata.sizes
     stratum = np.repeat(np.arange(len(sizes)), sizes)
     return {"ids": clusters.of_row + 1, "strata": stratum[clusters.of_row] + 1}

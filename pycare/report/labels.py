@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os.path import commonprefix
 from typing import Any
 
 from pycare.core.errors import InputError, listing
@@ -15,6 +16,9 @@ GivenLabels = Mapping[Any, str] | None
 
 # A factor's level, and text in quotes, may be spelt like a variable without being one.
 _LITERAL = r"""\[[^\]]*\]|"[^"]*"|'[^']*'"""
+
+# A stem ends with a mark that leads on to the rest, or else it has at least three whole words.
+_STEM_ENDS = (r".{10,}(?:[:?…]|\.\.\.|\s[-\N{EN DASH}\N{EM DASH}])\s+", r"(?:\S+\s+){3,}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +87,7 @@ class Labeller:
 
     names: Names = field(default_factory=Names)
     labels: Mapping[str, str] = field(default_factory=dict)
+    stem: str = ""  # what was cut from the start of the labels, to be shown once
 
     @classmethod
     def of(cls, names: Names, given: GivenLabels) -> "Labeller":
@@ -111,6 +116,20 @@ class Labeller:
             return self.labels.get(text, text)
         return self._inside(text)
 
+    def without_stem(self, names: Iterable[object]) -> "Labeller":
+        """For a list of these names, without the words that all their labels start with."""
+        texts = {str(name): self(name) for name in names}
+        labels = [text for name, text in texts.items() if text != name]
+        # A survey's export may have the questions themselves for the names of its columns.
+        stem = _stem_of(labels or [name for name in texts if " " in name])
+        if not stem:
+            return self
+        # Among rows that have no label, the dots show which rows continue the stem.
+        dots = "" if all(text.startswith(stem) for text in texts.values()) else "… "
+        short = {k: dots + v.replace(stem, "") for k, v in texts.items() if v.startswith(stem)}
+        heading = stem.rstrip() if stem.rstrip()[-1] in ":?…." else f"{stem.rstrip()} …"
+        return replace(self, labels={**self.labels, **short}, stem=heading)
+
     def _inside(self, text: str) -> str:
         """Label the variables in the name of a dummy, a function's value or an interaction."""
         parts = [part for part in (*self.labels, *self.names.whole) if part and part in text]
@@ -125,3 +144,11 @@ class Labeller:
         if not self.labels:
             return sentence
         return re.sub(r"(?<!\w)'([^']+)'(?!\w)", lambda found: f"'{self(found[1])}'", sentence)
+
+
+def _stem_of(texts: list[str]) -> str:
+    if len(set(texts)) < 2:
+        return ""
+    shared = commonprefix([text.rstrip() for text in texts])  # noqa: RUF071
+    matches = (re.match(pattern, shared, re.DOTALL) for pattern in _STEM_ENDS)
+    return next((found[0] for found in matches if found), "")

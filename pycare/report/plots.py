@@ -17,10 +17,12 @@ from pycare.report.labels import Labeller
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.patches import Patch, Rectangle
 
 # Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-_LONGEST_LINE = 32
+_LONGEST_LINE, _LONGEST_TITLE = 32, 50
+_HATCH = "/////"
 
 
 def axes_or_new(ax: "Axes | None", *, height: float = 4.2) -> "Axes":
@@ -32,9 +34,35 @@ def axes_or_new(ax: "Axes | None", *, height: float = 4.2) -> "Axes":
     return ax
 
 
-def plain(label: object) -> str:
+def plain(label: object, width: int = _LONGEST_LINE) -> str:
     """A user's label, wrapped to fit and safe from matplotlib's $math$."""
-    return textwrap.fill(one_line(str(label)), _LONGEST_LINE).replace("$", r"\$")
+    return textwrap.fill(one_line(str(label)), width).replace("$", r"\$")
+
+
+def set_title(ax: "Axes", lines: Iterable[str], label: Labeller) -> None:
+    """The lines that are not empty, and below them any stem that was cut from the labels."""
+    stem = plain(label.stem, _LONGEST_TITLE)
+    ax.set_title("\n".join(filter(None, [*lines, stem])), loc="left", fontsize="medium")
+
+
+def hatch_negative(bars: Iterable["Rectangle"], signs: Iterable[str]) -> None:
+    """The bar of a negative driver becomes hollow and striped, which needs no colour to be seen."""
+    for bar, sign in zip(bars, signs, strict=True):
+        if sign.startswith("negative"):
+            bar.set(edgecolor=bar.get_facecolor(), facecolor="white", hatch=_HATCH, linewidth=0.8)
+
+
+def key_to_hatching(signs: Iterable[tuple[str, str]]) -> list["Patch"]:
+    """The key for a legend, if any of these (label, sign) is negative.
+
+    A factor's sign is that of one level against the other, so the key names that level.
+    """
+    from matplotlib.patches import Patch
+
+    negative = [(name, sign) for name, sign in signs if sign.startswith("negative")]
+    levels = [name + sign.removeprefix("negative") for name, sign in negative if "[" in sign]
+    text = "\n".join(["negative coefficient", *(plain(f"({x})") for x in dict.fromkeys(levels))])
+    return [Patch(facecolor="white", edgecolor="0.3", hatch=_HATCH, label=text)] * bool(negative)
 
 
 @dataclass(frozen=True)
@@ -85,12 +113,12 @@ def ranked_bars(
 ) -> "Axes":
     """Bars for the first `top` values."""
     shown = values if top is None else values.head(check_count("top", top))
-    names = [(label or str)(name) for name in shown.index]
+    label = (label or Labeller()).without_stem(shown.index)
+    names = [label(name) for name in shown.index]
     ax = axes_or_new(ax, height=height_of_rows(len(shown), names))
     ax.barh(label_rows(ax, names), shown, color=COLOURS[0])
     ax.set_xlabel(title)
-    if len(shown) < len(values):
-        ax.set_title(f"Top {len(shown)} of {len(values):,}", loc="left", fontsize="medium")
+    set_title(ax, [f"Top {len(shown)} of {len(values):,}"] * (len(shown) < len(values)), label)
     return ax
 
 

@@ -16,7 +16,7 @@ from pycare.core.errors import InputError
 from pycare.core.options import advice, check_count, option
 from pycare.report.escaping import latex_text, markdown_text, one_line, spreadsheet_text
 from pycare.report.labels import Labeller
-from pycare.report.tables import WIDTH, Cell, Limits, Number, Table, csv_text, html_text
+from pycare.report.tables import WIDTH, Cell, Limits, Name, Number, Table, csv_text, html_text
 
 MOST_DIGITS = 15
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14
@@ -44,6 +44,8 @@ class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
     def _presented(self, label: Labeller, digits: int | None) -> Self:
         shown = copy(self)
         shown.tables = [table.presented(label, digits) for table in self._tables()]
+        if label.stem:
+            shown.tables[1] = shown.tables[1].under(label.stem)
         shown._notes = list(map(label.in_sentence, self._notes))  # noqa: SLF001
         return shown
 
@@ -110,6 +112,9 @@ class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
 
 def present(summary: Summary, label: Labeller, digits: int | None) -> Summary:
     """The summary with labels for its names, and its numbers to so many digits."""
+    if len(summary.tables) > 1:  # the first is the header block
+        stubs = (row[0] for row in summary.tables[1].cells)
+        label = label.without_stem(stub.name for stub in stubs if isinstance(stub, Name))
     if digits is not None:
         digits = check_count("digits", digits, most=MOST_DIGITS)
     elif not label.labels:

@@ -151,6 +151,12 @@ class Table(SimpleTable):  # type: ignore[misc]
         cells = [[presented(cell, label, digits) for cell in row] for row in self.cells]
         return Table(cells, self.align, header=self.has_header, title=self.title)
 
+    def under(self, stem: str) -> "Table":
+        """With a first row that holds the words which the other rows continue."""
+        headings, *rows = self.cells
+        cells = [headings, [stem, *[""] * (len(headings) - 1)], *rows]
+        return Table(cells, self.align, header=self.has_header, title=self.title)
+
     @property
     def width(self) -> int:
         return max(width_of(self._layout[1]), len(self.title))

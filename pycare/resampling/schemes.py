@@ -154,35 +154,44 @@ class Strata(NamedTuple):
     """How many clusters each stratum has, and what that means for a bootstrap's spread."""
 
     sizes: IntArray
+    occupied: IntArray  # the clusters that hold a row of the model; fewer in a survey's subset
     unit: str = "cluster"  # or "row", if each is a cluster of its own
 
     @property
     def n_clusters(self) -> int:
-        return int(self.sizes.sum())
+        return int(self.occupied.sum())
+
+    @property
+    def n_empty(self) -> int:
+        return int(self.sizes.sum()) - self.n_clusters
 
     @property
     def df(self) -> int:
-        return self.n_clusters - len(self.sizes)
+        """The clusters less the strata. A stratum with an empty cluster has no fixed total."""
+        return min(int(np.minimum(self.occupied, self.sizes - 1).sum()), self.n_clusters - 1)
 
     @property
     def inflation(self) -> float:
         """Drawing m of m clusters gives (m - 1) / m of the variance. This factor makes that up."""
         return float(1 / (1 - np.mean(1 / self.sizes)))
 
-    def shortages(self, *, inflated: bool = False) -> list[str]:
-        """Why intervals will cover too little; `inflated` if they allow for small strata."""
-        found, n_strata = [], len(self.sizes)
-        if self.unit == "cluster" and self.n_clusters < _FEW_CLUSTERS:
-            found.append(
-                f"with only {self.n_clusters} clusters, intervals are too narrow: in simulations, "
-                "95% intervals covered 92% with 20 clusters and 90% with 10"
-            )
-        if n_strata > 1 and self.inflation > _MAX_INFLATION and not inflated:
-            found.append(
-                f"with only {self.n_clusters:,} {self.unit}s in {n_strata:,} strata, the resamples "
-                'vary too little, so intervals are too narrow unless their method is "t"'
-            )
-        return found
+    def too_few(self) -> list[str]:
+        """A warning, if no kind of interval covers enough."""
+        if self.unit == "row" or self.n_clusters >= _FEW_CLUSTERS:
+            return []
+        return [
+            f"with only {self.n_clusters} clusters, intervals are too narrow: in simulations, "
+            "95% intervals covered 92% with 20 clusters and 90% with 10"
+        ]
+
+    def too_small(self, method: str) -> list[str]:
+        """A warning, if the strata are too small for this kind of interval."""
+        if method == "t" or len(self.sizes) == 1 or self.inflation <= _MAX_INFLATION:
+            return []
+        return [
+            f"with only {self.sizes.sum():,} {self.unit}s in {len(self.sizes):,} strata, the "
+            'resamples vary too little, so intervals are too narrow unless their method is "t"'
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,20 +201,28 @@ class Clusters:
 
     @classmethod
     def of(cls, n: int, clusters: Data, strata: Data) -> "Clusters":
-        """From a label for each row. A cluster's label in two strata stands for two clusters."""
-        label = np.arange(n) if clusters is None else pd.factorize(clusters)[0]
-        stratum, names = pd.factorize(np.zeros(n) if strata is None else strata)
-        cluster, keys = pd.factorize(stratum * n + label)
-        sizes, unit = np.bincount(keys // n), "row" if clusters is None else "cluster"
-        if strata is None and sizes[0] == 1:
+        """From a label for each row. A cluster's label in two strata stands for two clusters.
+
+        Labels after the first `n` are of rows that are in the survey but not in the model. Their
+        clusters are drawn too, since how many of them the model's rows fall in is a matter of
+        chance.
+        """
+        n_all = max([n, *(len(labels) for labels in (clusters, strata) if labels is not None)])
+        label = np.arange(n_all) if clusters is None else pd.factorize(clusters)[0]
+        stratum, names = pd.factorize(np.zeros(n_all) if strata is None else strata)
+        in_use = stratum <= stratum[:n].max()  # the other strata would change no resample
+        cluster, keys = pd.factorize((stratum * n_all + label)[in_use])
+        home, n_occupied = keys // n_all, cluster[:n].max() + 1
+        sizes, unit = np.bincount(home), "row" if clusters is None else "cluster"
+        if n_occupied == 1:
             raise InputError("all rows are in one cluster, so there is nothing to resample")
-        if (sizes == 1).any():
+        if len(lonely := np.flatnonzero(sizes == 1)):
             raise InputError(
-                f"stratum {listing(names[sizes == 1])} has only one {unit}, so its variation is "
+                f"stratum {listing(names[lonely])} has only one {unit}, so its variation is "
                 "unknown: merge it with a similar stratum"
             )
-        number = np.argsort(np.argsort(keys // n, kind="stable"))
-        return cls(number[cluster], Strata(sizes, unit))
+        number = np.argsort(np.argsort(home, kind="stable"))
+        return cls(number[cluster[:n]], Strata(sizes, np.bincount(home[:n_occupied]), unit))
 
     def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
         if isinstance(stream, RStream):

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ class Split:
         levels, codes = _segments(given)
         codes = codes[places]
         rows = {level: np.flatnonzero(codes == k) for k, level in enumerate(levels)}
-        whole = design
+        whole = design.with_source(clusters=design.given_clusters)
         design, fixed = _without_fixed_terms(whole, codes)
         if design.names.empty:
             raise InputError(
@@ -185,7 +185,7 @@ def fit_segments(
 def resample_segments(
     estimate: SegmentsEstimate, resample: Callable[[Any], AnyResults]
 ) -> SegmentsEstimate:
-    """A segment that cannot be resampled keeps its estimates."""
+    """A segment that cannot be resampled keeps its estimates, and its results know why."""
     segments, errors = dict(estimate.segments), {}
     for label, results in estimate.fitted.items():
         try:
@@ -193,7 +193,9 @@ def resample_segments(
             segments[label] = Segment(segments[label].nobs, resampled)
         except InputError as error:
             errors[label] = error
-            segments[label] = replace(segments[label], problem=f"no intervals: {error}")
+            problem = f"no intervals: {error}"
+            marked = cast(Any, results)._lacking_intervals(str(error))  # noqa: SLF001
+            segments[label] = Segment(segments[label].nobs, marked, problem)
     if len(errors) == len(estimate.fitted):  # so the fault is hardly a segment's
         raise next(iter(errors.values()))
     for label in errors:

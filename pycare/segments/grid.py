@@ -29,6 +29,7 @@ class Figures:
     fit: dict[str, float] = field(default_factory=dict)  # such as R², under its symbol
     limits: tuple[pd.DataFrame, pd.DataFrame] | None = None  # lower and upper, like the estimates
     intervals: str | None = None  # how the limits were found
+    signs: dict[Hashable, str] = field(default_factory=dict)  # in words, where a share hides them
     notes: tuple[str, ...] = ()
 
 
@@ -105,6 +106,12 @@ class Grid:
                     values[:, k] = frame[metric].reindex(self.terms)
         labels = pd.Index(list(self.estimate.segments), name="segment", tupleize_cols=False)
         return pd.DataFrame(values, self.terms.copy(), labels)
+
+    def negative_signs(self, n_terms: int) -> np.ndarray:
+        """Terms x segments: the sign in words where it is negative, and elsewhere no text."""
+        signs = [self.figures[k].signs if k in self.figures else {} for k in self.estimate.segments]
+        words = np.array([[each.get(t, "") for each in signs] for t in self.terms[:n_terms]])
+        return np.where(np.strings.startswith(words, "negative"), words, "")
 
     def tidy(self) -> pd.DataFrame:
         parts: list[Part] = ["estimate", "lower", "upper"] if self.intervals else ["estimate"]

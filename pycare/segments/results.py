@@ -11,7 +11,16 @@ from pycare.core.errors import InputError, listing
 from pycare.core.options import check_count
 from pycare.core.types import Data
 from pycare.report.labels import GivenLabels, Labeller, Names
-from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
+from pycare.report.plots import (
+    COLOURS,
+    axes_or_new,
+    hatch_negative,
+    height_of_rows,
+    key_to_hatching,
+    label_rows,
+    plain,
+    set_title,
+)
 from pycare.report.results import Results, names_of
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Cell, Limits, Name, Number, Table, cell_of
@@ -51,7 +60,10 @@ class SegmentResults(Results[SegmentsEstimate]):
         clusters: Data = None,
         strata: Data = None,
     ) -> "SegmentResults":
-        """Resample each segment's shares on its own rows.
+        """Resample each segment's shares.
+
+        With clusters or strata, a segment's resamples draw the clusters of the whole sample, as
+        R's survey does for a domain. Otherwise they draw its own rows.
 
         Parameters
         ----------
@@ -243,6 +255,8 @@ def segments_summary(grid: Grid, top: int | None) -> Summary:
     shown, cut = leading_rows(grid.terms.to_frame(), top, "terms")
     spec = ".1%" if first.normalized else ".4f"
     tables = [_table(grid, metric, len(shown), spec) for metric in grid.metrics]
+    if any(grid.negative_signs(len(shown)).flat):
+        cut.append('"negative" marks a term whose coefficient in that full model is negative.')
     known = {label: value for label, value in facts.items() if value is not None}
     return Summary("Side by Side", known, tables, [*cut, *_notes(grid)])
 
@@ -253,11 +267,14 @@ def _table(grid: Grid, metric: str, n_terms: int, spec: str) -> Table:
     values, lower, upper = (
         grid.wide(metric, part).to_numpy() for part in ("estimate", "lower", "upper")
     )
+    signs = grid.negative_signs(n_terms)
     for j, term in enumerate(grid.terms[:n_terms]):
         rows.append([Name(term), *(cell_of(value, spec) for value in values[j])])
         if grid.intervals:
             limits = zip(lower[j], upper[j], strict=True)
             rows.append(["", *(_interval(pair, spec) for pair in limits)])
+        if any(signs[j]):
+            rows.append(["", *signs[j].tolist()])
     fits = pd.DataFrame([grid.figures[k].fit if k in grid.figures else {} for k in segments])
     for symbol, column in fits.items():
         rows.append([str(symbol), *(cell_of(value, spec) for value in column)])
@@ -288,7 +305,9 @@ def _notes(grid: Grid) -> list[str]:
 def plot_segments(grid: Grid, ax: "Axes | None", top: int | None, label: Labeller) -> "Axes":
     metric, segments = grid.metrics[0], grid.estimate.segments
     shown = slice(None if top is None else check_count("top", top))
+    label = label.without_stem(grid.terms[shown])
     names = [label(term) for term in grid.terms[shown]]
+    signs = grid.negative_signs(len(names))
     values, lower, upper = (
         grid.wide(metric, part).to_numpy()[shown] for part in ("estimate", "lower", "upper")
     )
@@ -303,15 +322,17 @@ def plot_segments(grid: Grid, ax: "Axes | None", top: int | None, label: Labelle
             keys.append(Patch(facecolor="none"))
             continue
         y, colour = rows + (slots[name] - (n - 1) / 2) * thickness, colours[slots[name]]
-        ax.barh(y, values[:, k], thickness, color=colour)
+        hatch_negative(ax.barh(y, values[:, k], thickness, color=colour), signs[:, k])
         keys.append(Patch(facecolor=colour))
         if not np.isnan(lower[:, k]).all():
             ax.hlines(y, lower[:, k], upper[:, k], color="0.15", linewidth=1)
     ax.axvline(0, color="0.15", linewidth=0.8)
     title = None if grid.estimate.name is None else plain(label(grid.estimate.name))
     entries = [_entry(name, segment) for name, segment in segments.items()]
+    for key in key_to_hatching(zip(np.repeat(names, len(segments)), signs.flat, strict=True)):
+        keys, entries = [*keys, key], [*entries, str(key.get_label())]
     ax.legend(keys, entries, title=title, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-    _label_axes(ax, grid, len(names))
+    _label_axes(ax, grid, len(names), label)
     return ax
 
 
@@ -328,7 +349,7 @@ def _entry(name: object, segment: Segment) -> str:
     return plain(f"{name} ({', '.join(remarks)})" if remarks else name)
 
 
-def _label_axes(ax: "Axes", grid: Grid, shown: int) -> None:
+def _label_axes(ax: "Axes", grid: Grid, shown: int, label: Labeller) -> None:
     from matplotlib.ticker import PercentFormatter
 
     metric, first = grid.metrics[0], grid.first
@@ -337,4 +358,4 @@ def _label_axes(ax: "Axes", grid: Grid, shown: int) -> None:
         ax.xaxis.set_major_formatter(PercentFormatter(xmax=1))
     titles = [f"Top {shown} of {len(grid.terms):,} terms"] if shown < len(grid.terms) else []
     titles += [f"Bootstrap intervals: {grid.intervals}"] if grid.intervals else []
-    ax.set_title("\n".join(titles), loc="left", fontsize="medium")
+    set_title(ax, titles, label)

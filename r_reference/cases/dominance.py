@@ -68,6 +68,28 @@ def _survey(name: str, design: str, *labels: str, bty: Any = "perc") -> Case:
     return Case(f"survey-{name}", "swiss", f"{run}\n{limits}", ours)
 
 
+# Pairs of clusters in 37 strata. The subset has lost one cluster of most pairs.
+_SUBSET_IN_R = """row <- seq_along(y); d$id <- rank(y, ties.method = "first") %% 2 + 2 * (row %% 37)
+d$pair <- row %% 37; d$w <- w; d$out <- y
+whole <- survey::svydesign(~id, strata = ~pair, weights = ~w, data = d)
+part <- subset(whole, id %% 2 == 0 | id < 20)
+v <- survey::svyvar(~ out + bmi + bp, part)
+v <- structure(setNames(c(v), c("yy", "ya", "yb", "ay", "aa", "ab", "by", "ba", "bb")),
+  var = vcov(v), statistic = "moments", class = "svystat")
+both <- quote((ya^2 * bb + yb^2 * aa - 2 * ya * yb * ab) / (aa * bb - ab^2) / yy)
+lead <- quote((ya^2 / aa - yb^2 / bb) / yy)
+lmg <- list(bquote((.(both) + .(lead)) / 2), bquote((.(both) - .(lead)) / 2))
+list(se = unname(survey::SE(survey::svycontrast(v, lmg))))"""
+
+
+def _subset_errors(i: Inputs) -> dict[str, Any]:
+    pair = np.arange(1, len(i.d) + 1) % 37
+    cluster = i.y.rank(method="first").to_numpy() % 2 + 2 * pair
+    whole = RelativeImportance(i.y, i.X[["bmi", "bp"]], weights=i.w).fit()
+    part = whole.by((cluster % 2 == 0) | (cluster < 20))[True]
+    return {"se": part.bootstrap(4000, rng=RSeed(1), clusters=cluster, strata=pair).bse["lmg"]}
+
+
 def _mianalyze_in_r(options: str) -> str:
     call = f"relaimpo::mianalyze.relimp(frames, b = 20{options})"
     return f"{_LABELS_IN_R}\n{_IMPUTED_IN_R}\nset.seed(1); {call}"
@@ -137,6 +159,8 @@ list(parts = yhat::commonality(models)[, 1], aps = models$APSMatrix)""",
     _survey("clusters", "ids = ids", "ids"),
     _survey("strata", "ids = ~1, strata = strata", "strata", bty="basic"),
     _survey("both", "ids = ids, strata = strata", "ids", "strata", bty="norm"),
+    # R linearises, and 4,000 resamples leave a standard error uncertain by about 1%.
+    Case("survey-subset", "diabetes", _SUBSET_IN_R, _subset_errors, tolerance=0.05),
     Case("imputations-plain", "swiss", _mianalyze_in_r(""), _mianalyze),
     Case(
         "imputations-survey",

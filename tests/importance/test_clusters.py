@@ -162,11 +162,11 @@ def test_a_name_needs_a_formula_and_bca_needs_rows(d):
 
 def test_pairs_of_clusters_warn_and_t_limits_double_their_variance(d):
     results, rows = RelativeImportance.from_formula(F, d).fit(), np.arange(150)
-    with pytest.warns(ResamplingWarning, match="only 150 rows in 75 strata"):
-        boot = results.bootstrap(100, strata=rows // 2, rng=1)
+    boot = results.bootstrap(100, strata=rows // 2, rng=1)
     half = stats.t.ppf(0.975, 75) * np.sqrt(2 * boot.replicates.var().to_numpy())
     assert_close(boot.conf_int(method="t"), boot.importance.to_numpy() + np.outer(half, [-1, 1]))
-    assert "too narrow" in " ".join(str(boot.summary()).split())
+    with pytest.warns(ResamplingWarning, match="only 150 rows in 75 strata"):
+        assert "too narrow" in " ".join(str(boot.summary()).split())
     assert "too narrow" not in " ".join(str(boot.summary(method="t")).split())
     with pytest.warns(ResamplingWarning, match="only 12 clusters,"):
         results.bootstrap(10, clusters=rows % 12)
@@ -189,7 +189,8 @@ def test_the_manual_shows_the_coverage_that_was_measured():
 def test_a_series_finds_the_rows_of_a_fit_to_a_subset(d):
     chosen = d["a"] > -2
     model = RelativeImportance.from_results(smf.ols(F, d, subset=chosen).fit())
-    expected = replicates(RelativeImportance.from_formula(F, d[chosen]), clusters="school")
+    gaps = RelativeImportance.from_formula(F, d.assign(a=d["a"].where(chosen)), missing="drop")
+    expected = replicates(gaps, clusters="school")
     assert_close(replicates(model, clusters=d["school"]), expected)
     with pytest.raises(InputError, match="has 100 rows"):
         replicates(model, clusters=d["school"][:100])
@@ -199,4 +200,60 @@ def test_labels_for_the_complete_rows_of_a_fit_with_frequencies(d):
     d["times"], d.loc[d.index[[3, 40]], "a"] = np.arange(150) % 3, np.nan
     model = RelativeImportance.from_results(smf.glm(F, d, freq_weights=d.times).fit())
     of_complete_rows = replicates(model, clusters=d.dropna().school.to_numpy())
-    assert_close(of_complete_rows, replicates(model, clusters="school"))
+    assert_close(of_complete_rows, replicates(model, clusters=d.school.where(d.a.notna())))
+
+
+def test_a_subset_draws_the_clusters_that_it_lost_and_not_the_strata():
+    clusters, strata = np.array([*"abccaddefg"]), np.array([*"xxyyxxxyzz"])
+    scheme = Clusters.of(4, clusters, strata)
+    counts = np.vstack([*scheme.counts(np.random.default_rng(1), 4000, 4000)])
+    assert (scheme.strata.sizes.tolist(), scheme.strata.n_clusters) == ([3, 2], 3)
+    assert_close(counts.mean(axis=0), np.ones(4), 0.05)
+    assert_close(counts.var(axis=0), [2 / 3, 2 / 3, 1 / 2, 1 / 2], 0.06)
+    assert Clusters.of(4, clusters, strata).strata.df == 2
+
+
+@pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+def test_a_segment_and_dropped_rows_are_the_whole_design_with_weights_of_zero(d):
+    # Each stratum is two schools, and the subset has only one of many of them.
+    d = d.assign(pair=d["school"].astype(int).clip(upper=43) // 2)
+    d["inside"] = (d["school"].astype(int) % 2 == 0) | (d["school"].astype(int) > 30)
+    d = d.sort_values("inside", ascending=False, kind="stable")
+    design = {"clusters": "school", "strata": "pair"}
+    zeros = RelativeImportance.from_formula(F, d, weights=d["inside"] * 1.0).fit()
+    expected = zeros.bootstrap(20, rng=1, **design).bse
+    gaps = RelativeImportance.from_formula(F, d.assign(a=d["a"].where(d["inside"])), missing="drop")
+    segments = RelativeImportance.from_formula(F, d).fit().by("inside")
+    for subset in gaps.fit(), segments[True]:
+        boot = subset.bootstrap(20, rng=1, **design)
+        assert_close(boot.bse, expected)
+        assert "design of the whole sample" in str(boot.summary(method="t"))
+
+
+@pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+@pytest.mark.parametrize("own", ["clusters", "frequencies"])
+def test_a_segment_keeps_the_design_that_the_fit_brought(d, own):
+    d["half"], times = d["school"].astype(int) < 25, np.arange(150) % 3
+    if own == "clusters":
+        fit = smf.ols(F, d).fit(cov_type="cluster", cov_kwds={"groups": d["school"].astype(int)})
+        written_out, design = d, {"clusters": "school"}
+    else:
+        fit = smf.glm(F, d, freq_weights=times).fit()
+        written_out, design = d.iloc[np.arange(150).repeat(times)], {}
+    ours = RelativeImportance.from_results(fit).fit().by("half")[True]
+    expected = RelativeImportance.from_formula(F, written_out).fit().by("half")[True]
+    assert_close(
+        ours.bootstrap(6, rng=1, strata="region").replicates,
+        expected.bootstrap(6, rng=1, strata="region", **design).replicates,
+    )
+
+
+def test_a_subset_that_lost_no_cluster_draws_as_its_own_rows_do(d):
+    gaps = d.assign(a=d["a"].where(d.duplicated("school")))
+    boots = (
+        RelativeImportance.from_formula(F, data, missing="drop")
+        .fit()
+        .bootstrap(6, rng=RSeed(1), clusters="school", strata="region")
+        for data in (gaps, gaps.dropna())
+    )
+    assert_close(*(boot.replicates for boot in boots))

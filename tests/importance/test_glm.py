@@ -273,3 +273,12 @@ def test_a_refusal_offers_only_what_a_glm_has(d):
         model.fit("car")
     with pytest.raises(InputError, match="needs least squares"):
         _ = model.fit("first").average_coefficients
+
+
+def test_rows_that_are_repeated_for_their_frequencies_keep_their_trials(d, rng):
+    trials = rng.integers(1, 30, len(d))
+    d = d.assign(yes=rng.binomial(trials, 1 / (1 + np.exp(-d.a - d.b))))
+    d, formula = d.assign(no=trials - d.yes), "yes + no ~ a + b"
+    fit = smf.glm(formula, d, family=Binomial(), freq_weights=d.n).fit()
+    written_out = smf.glm(formula, d.loc[d.index.repeat(d.n)], family=Binomial()).fit()
+    assert_close(*(shares(each) for each in (fit, written_out)), 1e-7)

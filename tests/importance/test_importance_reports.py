@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 from pycare import RelativeImportance, boot_relimp, booteval_relimp
+from pycare.importance.summary import rank_ranges
 from r_reference.independent import by_orderings, rsquared
 from tests.helpers import assert_close, problem
 from tests.reading import assert_printed, bars, facts, prose, table
@@ -88,3 +90,8 @@ def test_the_jackknife_of_bca_keeps_the_weights():
     positions = stats.norm.ppf(np.arange(1, 101) / 101)
     expected = np.interp(bias + z / (1 - acceleration * z), positions, replicates)
     assert_close(boot.conf_int(0.2, method="bca").iloc[0], expected)
+
+
+def test_limits_of_ranks_are_rounded_outwards():
+    limits = pd.DataFrame({"lower": [5, 1.5, 2 - 1e-15], "upper": [7.97, 2.03, 3 + 1e-15]})
+    assert rank_ranges(limits) == ["5 to 8", "1 to 3", "2 to 3"]

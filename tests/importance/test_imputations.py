@@ -84,3 +84,9 @@ def test_data_sets_that_agree_give_normal_limits(factors):
 def test_bad_data_sets_are_refused(frames, spoil, message):
     with pytest.raises(InputError, match=message):
         RelativeImportance.from_imputations(spoil(frames), "y ~ .")
+
+
+def test_signs_are_those_of_the_mean_coefficients(factors):
+    frames = [factors.assign(y=factors["y"] + slope * factors["c"]) for slope in (20, -30, -30)]
+    assert RelativeImportance.from_formula(F, frames[0]).fit().signs["c"] == 1
+    assert RelativeImportance.from_imputations(frames, F).fit().signs["c"] == -1

@@ -187,3 +187,41 @@ def test_the_command_writes_markdown_and_workbooks(capsys, tmp_path):
     assert round(sheet.loc["Education", 1], 2) == 0.26
     assert main(["relimp", "--format", "csv", "--digits", "2"]) == 2
     assert "--digits rounds a summary" in capsys.readouterr().err
+
+
+def test_a_negative_driver_is_hatched_and_explained(survey):
+    survey["sat"] -= 3 * (survey["region"] == "q1")
+    shares = RelativeImportance.from_formula("sat ~ q1 + q2 + region", survey).fit()
+    for ax in shares.plot(), shares.bootstrap(50, rng=1).plot():
+        names = [tick.get_text() for tick in ax.get_yticklabels()]
+        hatched = {name for name, bar in zip(names, ax.patches, strict=True) if bar.get_hatch()}
+        assert hatched == {"q2", "region"}
+        assert ax.get_legend().get_texts()[0].get_text() == "negative coefficient\n(region [T.q1])"
+    assert RelativeImportance.from_formula("sat ~ q1", survey).fit().plot().get_legend() is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "stem"),
+    [
+        (["Please rate: the price", "Please rate: the staff"], "Please rate:"),
+        (["How do you like the price", "How do you like the staff"], "How do you like"),
+        (["Number of rooms", "Number of cars", "Number of pets"], None),
+        (["Please rate: price", "Please rate: staff", "Age in years"], None),
+    ],
+)
+def test_a_stem_that_all_labels_share_is_shown_once(survey, shares, labels, stem):
+    labels = dict(zip(["q1", "q2", "q10"], labels, strict=False))
+    for results in shares, shares.dominance(), shares.commonality(), shares.by("region"):
+        text, ax = results.summary(labels=labels).as_markdown(), results.plot(labels=labels)
+        if stem is None:
+            assert all(label in text for label in labels.values())
+        else:
+            assert text.count(stem) == ax.get_title("left").count(stem) == 1
+            assert "| … " in text  # since q10 has no label, and does not continue the stem
+
+
+def test_a_stem_is_cut_from_questions_that_are_the_names_of_columns(survey):
+    X = survey[["q1", "q2"]].set_axis(["Your rating - price", "Your rating - staff"], axis=1)
+    ax = RelativeImportance(survey["sat"], X).fit().plot()
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["price", "staff"]
+    assert ax.get_title("left").endswith("\nYour rating - …")

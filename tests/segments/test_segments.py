@@ -135,13 +135,13 @@ def test_a_segment_that_cannot_be_fitted_is_named(d):
 
 
 def test_intervals_are_those_of_each_segments_bootstrap(d):
-    boot = shares("y ~ a + b", d).fit().by("region").bootstrap(100, rng=1, strata=d.shop % 2)
+    boot = shares("y ~ a + b", d).fit().by("region").bootstrap(100, rng=1)
     frame, stream = (
         boot.to_frame(alpha=0.2).set_index(["segment", "term"]),
         np.random.default_rng(1),
     )
     for region, rows in d.groupby("region"):
-        own = shares("y ~ a + b", rows).fit().bootstrap(100, rng=stream, strata=rows.shop % 2)
+        own = shares("y ~ a + b", rows).fit().bootstrap(100, rng=stream)
         limits = own.conf_int(0.2).loc["lmg"]
         assert_close(frame.loc[region].loc[limits.index, ["lower", "upper"]], limits)
         assert "({:.2f}, {:.2f})".format(*limits.loc["a"]) in str(boot.summary(alpha=0.2, digits=2))
@@ -157,6 +157,17 @@ def test_a_segment_that_cannot_be_resampled_keeps_its_estimates(d):
     with pytest.warns(ResamplingWarning, match="'East' .no intervals"):
         boot = segments.bootstrap(50, rng=1, clusters=d.shop.mask(d.region == "East", 0))
     assert_close(boot.estimates, segments.estimates)
+    assert boot["East"].bse.isna().all()
+    assert (boot["North"].bse > 0).all(axis=None)
+
+
+def test_a_negative_driver_is_marked_in_its_segment_alone(d):
+    d["y"] += d.c * np.where(d.region == "South", -3, 3)
+    segments = shares("y ~ c", d).fit().by("region")
+    assert segments.summary().tables[1].cells[2] == ["", "", "", "negative"]
+    ax = segments.plot()
+    assert [bool(bar.get_hatch()) for bar in ax.patches] == [False, False, True]
+    assert ax.get_legend().get_texts()[-1].get_text() == "negative coefficient"
 
 
 def test_changed_data_are_refused(d):
