@@ -30,9 +30,10 @@ from pycare.core.errors import (
 from pycare.fdr.results import FdrResults
 from pycare.files.reading import read_table
 from pycare.formula.responses import Surv, normal_scores
+from pycare.importance.bootstrap_results import BootstrapResults, PooledResults
 from pycare.importance.dominance import CommonalityResults, DominanceResults
 from pycare.importance.model import RelativeImportance
-from pycare.importance.results import BootstrapResults, PooledResults, RelativeImportanceResults
+from pycare.importance.results import RelativeImportanceResults
 from pycare.report.summary import Summary
 from pycare.resampling.streams import RSeed
 from pycare.rstyle.care import carscore, make_predlist, slm

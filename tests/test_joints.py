@@ -104,7 +104,10 @@ MODELS = {
     "CAT": Model(CAT.from_formula, "kind", SCORES, "by classify cv stability"),
     "RC": Model(RC.from_formula, "y", "function interaction offset drop", "resample"),
     "shares": Model(
-        RelativeImportance.from_formula, "y", f"{SHARES} offset weights adjusted", "by bootstrap"
+        RelativeImportance.from_formula,
+        "y",
+        f"{SHARES} offset weights adjusted",
+        "by bootstrap conf_int",
     ),
     "joint shares": Model(
         RelativeImportance.from_formula,
@@ -132,6 +135,7 @@ FOLLOW_UPS = {
     "cv": lambda results: results.cross_validate([1, 3], folds=2, repeats=1, rng=1).to_frame(),
     "stability": lambda results: results.stability(2, n_resamples=1, rng=1).frequency,
     "resample": lambda results: results.stability(2, rng=1),
+    "conf_int": lambda results: results.to_frame(conf_int=True),
     "bootstrap": lambda results: results.bootstrap(3, clusters="site", rng=1).replicates,
 }
 TOO_COARSE = {"stability", "resample"}  # to show the effect of every option

@@ -46,7 +46,9 @@ def _check_flags(args: Namespace) -> None:
     if args.force and args.r_script is None:
         raise InputError("--force needs --r-script")
     if args.command == "relimp":
-        _require(args, "bootstrap", before=["alpha", "interval", "clusters", "strata"])
+        if args.alpha is not None and args.bootstrap is None and not args.conf_int:
+            raise InputError("--alpha needs --bootstrap or --conf-int")
+        _require(args, "bootstrap", before=["interval", "clusters", "strata"])
         _check_one_report(args)
     for flag in ("select", "plot_kind", "dominance", "commonality"):
         if getattr(args, "by", None) is not None and getattr(args, flag, None):
@@ -95,11 +97,11 @@ def _relimp(study: Study, args: Namespace) -> Analysis:
         results = (boot or results).dominance()
     elif args.commonality:
         results = results.commonality()
+    alpha = check_fraction("--alpha", 0.05 if args.alpha is None else args.alpha, closed=False)
     if boot is None or args.dominance:
-        return Analysis(results, results, whole, {})
-    alpha = 0.05 if args.alpha is None else args.alpha
+        options = {"conf_int": True, "alpha": alpha} if args.conf_int else {}
+        return Analysis(results, results, whole, options)
     method = args.interval or "percentile"
-    check_fraction("--alpha", alpha, closed=False)
     for_r = boot
     is_for_r = args.check_r or args.r_script
     if is_for_r and args.by is None and isinstance(estimate_of(boot).measure, LeastSquares):
@@ -108,6 +110,8 @@ def _relimp(study: Study, args: Namespace) -> Analysis:
 
 
 def _check_one_report(args: Namespace) -> None:
+    if args.conf_int and (args.dominance or args.commonality or args.bootstrap is not None):
+        raise InputError("--conf-int goes with none of --bootstrap, --dominance and --commonality")
     if args.commonality and (args.dominance or args.bootstrap is not None):
         raise InputError("--commonality goes with neither --dominance nor --bootstrap")
     if args.dominance and (args.alpha is not None or args.interval):

@@ -101,7 +101,7 @@ class ExactShapley:
                 "or group the terms",
                 reason="too_many_terms",
             )
-        self._n_outer = max(g - _MAX_INNER, len(game.bound))
+        self._n_players, self._n_outer = g, max(g - _MAX_INNER, len(game.bound))
         self._lattice = Lattice.of(game.parent_masks[: self._n_outer])
         self.subsets_held = len(self._lattice.masks)
 
@@ -124,6 +124,27 @@ class ExactShapley:
         # A monotone value has no negative gain, except through rounding.
         return np.maximum(shares, 0) if value.monotone else shares
 
+    def weights(self, masks: IntArray) -> FloatArray:
+        """The weight of each admissible subset's value (columns) in the share of each bit."""
+        lattice, g = self._lattice, self._n_players
+        where = np.searchsorted(lattice.masks, masks % (1 << self._n_outer))
+        before, after = _shapley_weights(g, np.bitwise_count(masks))
+        present = (masks >> np.arange(g)[:, None]) & 1
+        factors = np.tile(lattice.subset_factors[where], (g, 1))
+        for bit, (source, target, factor) in enumerate(lattice.edges):
+            on_edge = np.zeros(len(lattice.masks))
+            on_edge[source] = on_edge[target] = factor
+            factors[bit] = on_edge[where]
+        return factors * np.where(present, after, -before)
+
+
+def _shapley_weights(g: int, sizes: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Of subsets of these sizes: as the set before a player joins, and as the set after."""
+    # Shapley's weight of a gain on k players is k! (g - 1 - k)! / g!.
+    shapley = [1 / (g * comb(g - 1, k)) for k in range(g)]
+    # Nobody joins the full set, and nobody has joined the empty set.
+    return np.array([*shapley, 0])[sizes], np.array([0, *shapley])[sizes]
+
 
 def _weighted_sums(
     parts: Iterable[FloatArray], sizes: IntArray, g: int, n_inner: int
@@ -145,12 +166,8 @@ def _inner_weights(g: int, n_outer_present: int, n_inner: int) -> FloatArray:
 
     Two more rows give its weight as the set before an outer player joins, and as the set after.
     """
-    # Shapley's weight of a gain on k players is k! (g - 1 - k)! / g!.
-    shapley = [1 / (g * comb(g - 1, k)) for k in range(g)]
     masks = np.arange(2**n_inner)
-    sizes = n_outer_present + np.bitwise_count(masks)
-    before = np.array([*shapley, 0])[sizes]  # nobody joins the full set
-    after = np.array([0, *shapley])[sizes]  # nobody has joined the empty set
+    before, after = _shapley_weights(g, n_outer_present + np.bitwise_count(masks))
     bits = 1 << np.arange(n_inner)
     present = (masks & bits[:, None]) != 0
     return np.vstack([np.where(present, after, -before), before, after])

@@ -1,16 +1,23 @@
-"""Labelled shares and their bootstrap."""
+"""Labelled shares, and what can follow from them."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from pycare.core.options import check_choice
+from pycare.core.errors import InputError
 from pycare.core.types import Data, FloatArray
 from pycare.games.shapley import SampledShapley
-from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, Quantity, bootstrap
+from pycare.importance.bootstrap import BootstrapEstimate, bootstrap
+from pycare.importance.bootstrap_results import (
+    BootstrapResults,
+    E_co,
+    PooledResults,
+    Shares,
+    tidy_intervals,
+)
 from pycare.importance.dominance import (
     CommonalityEstimate,
     CommonalityResults,
@@ -18,334 +25,30 @@ from pycare.importance.dominance import (
     DominanceResults,
 )
 from pycare.importance.fit import ImportanceEstimate, shares_by
+from pycare.importance.intervals import share_limits
 from pycare.importance.metrics import SUM_TO_RSQUARED, Metric, differences_of, ranks_of
 from pycare.importance.plots import plot_shares
 from pycare.importance.summary import (
-    bootstrap_summary,
+    CONF_INT_NOTE,
+    intervals_summary,
     model_notes,
-    pairs_of,
-    rank_ranges,
-    reading_aids,
     resampling_notes,
-    share_formats,
     shares_summary,
     sign_words,
     signs_of,
 )
-from pycare.report.labels import GivenLabels, Names
-from pycare.report.results import Results, estimate_of
-from pycare.report.summary import Summary, leading_rows
-from pycare.report.tables import Table
+from pycare.report.labels import GivenLabels
+from pycare.report.results import estimate_of
+from pycare.report.summary import Summary
 from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng
-from pycare.segments.grid import Figures, figures_of
+from pycare.segments.grid import Figures, figures_of, with_conf_int
 from pycare.segments.results import SegmentResults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-E_co = TypeVar("E_co", bound=ImportanceEstimate, covariant=True)
 _FEW_ROWS_PER_COLUMN = 10
-
-
-class Shares(Results[E_co]):
-    @property
-    def importance(self) -> pd.DataFrame:
-        """The shares, terms x metrics."""
-        return self._by_term(self._estimate.shares)
-
-    @property
-    def rsquared(self) -> float:
-        """The R² of the full model."""
-        return self._estimate.rsquared
-
-    @property
-    def rsquared_decomposed(self) -> float:
-        """The part of it that is shared out: what the terms add to those in `always`."""
-        return self._estimate.rsquared_decomposed
-
-    def _terms(self) -> pd.Index:
-        return self._estimate.players.labels.copy()
-
-    def _metrics(self) -> pd.Index:
-        return pd.Index(self._estimate.metrics, name="metric")
-
-    def _by_term(self, values: FloatArray) -> pd.DataFrame:
-        return pd.DataFrame(values.T, self._terms(), self._metrics(), copy=True)
-
-    def _pairs(self) -> pd.MultiIndex:
-        return pairs_of(self._terms())
-
-    def _names(self) -> Names:
-        return Names([self._estimate.schema], self._terms())
-
-    def _headline(self) -> str:
-        metrics, symbol = ", ".join(self._estimate.metrics), self._estimate.measure.symbol
-        return f"{metrics} of {len(self._terms())} terms, {symbol} = {self.rsquared:.4f}"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BootstrapResults(Shares[BootstrapEstimate]):
-    """Resampled shares, from `RelativeImportanceResults.bootstrap` or `boot_relimp`."""
-
-    @property
-    def n_resamples(self) -> int:
-        """How many resamples were drawn."""
-        return self._estimate.n_resamples
-
-    @property
-    def n_singular(self) -> int:
-        """How many of them were singular, and so dropped."""
-        return self._estimate.n_singular
-
-    @property
-    def replicates(self) -> pd.DataFrame:
-        """A row for each usable resample, and a column for each metric and term."""
-        shares = self._estimate.replicates.shares
-        return pd.DataFrame(
-            shares.reshape(len(shares), -1), columns=self._index("shares"), copy=True
-        )
-
-    @property
-    def bse(self) -> pd.DataFrame:
-        """The standard errors, terms x metrics; with clusters, corrected for their number."""
-        return self._by_term(self._estimate.errors(DERIVED["shares"])[0])
-
-    def dominance(self) -> DominanceResults:
-        """The sample's dominance analysis, with its `reproducibility` in these resamples."""
-        return DominanceResults(DominanceEstimate.of(self._estimate))
-
-    def conf_int(
-        self, alpha: float = 0.05, *, method: IntervalMethod = "percentile", of: Quantity = "shares"
-    ) -> pd.DataFrame:
-        """Confidence intervals.
-
-        Parameters
-        ----------
-        alpha
-            1 less the confidence level.
-        method
-            ``"percentile"``, ``"basic"``, ``"normal"``, ``"bca"``, or ``"t"``: the estimate plus
-            or minus a t quantile times `bse`, which allows for strata of few clusters.
-        of
-            ``"shares"``, ``"differences"``, or ``"ranks"``, whose intervals are always percentiles.
-
-        Returns
-        -------
-        DataFrame
-            The columns lower and upper, indexed by metric and term.
-        """
-        return self._intervals(alpha, method, of)[["lower", "upper"]]
-
-    def to_frame(
-        self, *, alpha: float = 0.05, method: IntervalMethod = "percentile", of: Quantity = "shares"
-    ) -> pd.DataFrame:
-        """The confidence intervals in tidy form.
-
-        Parameters
-        ----------
-        alpha, method, of
-            As for `conf_int`.
-
-        Returns
-        -------
-        DataFrame
-            The columns metric, term, level, estimate, lower and upper.
-        """
-        frame = self._intervals(alpha, method, of)
-        frame.insert(0, "level", 1 - alpha)
-        return frame.reset_index()
-
-    def summary(
-        self,
-        *,
-        alpha: float = 0.05,
-        method: IntervalMethod = "percentile",
-        top: int | None = 25,
-        labels: GivenLabels = None,
-        digits: int | None = None,
-    ) -> Summary:
-        """The intervals of the shares and of their ranks.
-
-        Parameters
-        ----------
-        alpha, method
-            As for `conf_int`.
-        top
-            How many terms to show; None shows all.
-        labels
-            The text to show for a column or a term, by its name.
-        digits
-            The decimals to show, or the significant digits where sizes vary widely.
-
-        Returns
-        -------
-        Summary
-            It prints as text, and exports to other formats.
-        """
-        shares, ranks = self._intervals(alpha, method, "shares"), self.conf_int(alpha, of="ranks")
-        shares["ranks"] = rank_ranges(ranks)
-        shares.insert(1, "std err", self.bse.to_numpy().T.ravel())
-        tables = []
-        for metric in self._estimate.metrics:
-            rows = shares.loc[[metric]].droplevel("metric")
-            rows = rows.assign(**reading_aids(self._estimate, metric))
-            ordered = rows.sort_values("estimate", ascending=False, kind="stable")
-            table, notes = leading_rows(ordered.rename(columns={"estimate": metric}), top, "terms")
-            tables.append(Table.of_frame(table, share_formats(self._estimate, table)))
-        summary = bootstrap_summary(
-            self._estimate, f"{100 * (1 - alpha):g}%", method, tables, notes
-        )
-        return self._presented(summary, labels, digits)
-
-    def plot(
-        self,
-        ax: "Axes | None" = None,
-        *,
-        alpha: float = 0.05,
-        method: IntervalMethod = "percentile",
-        metric: Metric | None = None,
-        top: int | None = 25,
-        labels: GivenLabels = None,
-    ) -> "Axes":
-        """Sorted bars of the shares, with their intervals.
-
-        Parameters
-        ----------
-        ax
-            The axes to draw on; by default those of a new figure.
-        alpha, method
-            As for `conf_int`.
-        metric
-            The one metric to draw; by default all.
-        top
-            How many terms to show; None shows all.
-        labels
-            The text to show for a column or a term, by its name.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-            The axes drawn on.
-        """
-        limits = self._estimate.limits(alpha, method, "shares")
-        caption = f"{100 * (1 - alpha):g}% bootstrap intervals ({method})"
-        return plot_shares(self._estimate, limits, caption, ax, metric, top, self._labeller(labels))
-
-    def _index(self, of: str) -> pd.MultiIndex:
-        items = (self._pairs() if of == "differences" else self._terms()).to_frame(index=False)
-        metrics = self._metrics().to_frame(index=False)
-        return pd.MultiIndex.from_frame(metrics.merge(items, how="cross"))
-
-    def _intervals(self, alpha: float, method: IntervalMethod, of: Quantity) -> pd.DataFrame:
-        check_choice("of", of, DERIVED)
-        lower, upper = self._estimate.limits(alpha, method, of).reshape(2, -1)
-        columns = {
-            "estimate": DERIVED[of](self._estimate.shares).ravel(),
-            "lower": lower,
-            "upper": upper,
-        }
-        return pd.DataFrame(columns, self._index(of))
-
-    def _headline(self) -> str:
-        return f"{self.n_resamples} resamples, {super()._headline()}"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PooledResults(BootstrapResults):
-    """The bootstrap of a model from `RelativeImportance.from_imputations`.
-
-    `bse` holds the variation between the data sets as well as within them, and the default
-    intervals are Rubin's. `n_resamples` counts those of one data set; `replicates` has all.
-    """
-
-    def conf_int(
-        self, alpha: float = 0.05, *, method: IntervalMethod = "t", of: Quantity = "shares"
-    ) -> pd.DataFrame:
-        """Confidence intervals.
-
-        Parameters
-        ----------
-        alpha, method, of
-            As for `BootstrapResults.conf_int`. ``"t"`` gives Rubin's limits, which can be
-            negative; ``"percentile"`` takes the quantiles of all data sets' replicates.
-
-        Returns
-        -------
-        DataFrame
-            The columns lower and upper, indexed by metric and term.
-        """
-        return super().conf_int(alpha, method=method, of=of)
-
-    def to_frame(
-        self, *, alpha: float = 0.05, method: IntervalMethod = "t", of: Quantity = "shares"
-    ) -> pd.DataFrame:
-        """The confidence intervals in tidy form.
-
-        Parameters
-        ----------
-        alpha, method, of
-            As for `conf_int`.
-
-        Returns
-        -------
-        DataFrame
-            The columns metric, term, level, estimate, lower and upper.
-        """
-        return super().to_frame(alpha=alpha, method=method, of=of)
-
-    def summary(
-        self,
-        *,
-        alpha: float = 0.05,
-        method: IntervalMethod = "t",
-        top: int | None = 25,
-        labels: GivenLabels = None,
-        digits: int | None = None,
-    ) -> Summary:
-        """The intervals of the shares and of their ranks.
-
-        Parameters
-        ----------
-        alpha, method, top
-            As for `BootstrapResults.summary`.
-        labels
-            The text to show for a column or a term, by its name.
-        digits
-            The decimals to show, or the significant digits where sizes vary widely.
-
-        Returns
-        -------
-        Summary
-            It prints as text, and exports to other formats.
-        """
-        return super().summary(alpha=alpha, method=method, top=top, labels=labels, digits=digits)
-
-    def plot(
-        self,
-        ax: "Axes | None" = None,
-        *,
-        alpha: float = 0.05,
-        method: IntervalMethod = "t",
-        metric: Metric | None = None,
-        top: int | None = 25,
-        labels: GivenLabels = None,
-    ) -> "Axes":
-        """Sorted bars of the shares, with their intervals.
-
-        Parameters
-        ----------
-        ax, alpha, method, metric, top
-            As for `BootstrapResults.plot`.
-        labels
-            The text to show for a column or a term, by its name.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-            The axes drawn on.
-        """
-        return super().plot(ax, alpha=alpha, method=method, metric=metric, top=top, labels=labels)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -460,20 +163,76 @@ class RelativeImportanceResults(Shares[E_co]):
         """
         return SegmentResults(shares_by(self._estimate, labels, self._of_segment))
 
-    def to_frame(self) -> pd.DataFrame:
-        """`importance`, and with sampled orderings `bse` as the column lmg_se."""
+    def conf_int(
+        self, alpha: float = 0.05, *, of: Literal["shares", "differences"] = "shares"
+    ) -> pd.DataFrame:
+        """Confidence intervals without a bootstrap, which allow for the upward bias of a share.
+
+        They are for lmg, first and last of least squares, with up to 20 terms and independent
+        rows. Unlike the bootstrap's, they can reach 0, and are fair to a factor of many levels.
+
+        Parameters
+        ----------
+        alpha
+            1 less the confidence level.
+        of
+            ``"shares"``, or the ``"differences"`` of each pair.
+
+        Returns
+        -------
+        DataFrame
+            The columns lower and upper, indexed by metric and term.
+
+        Examples
+        --------
+        >>> import pycare
+        >>> data = pycare.datasets.load_diabetes()
+        >>> shares = pycare.RelativeImportance.from_formula("progression ~ bmi + sex", data).fit()
+        >>> shares.conf_int().loc["lmg", "lower"].round(2).to_dict()
+        {'bmi': 0.28, 'sex': 0.0}
+
+        References
+        ----------
+        Zou, G. Y. (2007). Toward using confidence intervals to compare correlations. Psychological
+        Methods 12(4), 399-413.
+        """
+        return self._beside_estimates(self._limits(alpha, of), of)[["lower", "upper"]]
+
+    def to_frame(self, *, conf_int: bool = False, alpha: float = 0.05) -> pd.DataFrame:
+        """`importance`, and with sampled orderings `bse` as the column lmg_se.
+
+        Parameters
+        ----------
+        conf_int, alpha
+            Whether to give the intervals of `conf_int`, and 1 less their level.
+
+        Returns
+        -------
+        DataFrame
+            Terms x metrics. With intervals, it has the columns of `BootstrapResults.to_frame`.
+        """
+        if conf_int:
+            return tidy_intervals(self._beside_estimates(self._limits(alpha), "shares"), alpha)
         frame = self.importance.rename_axis(columns=None)
         if isinstance(self._estimate.decomposition.lmg, SampledShapley):
             frame.insert(1, "lmg_se", self._ordering_errors())
         return frame
 
     def summary(
-        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+        self,
+        *,
+        conf_int: bool = False,
+        alpha: float = 0.05,
+        top: int | None = 25,
+        labels: GivenLabels = None,
+        digits: int | None = None,
     ) -> Summary:
         """The model, and the shares in the order of the first metric.
 
         Parameters
         ----------
+        conf_int, alpha
+            Whether to show the intervals of `conf_int`, and 1 less their level.
         top
             How many terms to show; None shows all.
         labels
@@ -486,13 +245,19 @@ class RelativeImportanceResults(Shares[E_co]):
         Summary
             It prints as text, and exports to other formats.
         """
-        summary = shares_summary(self._estimate, self.to_frame(), top, [])
+        if conf_int:
+            intervals = self._beside_estimates(self._limits(alpha), "shares")
+            summary = intervals_summary(self._estimate, intervals, _kind_of(alpha), top)
+        else:
+            summary = shares_summary(self._estimate, self.to_frame(), top, [])
         return self._presented(summary, labels, digits)
 
     def plot(
         self,
         ax: "Axes | None" = None,
         *,
+        conf_int: bool = False,
+        alpha: float = 0.05,
         metric: Metric | None = None,
         top: int | None = 25,
         labels: GivenLabels = None,
@@ -503,6 +268,8 @@ class RelativeImportanceResults(Shares[E_co]):
         ----------
         ax
             The axes to draw on; by default those of a new figure.
+        conf_int, alpha
+            Whether to show the intervals of `conf_int`, and 1 less their level.
         metric
             The one metric to draw; by default all.
         top
@@ -515,13 +282,32 @@ class RelativeImportanceResults(Shares[E_co]):
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return plot_shares(self._estimate, None, "", ax, metric, top, self._labeller(labels))
+        limits = self._limits(alpha) if conf_int else None
+        caption = f"Intervals: {_kind_of(alpha)}" if conf_int else ""
+        return plot_shares(self._estimate, limits, caption, ax, metric, top, self._labeller(labels))
+
+    def _limits(self, alpha: float, of: str = "shares") -> FloatArray:
+        if self._obstacle:  # these intervals know nothing of the design that the bootstrap had
+            raise InputError(self._obstacle)
+        return share_limits(self._estimate, alpha, of)
 
     def _lacking_intervals(self, reason: str) -> Self:
         return replace(self, _obstacle=reason)
 
     def _of_segment(self, estimate: ImportanceEstimate) -> "RelativeImportanceResults[Any]":
         return RelativeImportanceResults(estimate)
+
+
+def _kind_of(alpha: float) -> str:
+    return f"{100 * (1 - alpha):g}% noncentral χ²"
+
+
+@with_conf_int.register(RelativeImportanceResults)
+def _(results: RelativeImportanceResults[Any], figures: Figures, alpha: float) -> Figures:
+    estimates, limits = figures.estimates, results._limits(alpha)  # noqa: SLF001
+    lower, upper = (pd.DataFrame(side.T, estimates.index, estimates.columns) for side in limits)
+    notes = (*figures.notes, CONF_INT_NOTE)
+    return replace(figures, limits=(lower, upper), intervals=_kind_of(alpha), notes=notes)
 
 
 @figures_of.register

@@ -18,6 +18,7 @@ from pycare.importance.players import Players
 STATE_CELLS = 100_000  # small enough to stay in the cache
 INNER_CELLS = 300_000  # the inner players take many calls, which longer rows repay
 _MOST_SINGLES = 8  # before the last of these, a state is so small that `branch`'s fewer calls win
+_MOST_AT_ONCE = 12  # players whose table is made in one piece
 _WIDE = 12  # columns of one player, from which matrix products beat a column at a time
 
 
@@ -175,6 +176,9 @@ def walk(state: FloatArray, players: Players, depth: int) -> Iterator[tuple[IntA
 
 def every_rsquared(matrices: FloatArray, players: Players) -> FloatArray:
     """Masks x weightings, for players without parents."""
+    if len(matrices) == 1 and len(players) <= _MOST_AT_ONCE:
+        widths = players.widths[players.order].tolist()
+        return np.hstack(list(inner_values(first_state(matrices, players), widths)))
     table = np.empty((2 ** len(players), len(matrices)))
     for masks, leaves in walk(first_state(matrices, players), players, len(players)):
         table[masks] = leaves[0, 0]
@@ -219,15 +223,24 @@ def _branch_on_each_column(state: FloatArray) -> FloatArray:
     return rows[-1].reshape(-1, weightings)
 
 
-def average_coefficients(matrices: FloatArray, players: Players) -> FloatArray:
-    """Each column's mean coefficient over the subsets of 1, 2, ... players that hold it."""
-    g, p, rows = len(players), len(players.owners), _rows_in_order(players)
+def every_regression(
+    matrices: FloatArray, players: Players
+) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
+    """Of the admissible subsets, a few at a time: masks, R², and columns x their coefficients."""
+    p, places = len(players.owners), np.argsort(_rows_in_order(players))
     # Elimination turns appended rows of minus the identity into the coefficients.
     state = np.concatenate([first_state(matrices, players), -np.eye(p, p + 1)[:, :, None, None]])
-    sums, counts = np.zeros((p, g + 1)), np.zeros((g, g + 1))
-    for masks, leaves in walk(state, players, g):
+    for masks, leaves in walk(state, players, len(players)):
+        yield masks, leaves[0, 0, :, 0], leaves[1 + places, 0, :, 0]
+
+
+def average_coefficients(matrices: FloatArray, players: Players) -> FloatArray:
+    """Each column's mean coefficient over the subsets of 1, 2, ... players that hold it."""
+    g = len(players)
+    sums, counts = np.zeros((len(players.owners), g + 1)), np.zeros((g, g + 1))
+    for masks, _, coefficients in every_regression(matrices, players):
         of_size = np.eye(g + 1)[np.bitwise_count(masks)]
-        sums[rows] += leaves[1:, 0, :, 0] @ of_size
+        sums += coefficients @ of_size
         counts += players.members(masks).T @ of_size
     counts[counts == 0] = np.nan
     return (sums / counts[players.owners])[:, 1:]

@@ -6,18 +6,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
 
 from pycare.core.errors import listing
 from pycare.core.types import FloatArray
 from pycare.games.shapley import SampledShapley, error_bound
 from pycare.importance.bootstrap import BootstrapEstimate
 from pycare.importance.fit import ImportanceEstimate
+from pycare.importance.least_squares import LeastSquares
 from pycare.importance.metrics import SUM_TO_RSQUARED
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Number, Table
 
 _SIGNS = {1.0: "positive", -1.0: "negative", 0.0: "zero"}
 _NOTHING = 1e-9  # of shares that cancel, no percentage means anything
+CONF_INT_NOTE = (
+    "The intervals allow for the share that a term gets by chance, so they lie lower than the "
+    "estimates suggest. They take the rows for independent draws."
+)
 
 
 def shares_summary(
@@ -35,6 +41,43 @@ def shares_summary(
     return Summary(
         "Relative Importance", model_facts(estimate), tables, notes + _metric_notes(estimate)
     )
+
+
+def intervals_summary(
+    estimate: ImportanceEstimate, intervals: pd.DataFrame, kind: str, top: int | None
+) -> Summary:
+    tables, notes = interval_tables(estimate, intervals, top)
+    facts = model_facts(estimate) | {"Intervals": kind}
+    notes += [*_metric_notes(estimate), CONF_INT_NOTE]
+    return Summary("Relative Importance", facts, tables, notes)
+
+
+def interval_tables(
+    estimate: ImportanceEstimate, intervals: pd.DataFrame, top: int | None
+) -> tuple[list[Table], list[str]]:
+    """A table for each metric, and a note if they leave out some terms."""
+    tables = []
+    for metric in estimate.metrics:
+        rows = intervals.loc[[metric]].droplevel("metric").assign(**reading_aids(estimate, metric))
+        ordered = rows.sort_values("estimate", ascending=False, kind="stable")
+        table, notes = leading_rows(ordered.rename(columns={"estimate": metric}), top, "terms")
+        tables.append(Table.of_frame(table, share_formats(estimate, table)))
+    return tables, notes
+
+
+def inflated_shares(boot: BootstrapEstimate) -> list[str]:
+    """A warning, if chance alone could give a term of several columns its share."""
+    widths, spare_rows = boot.players.widths, (boot.nobs or 0) - 1 - len(boot.schema.names)
+    if not isinstance(boot.measure, LeastSquares) or spare_rows < 1:
+        return []
+    unexplained = 1 - boot.rsquared / 2  # by the average submodel
+    by_chance = chdtri(widths, 0.01) * unexplained / spare_rows
+    shares = boot.shares[0] * (boot.rsquared_decomposed if boot.decomposition.normalize else 1)
+    inflated = boot.players.labels[(widths > 1) & (by_chance > shares)]
+    return [
+        f"the share of {listing(inflated)} may be due to its number of columns, which the "
+        "bootstrap does not allow for: compare terms by conf_int() without a bootstrap"
+    ] * (not inflated.empty)
 
 
 def reading_aids(estimate: ImportanceEstimate, metric: str) -> dict[str, Any]:
@@ -116,7 +159,8 @@ def resampling_notes(boot: BootstrapEstimate, method: str = "percentile") -> lis
             f"{boot.strata.unit}s that were left out of this fit."
         )
     shortages = boot.strata.too_few() + boot.strata.too_small(method) if boot.strata else []
-    return notes + [f"{shortage[0].upper()}{shortage[1:]}." for shortage in shortages]
+    warnings = shortages + inflated_shares(boot)
+    return notes + [f"{warning[0].upper()}{warning[1:]}." for warning in warnings]
 
 
 def rank_ranges(ranks: pd.DataFrame) -> list[str]:

@@ -10,9 +10,10 @@ import pandas as pd
 from pycare.core.types import FloatArray, IntArray
 from pycare.games.shapley import ExactShapley, SampledShapley, error_bound
 from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, PooledBootstrap
+from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.fit import ImportanceEstimate, Shown
 from pycare.importance.least_squares import LeastSquares
-from pycare.importance.results import BootstrapResults, RelativeImportanceResults
+from pycare.importance.results import RelativeImportanceResults
 from pycare.rbridge.code import call, is_name, literal, positions, string
 from pycare.rbridge.dominance import share_outputs, shares_in_r
 from pycare.rbridge.models import for_each_set, lm_in_r, model_in_r

@@ -16,13 +16,13 @@ from pycare.design.design import Design
 from pycare.design.formula import design_from_formula
 from pycare.design.frames import as_frame, as_matrix, non_numeric_columns, require_frame
 from pycare.importance.bootstrap import bootstrap
+from pycare.importance.bootstrap_results import BootstrapResults
 from pycare.importance.fit import ImportanceEstimate, ImputedProblem, Problem, Shown, data_sets
 from pycare.importance.fitted import is_fitted, measure_of_fit
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import Measure
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels, named_groups
-from pycare.importance.results import BootstrapResults
 from pycare.report.results import estimate_of
 from pycare.resampling.streams import Rng
 from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults, RelimpResults

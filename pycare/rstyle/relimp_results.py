@@ -2,21 +2,18 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from pycare.core.errors import InputError
 from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, Quantity
+from pycare.importance.bootstrap_results import BootstrapResults, E_co
 from pycare.importance.dominance import DominanceResults
 from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.metrics import Metric
-from pycare.importance.results import (
-    BootstrapResults,
-    E_co,
-    RelativeImportanceResults,
-    share_figures,
-)
+from pycare.importance.results import RelativeImportanceResults, share_figures
 from pycare.importance.summary import (
     bootstrap_summary,
     pairs_of,
@@ -135,12 +132,20 @@ class RelimpResults(RelativeImportanceResults[E_co]):
         return frame.set_axis([f"1{unit}", *plurals], axis=1)
 
     def summary(
-        self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
+        self,
+        *,
+        conf_int: bool = False,
+        alpha: float = 0.05,
+        top: int | None = 25,
+        labels: GivenLabels = None,
+        digits: int | None = None,
     ) -> Summary:
         """The shares, and their ranks and differences if these were asked for.
 
         Parameters
         ----------
+        conf_int, alpha
+            Whether to show the intervals of `conf_int` instead, and 1 less their level.
         top
             How many terms to show; None shows all.
         labels
@@ -153,6 +158,10 @@ class RelimpResults(RelativeImportanceResults[E_co]):
         Summary
             It prints as text, and exports to other formats.
         """
+        if conf_int:
+            return super().summary(
+                conf_int=True, alpha=alpha, top=top, labels=labels, digits=digits
+            )
         order, more = self._estimate.order[:top], []
         if self._estimate.shown.ranks:
             ranks = self.ranks.iloc[order]
@@ -229,11 +238,12 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
         """The sample's dominance analysis, with its `reproducibility` in the resamples."""
         return self._boot.dominance()
 
-    def to_frame(self) -> pd.DataFrame:
+    # These three always show the bootstrap's intervals, and so take no conf_int.
+    def to_frame(self) -> pd.DataFrame:  # type: ignore[override]
         """The intervals of the shares: the columns metric, term, level, estimate, lower, upper."""
         return self._frame("shares")
 
-    def summary(
+    def summary(  # type: ignore[override]
         self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
     ) -> Summary:
         """The intervals of each metric, and of its differences.
@@ -283,7 +293,7 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
         )
         return self._presented(summary, labels, digits)
 
-    def plot(
+    def plot(  # type: ignore[override]
         self,
         ax: "Axes | None" = None,
         *,
@@ -315,6 +325,9 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
         return self._boot.plot(
             ax, alpha=alpha, method=method, metric=metric or only, top=top, labels=labels
         )
+
+    def _limits(self, alpha: float, of: str = "shares") -> NoReturn:
+        raise InputError("a bootstrap's intervals are in to_frame() and diff_intervals")
 
     @property
     def _boot(self) -> BootstrapResults:

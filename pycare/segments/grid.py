@@ -1,7 +1,7 @@
 """The figures of several results, lined up by term."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, singledispatch
 from typing import Any, Literal
 
@@ -43,6 +43,15 @@ def figures_of(results: Results[Any], alpha: float, method: IntervalMethod | Non
     return Figures(type(results).__name__, estimates, (usual,), ranked)
 
 
+@singledispatch
+def with_conf_int(results: Results[Any], figures: Figures, alpha: float) -> Figures:
+    """The figures, with the intervals that need no bootstrap."""
+    raise InputError(
+        f"conf_int is for the results of RelativeImportance.fit, not {type(results).__name__}",
+        argument="conf_int",
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     estimate: SegmentsEstimate
@@ -56,6 +65,7 @@ class Grid:
         metric: str | None = None,
         alpha: float = 0.05,
         method: IntervalMethod | None = None,
+        conf_int: bool = False,
     ) -> "Grid":
         alpha = check_fraction("alpha", alpha, closed=False)
         figures = {k: figures_of(results, alpha, method) for k, results in estimate.fitted.items()}
@@ -72,7 +82,23 @@ class Grid:
         metrics = tuple(m for m in (first.usual if metric is None else [metric]) if m in shared)
         if not metrics:
             raise InputError("the results have no metric in common")
-        return cls(estimate, figures, metrics)
+        if conf_int and any(each.limits for each in figures.values()):
+            raise InputError("conf_int is for results without a bootstrap", argument="conf_int")
+        grid = cls(estimate, figures, metrics)
+        return grid._with_conf_int(alpha) if conf_int else grid
+
+    def _with_conf_int(self, alpha: float) -> "Grid":
+        """A segment that can have no intervals keeps its estimates."""
+        figures, segments, errors = dict(self.figures), dict(self.estimate.segments), []
+        for label, results in self.estimate.fitted.items():
+            try:
+                figures[label] = with_conf_int(results, figures[label], alpha)
+            except InputError as error:
+                errors.append(error)
+                segments[label] = replace(segments[label], problem=f"no intervals: {error}")
+        if len(errors) == len(figures):
+            raise errors[0]
+        return Grid(replace(self.estimate, segments=segments), figures, self.metrics)
 
     @property
     def first(self) -> Figures:

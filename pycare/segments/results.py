@@ -43,7 +43,7 @@ class SegmentResults(Results[SegmentsEstimate]):
     @property
     def estimates(self) -> pd.DataFrame:
         """Terms x segments, of the first metric; NaN where a segment has no such figure."""
-        grid = Grid.of(self._estimate)
+        grid = Grid.of(self._estimate, method="t")  # any limits go unused, and these never warn
         return grid.wide(grid.metrics[0])
 
     @property
@@ -96,6 +96,7 @@ class SegmentResults(Results[SegmentsEstimate]):
         self,
         *,
         metric: str | None = None,
+        conf_int: bool = False,
         alpha: float = 0.05,
         method: IntervalMethod | None = None,
     ) -> pd.DataFrame:
@@ -106,6 +107,9 @@ class SegmentResults(Results[SegmentsEstimate]):
         metric
             One metric of the shares, by default all. For other results it is a column of their
             frame, such as ``"score"``; by default the importance, or else the first real number.
+        conf_int
+            Whether to give the intervals of `RelativeImportanceResults.conf_int`, which need no
+            bootstrap.
         alpha, method
             For intervals, as in `BootstrapResults.conf_int`, and with the same default method.
 
@@ -115,12 +119,13 @@ class SegmentResults(Results[SegmentsEstimate]):
             The columns segment, nobs, metric, term, estimate, lower and upper if there are
             intervals, and problem, which says why a segment lacks figures.
         """
-        return Grid.of(self._estimate, metric, alpha, method).tidy()
+        return Grid.of(self._estimate, metric, alpha, method, conf_int).tidy()
 
     def summary(
         self,
         *,
         metric: str | None = None,
+        conf_int: bool = False,
         alpha: float = 0.05,
         method: IntervalMethod | None = None,
         top: int | None = 25,
@@ -131,7 +136,7 @@ class SegmentResults(Results[SegmentsEstimate]):
 
         Parameters
         ----------
-        metric, alpha, method
+        metric, conf_int, alpha, method
             As for `to_frame`.
         top
             How many terms to show; None shows all.
@@ -143,7 +148,7 @@ class SegmentResults(Results[SegmentsEstimate]):
         Summary
             It prints as text, and exports to other formats.
         """
-        grid = Grid.of(self._estimate, metric, alpha, method)
+        grid = Grid.of(self._estimate, metric, alpha, method, conf_int)
         return self._presented(segments_summary(grid, top), labels, digits)
 
     def plot(
@@ -151,6 +156,7 @@ class SegmentResults(Results[SegmentsEstimate]):
         ax: "Axes | None" = None,
         *,
         metric: str | None = None,
+        conf_int: bool = False,
         alpha: float = 0.05,
         method: IntervalMethod | None = None,
         top: int | None = 25,
@@ -164,7 +170,7 @@ class SegmentResults(Results[SegmentsEstimate]):
             The axes to draw on; by default those of a new figure.
         metric
             The metric to draw, as in `to_frame`; by default the first.
-        alpha, method, top, labels
+        conf_int, alpha, method, top, labels
             As for `summary`.
 
         Returns
@@ -172,7 +178,7 @@ class SegmentResults(Results[SegmentsEstimate]):
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        grid = Grid.of(self._estimate, metric, alpha, method)
+        grid = Grid.of(self._estimate, metric, alpha, method, conf_int)
         return plot_segments(grid, ax, top, self._labeller(labels))
 
     def __getitem__(self, label: Hashable) -> Any:
@@ -239,7 +245,7 @@ def side_by_side(results: Mapping[Any, Results[Any]]) -> SegmentResults:
                 f"{listing([name])} must be one fit's result, not {type(each).__name__}"
             )
     estimate = SegmentsEstimate({name: Segment(each.nobs, each) for name, each in results.items()})
-    Grid.of(estimate)  # refuses results of different kinds
+    Grid.of(estimate, method="t")  # refuses results of different kinds
     return SegmentResults(estimate)
 
 
@@ -357,5 +363,5 @@ def _label_axes(ax: "Axes", grid: Grid, shown: int, label: Labeller) -> None:
     if first.fractions:
         ax.xaxis.set_major_formatter(PercentFormatter(xmax=1))
     titles = [f"Top {shown} of {len(grid.terms):,} terms"] if shown < len(grid.terms) else []
-    titles += [f"Bootstrap intervals: {grid.intervals}"] if grid.intervals else []
+    titles += [f"Intervals: {grid.intervals}"] if grid.intervals else []
     set_title(ax, titles, label)
