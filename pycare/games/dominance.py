@@ -4,6 +4,7 @@ A table has a row for each subset and a column for each weighting. Row i holds t
 members are the bits of i, and the value of the empty set is 0.
 """
 
+from functools import lru_cache
 from math import comb
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from pycare.core.types import FloatArray, IntArray
 
 LEVELS = ("complete", "conditional", "general")  # each implies the next
 _CELLS_AT_ONCE = 2**18
+_MAX_LISTED = 12  # players, up to which a list of subsets is quicker than slices of the table
 
 
 class Dominance(NamedTuple):
@@ -55,12 +57,28 @@ def _win_rates(table: FloatArray, tie: FloatArray) -> FloatArray:
     g, b = len(table).bit_length() - 1, table.shape[1]
     wins = np.full((b, g, g), np.nan)
     first, second = np.triu_indices(g, 1)
+    if b == 1 and g <= _MAX_LISTED:
+        only_first, only_second = _rival_subsets(g)
+        lead = table.take(only_first) - table.take(only_second)
+        wins[0, first, second] = np.bitwise_count(np.packbits(lead > tie, axis=1)).sum(axis=1)
+        wins[0, second, first] = np.bitwise_count(np.packbits(lead < -tie, axis=1)).sum(axis=1)
+        return wins / 2.0 ** (g - 2)
     at_once = max(_CELLS_AT_ONCE // table.size, 1)  # a small table needs few, large calls
     for start in range(0, len(first), at_once):
         i, j = first[start : start + at_once], second[start : start + at_once]
         leads = _leads(table, i.tolist(), j.tolist())
         wins[:, i, j], wins[:, j, i] = (leads > tie).sum(axis=1).T, (leads < -tie).sum(axis=1).T
     return wins / 2.0 ** (g - 2)
+
+
+@lru_cache(maxsize=4)
+def _rival_subsets(g: int) -> tuple[IntArray, IntArray]:
+    """Pairs x subsets without either: the masks with the first added, and with the second."""
+    first, second = (1 << side[:, None] for side in np.triu_indices(g, 1))
+    masks = np.arange(2**g // 4)
+    for bit in first, second:
+        masks = masks + (masks & -bit)  # doubling the bits from this one up leaves it empty
+    return masks | first, masks | second
 
 
 def _leads(table: FloatArray, first: list[int], second: list[int]) -> FloatArray:

@@ -21,11 +21,12 @@ from pycare.design.design import Design
 from pycare.games.dominance import Dominance
 from pycare.games.shapley import ExactShapley
 from pycare.importance.fit import ImportanceEstimate, Shown
+from pycare.importance.least_squares import RandomRegressors
 from pycare.importance.measure import Refits, Refitter
 from pycare.importance.metrics import Decomposition, differences_of, ranks_of
 from pycare.resampling.intervals import IntervalMethod, interval, t_interval
 from pycare.resampling.schemes import Clusters, RowBootstrap, Scheme, Strata
-from pycare.resampling.streams import Rng, RSeed, Stream, as_stream
+from pycare.resampling.streams import Rng, RSeed, RStream, Stream, as_stream
 
 Quantity = Literal["shares", "ranks", "differences"]
 Statistic = Callable[[FloatArray], FloatArray]
@@ -38,7 +39,7 @@ MAX_TERMS_KEEPING_VERDICTS = 12
 _MAX_COUNTS_KEPT = 20_000_000
 _TABLE_CELLS = 2**18
 MAX_JACKKNIFE_GROUPS = 2000
-_MANY_ROWS = 200
+_MANY_ROWS, _MAX_REGRESSED = 200, 1000
 _RESAMPLES_PER_ROW = 2
 
 
@@ -187,8 +188,13 @@ def _replicate(
     data: Refitter, decomposition: Decomposition, draws: Draws, stream: Stream
 ) -> Replicates:
     n, size = data.n_rows, draws.size
+    # The regression on counts costs n² for each resample. Where the jackknife is far cheaper, the
+    # regression is worth that only to repeat R's limits.
+    regress = (
+        n <= _MAX_REGRESSED or isinstance(stream, RStream) or type(data) is not RandomRegressors
+    )
     keep_counts = (
-        isinstance(draws.scheme, RowBootstrap) and n <= size and n * size <= _MAX_COUNTS_KEPT
+        regress and isinstance(draws.scheme, RowBootstrap) and n <= size <= _MAX_COUNTS_KEPT / n
     )
     parts, kept_counts = [], []
     for counts, value, variance in draws.refits(data, decomposition.batch, stream):
@@ -301,14 +307,17 @@ def warn_if_noisy(counts: IntArray) -> None:
 
 def _influence_by_normal_equations(counts: IntArray, shares: FloatArray) -> FloatArray:
     """The same regression many times faster. Enough random resamples make it well conditioned."""
-    from scipy.linalg import solve
+    from scipy.linalg import cho_factor, cho_solve
 
-    centred = counts - counts.mean(axis=0)
+    # The cross-products are whole numbers far below 2^24, which single precision holds exactly.
+    single, means = counts.astype(np.float32), counts.mean(axis=0)
+    products = (single.T @ single).astype(np.float64)
     # Every resample's counts sum to n, so a constant can be added to all influences. Adding 1 to
     # every cross-product picks the solution that sums to 0.
-    products = centred.T @ centred + 1
-    targets = centred.T @ shares.reshape(len(shares), -1)
-    return solve(products, targets, assume_a="pos", overwrite_a=True).reshape(-1, *shares.shape[1:])
+    products -= np.outer(len(counts) * means, means) - 1
+    targets = counts.T @ (shares - shares.mean(axis=0)).reshape(len(shares), -1)
+    factor = cho_factor(products.T, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, targets, check_finite=False).reshape(-1, *shares.shape[1:])
 
 
 def jackknife_influence(data: Refitter, decomposition: Decomposition) -> FloatArray:

@@ -1,7 +1,7 @@
 """Dominance and commonality analyses: their records, summaries and plots."""
 
 from dataclasses import dataclass
-from itertools import combinations, cycle
+from itertools import chain, combinations, cycle
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -278,8 +278,9 @@ class CommonalityResults(Results[CommonalityEstimate]):
     def coefficients(self) -> pd.Series:
         """For each tuple of terms, by size, the fit that these and no others can supply."""
         terms = self._terms().tolist()
-        sets = [each for size in range(len(terms)) for each in combinations(terms, size + 1)]
-        index = pd.Index(sets, name="terms", tupleize_cols=False)
+        sets = chain.from_iterable(combinations(terms, size + 1) for size in range(len(terms)))
+        tuples = np.fromiter(sets, object, 2 ** len(terms) - 1)
+        index = pd.Index(tuples, dtype=object, copy=False, name="terms", tupleize_cols=False)
         return pd.Series(self._estimate.coefficients, index, name="coefficient", copy=True)
 
     @property

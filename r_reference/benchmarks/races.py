@@ -146,7 +146,7 @@ def corners() -> Iterator[Row]:
     with warnings.catch_warnings(action="ignore", category=pycare.ResamplingWarning):
         with_limits = in_python(lambda: resample().conf_int(method="bca"))
         ours, alone = medians({"BCa": with_limits, "alone": in_python(resample)}, 3).values()
-    yield within("BCa limits, 4,000 rows, 5,000 resamples", ours, "the bootstrap", alone, 20)
+    yield within("BCa limits, 4,000 rows, 5,000 resamples", ours, "the bootstrap", alone, 2)
 
 
 def sampled() -> Iterator[Row]:

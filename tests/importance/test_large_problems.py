@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from pycare import RelativeImportance, RSeed, booteval_relimp
 from pycare.importance import bootstrap
 from pycare.rbridge import compare
+from pycare.report.results import estimate_of
 from r_reference.independent import by_orderings
 from tests.helpers import assert_close, problem
 
@@ -35,3 +36,10 @@ def test_bca_limits_of_many_rows_are_those_of_r(needs_r):
     needs_r("relaimpo")
     boot = RelativeImportance(*problem(1, 210, 2)).fit().bootstrap(430, rng=RSeed(1))
     assert compare(booteval_relimp(boot, bty="bca")).passed
+
+
+def test_past_a_thousand_rows_bca_regresses_only_to_repeat_r(rng):
+    X = rng.normal(size=(1001, 2))
+    results = RelativeImportance(X[:, 0] + rng.normal(size=1001), X).fit()
+    assert "jackknife" in str(results.bootstrap(1100, rng=1).summary(method="bca"))
+    assert estimate_of(results.bootstrap(1100, rng=RSeed(1))).replicates.counts is not None
