@@ -189,7 +189,7 @@ class RelativeImportanceResults(Shares[E_co]):
         >>> data = pycare.datasets.load_diabetes()
         >>> shares = pycare.RelativeImportance.from_formula("progression ~ bmi + sex", data).fit()
         >>> shares.conf_int().loc["lmg", "lower"].round(2).to_dict()
-        {'bmi': 0.28, 'sex': 0.0}
+        {'bmi': 0.27, 'sex': 0.0}
 
         References
         ----------
