@@ -1,18 +1,21 @@
 """CAT's false alarms under shuffled labels, and its false discovery rate and power under signal.
 
-python vignettes/experiments/cat_error_rates.py   # needs R with sda, ALL and HSMMSingleCell
+python vignettes/experiments/cat_error_rates.py [PIECE ...]   # such as bladder
 
-It writes cat_error_rates.csv beside this file, with the columns of error_rates.csv.
+It needs R with sda, ALL, bladderbatch and HSMMSingleCell, and renews rows of cat_error_rates.csv
+beside this file, which has the columns of error_rates.csv.
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from wide_data import PREDICTORS, planted
+from wide_data import KEYS, PREDICTORS, planted, renew
 
 import pycare
 from pycare.cat.scores import rates_as_in_sda
@@ -34,10 +37,11 @@ STRENGTH = {
     "leukaemia": 0.55,
     "single cells": 0.5,
     "rare genotypes": 0.6,
+    "bladder": 0.7,
 }
-# Runs under noise and under signal. The two sets with the most rows cost the most, and get fewer.
+# Runs under noise and under signal. The sets that cost the most get fewer.
 RUNS = dict.fromkeys(STRENGTH, (200, 25))
-RUNS |= dict.fromkeys(["single cells", "rare genotypes"], (50, 10))
+RUNS |= dict.fromkeys(["single cells", "rare genotypes", "bladder"], (50, 10))
 _SINGH = 'utils::data(singh2002, package = "sda", envir = environment()); singh2002$x'
 
 
@@ -81,22 +85,17 @@ def rates(
             false_share = (~hits).sum() / max(len(hits), 1)
             signal.append({"rule": rule, "fdr": false_share, "power": hits.sum() / N_TRUE})
     alarms, found = (pd.DataFrame(r).groupby("rule", sort=False).mean() for r in (noise, signal))
-    # Only sda_ranking warns of its false alarms, and it always does.
-    alarms["unwarned"] = alarms["false_alarms"].mask(alarms.index == "R's recipe", 0)
     return alarms.join(found)
 
 
-def experiment() -> pd.DataFrame:
-    loaders: dict[str, Callable[[], np.ndarray]] = {"one factor": one_factor, "prostate": prostate}
-    tables = {}
-    for name, load in (loaders | PREDICTORS).items():
-        X = np.asarray(load(), dtype=float)
-        for kind, shares in SHARES.items():
-            runs, seed = RUNS[name], 2009 + len(tables)
-            tables["CAT", name, kind] = rates(X, shares, STRENGTH[name], runs, seed)
-    return pd.concat(tables, names=["method", "predictors", "response"])
+def experiment(name: str, kind: str, seed: int) -> pd.DataFrame:
+    load = ({"one factor": one_factor, "prostate": prostate} | PREDICTORS)[name]
+    table = rates(np.asarray(load(), dtype=float), SHARES[kind], STRENGTH[name], RUNS[name], seed)
+    return pd.concat({(name, kind): table}, names=KEYS)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pycare.PycareWarning)
-    experiment().round(4).to_csv(Path(__file__).with_suffix(".csv"))
+    settings = enumerate(product(STRENGTH, SHARES), 2009)
+    pieces = {", ".join(each): partial(experiment, *each, seed) for seed, each in settings}
+    renew(Path(__file__).with_suffix(".csv"), pieces)

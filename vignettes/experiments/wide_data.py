@@ -1,22 +1,37 @@
 """The predictors and the responses on which error rates are measured."""
 
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from pycare.rbridge import from_r
 from pycare.rbridge.session import evaluate
 
+KEYS = ["predictors", "response", "rule"]
 _ALL = 'utils::data(ALL, package = "ALL", envir = environment()); t(Biobase::exprs(ALL))'
+_BLADDER = """utils::data(bladderdata, package = "bladderbatch", envir = environment())
+t(Biobase::exprs(bladderEset))"""
 _CELLS = """utils::data(HSMM_expr_matrix, package = "HSMMSingleCell", envir = environment())
 t(HSMM_expr_matrix)"""
 
 
+@cache
 def leukaemia() -> np.ndarray:
     """Bioconductor's ALL (Chiaretti et al. 2004): 12,625 probes in 128 patients."""
     return from_r(evaluate(_ALL, packages=["ALL"])).to_numpy()
 
 
+@cache
+def bladder() -> np.ndarray:
+    """Bioconductor's bladderbatch (Dyrskjøt et al. 2004): 22,283 probes in 57 samples."""
+    return from_r(evaluate(_BLADDER, packages=["bladderbatch"])).to_numpy()
+
+
+@cache
 def single_cells() -> np.ndarray:
     """Bioconductor's HSMMSingleCell (Trapnell et al. 2014): 271 myoblasts, as log(1 + FPKM).
 
@@ -40,21 +55,10 @@ def rare_genotypes() -> np.ndarray:
 
 PREDICTORS: dict[str, Callable[[], np.ndarray]] = {
     "leukaemia": leukaemia,
+    "bladder": bladder,
     "single cells": single_cells,
     "rare genotypes": rare_genotypes,
 }
-RESPONSES = ("normal", "heavy tails", "skewed", "10% cases")
-
-
-def response(kind: str, latent: np.ndarray) -> np.ndarray:
-    """Standard normal values as they are, as t with 4 degrees of freedom, lognormal, or binary."""
-    from scipy import stats
-
-    if kind == "heavy tails":
-        return stats.t.ppf(stats.norm.cdf(latent), 4)
-    if kind == "10% cases":
-        return (latent > np.quantile(latent, 0.9, axis=0)).astype(float)
-    return np.exp(latent) if kind == "skewed" else latent
 
 
 def planted(
@@ -69,3 +73,15 @@ def planted(
     ranks = (strength * latent[:, None] + (1 - strength**2) ** 0.5 * noise).argsort(0).argsort(0)
     X[:, true] = np.take_along_axis(np.sort(X[:, true], axis=0), ranks, axis=0)
     return X, true
+
+
+def renew(path: Path, pieces: dict[str, Callable[[], pd.DataFrame]]) -> None:
+    """Run the pieces whose names start as a command-line argument does, or all, into the file."""
+    for name, piece in pieces.items():
+        if name.startswith(tuple(sys.argv[1:]) or ""):
+            new = piece().round(4)
+            if path.exists():
+                old = pd.read_csv(path, index_col=list(new.index.names))
+                rows, columns = old.index.union(new.index, sort=False), old.columns
+                new = new.combine_first(old).loc[rows, columns.union(new.columns, sort=False)]
+            new.to_csv(path)
