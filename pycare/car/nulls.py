@@ -1,6 +1,5 @@
 """p-values for a response that is not normal, and the signs that they are needed."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,7 +31,7 @@ def saddlepoint_pvalues(whitener: Whitener, y: FloatArray, beta_pvalues: FloatAr
     z = _exchangeable(whitener, y)
     # Residuals have the same length in fewer dimensions, which inflates their correlations.
     null, deflation = PermutationNull(z), np.sqrt((whitener.dof + 1) / len(z))
-    for columns, a in _unchanged_columns(whitener, small):
+    for columns, a in decorrelated_batches(whitener, small):
         pvalues[columns] = null.pvalues(a, deflation * (a @ z) / np.sqrt(len(z)))
     return pvalues
 
@@ -53,7 +52,7 @@ class TailShape:
         if not len(columns) or _looks_normal(z):
             return cls(columns[:0], np.empty(0), np.empty(0))
         cubes, fourths = [], []
-        for _, a in _unchanged_columns(whitener, columns):
+        for _, a in decorrelated_batches(whitener, columns):
             squares = a * a
             cubes.append(np.vecdot(squares, a))
             fourths.append(np.vecdot(squares, squares) - 3 / len(z))  # beyond a normal column's
@@ -68,15 +67,6 @@ class TailShape:
         # The first terms of Cramér's series for the logarithm of that ratio, in the two tails.
         odd, even = self.skewness[among] * size**3 / 6, self.kurtosis[among] * size**4 / 24
         return bool((even + np.logaddexp(odd, -odd) - np.log(2) > np.log(2)).any())
-
-
-def _unchanged_columns(
-    whitener: Whitener, columns: IntArray
-) -> Iterator[tuple[IntArray, FloatArray]]:
-    """Decorrelating a column reads all of tall data, but only that column of wide data."""
-    n, p = whitener.moments.matrix.shape
-    whitener.moments.fingerprint.check(None if n > p else columns)
-    return decorrelated_batches(whitener, columns)
 
 
 def _exchangeable(whitener: Whitener, y: FloatArray) -> FloatArray:
