@@ -34,6 +34,8 @@ from pycare.importance.bootstrap_results import BootstrapResults, PooledResults
 from pycare.importance.dominance import CommonalityResults, DominanceResults
 from pycare.importance.model import RelativeImportance
 from pycare.importance.results import RelativeImportanceResults
+from pycare.network.model import PartialCorrelations
+from pycare.network.results import NetworkResults
 from pycare.report.summary import Summary
 from pycare.resampling.streams import RSeed
 from pycare.rstyle.care import carscore, make_predlist, slm
@@ -50,6 +52,7 @@ from pycare.rstyle.corpcor import (
     var_shrink,
 )
 from pycare.rstyle.fdrtool import dcor0, fdrtool, hc_score, hc_thresh, pcor0, qcor0
+from pycare.rstyle.genenet import extract_network, ggm_estimate_pcor, network_test_edges
 from pycare.rstyle.relaimpo import boot_relimp, booteval_relimp, calc_relimp, mianalyze_relimp
 from pycare.rstyle.relimp_results import BootEvalResults, RelimpResults
 from pycare.rstyle.sda import SDARanking, SDAResults, catscore, centroids, sda, sda_ranking
@@ -83,6 +86,8 @@ __all__ = [
     "MissingDataWarning",
     "MultiCAR",
     "MultiCARResults",
+    "NetworkResults",
+    "PartialCorrelations",
     "PooledResults",
     "PycareWarning",
     "RCResults",
@@ -118,13 +123,16 @@ __all__ = [
     "dcor0",
     "estimate_lambda",
     "estimate_lambda_var",
+    "extract_network",
     "fdrtool",
+    "ggm_estimate_pcor",
     "hc_score",
     "hc_thresh",
     "invcor_shrink",
     "invcov_shrink",
     "make_predlist",
     "mianalyze_relimp",
+    "network_test_edges",
     "normal_scores",
     "pcor0",
     "pcor_shrink",

@@ -22,7 +22,7 @@ from r_reference.formulas import awkward_frame
 
 HERE = Path(__file__).parent
 PACKAGES = (
-    *("care", "corpcor", "crossval", "fdrtool", "relaimpo", "sda"),
+    *("care", "corpcor", "crossval", "fdrtool", "GeneNet", "relaimpo", "sda"),
     *("domir", "dominanceanalysis", "glmm.hp", "lme4", "MuMIn", "rdacca.hp", "vegan"),
     *("mitools", "survey", "survival", "yhat"),
 )

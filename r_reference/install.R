@@ -1,6 +1,6 @@
 # Installs the R packages that pycare is checked against: Rscript r_reference/install.R
 wanted <- c(
-  "care", "corpcor", "crossval", "fdrtool", "relaimpo", "sda",
+  "care", "corpcor", "crossval", "fdrtool", "GeneNet", "relaimpo", "sda",
   "domir", "dominanceanalysis", "glmm.hp", "lme4", "MuMIn", "rdacca.hp", "vegan",
   "mitools", "survey", "survival", "yhat"
 )

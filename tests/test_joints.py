@@ -4,9 +4,11 @@ A new model, option or follow-up is a row in one of the three tables.
 """
 
 import pickle
+import re
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +17,16 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
-from pycare import CAR, CAT, RC, DataUnavailableError, InputError, MultiCAR, RelativeImportance
+from pycare import (
+    CAR,
+    CAT,
+    RC,
+    DataUnavailableError,
+    InputError,
+    MultiCAR,
+    PartialCorrelations,
+    RelativeImportance,
+)
 from pycare.report.results import estimate_of
 from tests.helpers import assert_same_table
 
@@ -85,6 +96,14 @@ def mixed(formula, data, missing):
     return smf.mixedlm(formula, data, groups="site", missing=missing).fit(maxiter=5)
 
 
+def network(formula, data, **options):
+    """Of the formula's columns, with exact tests, since they have few pairs."""
+    model = PartialCorrelations(
+        data[[*re.findall(r"\w+", formula), *options.get("covariates", ())]], **options
+    )
+    return SimpleNamespace(fit=partial(model.fit, lambda_=0))
+
+
 class Model(NamedTuple):
     make: object
     response: str
@@ -119,6 +138,7 @@ MODELS = {
         from_statsmodels(least_squares), "y", f"{SHARES} weights adjusted", "by bootstrap"
     ),
     "GLM": Model(from_statsmodels(poisson), "visits", f"{SHARES} offset weights", "by bootstrap"),
+    "network": Model(network, "y", "drop mean covariates", ""),
     "mixed": Model(from_statsmodels(mixed), "y", SHARES.replace("drop", ""), "by"),
 }
 
@@ -189,7 +209,10 @@ def crossed(*follow_ups):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_an_option_that_a_model_lacks_is_refused(name):
-    unfit = {"mixed": {"drop"}}.get(name, set())  # its frame then loses the column of segments
+    # A mixed model's frame would lose the column of segments, and a network has no formula.
+    unfit = {"mixed": {"drop"}, "network": {"function", "interaction", "offset", "lambda"}}.get(
+        name, set()
+    )
     for option in OPTIONS.keys() - MODELS[name].options.split() - unfit:
         with pytest.raises((InputError, TypeError, ValueError)):
             fit(name, (option,), data_for([option]))

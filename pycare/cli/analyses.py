@@ -15,6 +15,7 @@ from pycare.design.coding import check_text_is_factor
 from pycare.design.frames import is_factor, non_numeric_columns, with_columns
 from pycare.files.contents import as_factor
 from pycare.importance.least_squares import LeastSquares
+from pycare.network.model import PartialCorrelations
 from pycare.report.results import estimate_of
 from pycare.rstyle.relaimpo import BTY_OF
 
@@ -31,13 +32,14 @@ def study_of(args: Namespace) -> Study:
     if args.file is not None:
         return read_study(args)
     example = _example(args.command)
-    if args.target is None and args.formula is None:
+    if args.target is None and args.formula is None and args.command != "network":
         args.target = example.columns[0]
     return read_study(args, example)
 
 
 def analyse(study: Study, args: Namespace) -> Analysis:
-    return {"car": _car, "cat": _cat, "relimp": _relimp, "rc": _rc}[args.command](study, args)
+    analyses = {"car": _car, "cat": _cat, "relimp": _relimp, "rc": _rc, "network": _network}
+    return analyses[args.command](study, args)
 
 
 def _check_flags(args: Namespace) -> None:
@@ -125,6 +127,16 @@ def _rc(study: Study, args: Namespace) -> Analysis:
     return Analysis(results, results, results, {})
 
 
+def _network(study: Study, args: Namespace) -> Analysis:
+    if args.file is None and args.lambda_ is None:
+        args.lambda_ = 0  # the example has too few pairs for a null to be fitted
+    model = _model(PartialCorrelations, study, args)
+    results = model.fit(lambda_=args.lambda_, standardize=not args.as_genenet)
+    return Analysis(
+        results, results, results, {"rule": args.select, "alpha": args.alpha, "k": args.k}
+    )
+
+
 def _require(args: Namespace, needed: str, before: list[str]) -> None:
     for flag in before:
         if getattr(args, flag) is not None and getattr(args, needed) is None:
@@ -153,6 +165,9 @@ def _model(kind: Any, study: Study, args: Namespace, **options: Any) -> Any:
             "the table is square but not symmetric, so it is no covariance matrix, and as data it "
             "has too few rows: any response would be fitted exactly"
         )
+    if kind is PartialCorrelations:
+        x = data.drop(columns=covariates) if stored is None else stored
+        return kind(x, covariates=data[covariates] if covariates else None, missing=args.missing)
     y, data = _split_off(data, args.target, "--target")
     if y.name in covariates:
         raise InputError(f"{listing([y.name])} cannot be both --target and one of --covariates")
@@ -178,8 +193,8 @@ def _with_factors(data: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 def _example(command: str) -> pd.DataFrame:
     if command != "rc":
-        loaders = {"car": datasets.load_diabetes, "cat": datasets.load_iris}
-        return loaders.get(command, datasets.load_swiss)()
+        loaders = {"relimp": datasets.load_swiss, "cat": datasets.load_iris}
+        return loaders.get(command, datasets.load_diabetes)()
     network = datasets.make_network(200, 300, exponent=3, rng=RSeed(1))
     target = max(network.targets, key=lambda node: len(network.parents(node)))
     # The truth is known here, so the names can tell it.

@@ -15,6 +15,7 @@ from pycare.core.errors import InputError
 from pycare.core.types import Missing
 from pycare.importance.measure import MeasureName
 from pycare.importance.metrics import METRICS
+from pycare.network.fit import EdgeRule
 from pycare.resampling.intervals import IntervalMethod
 from pycare.selection.cutoffs import RULES
 
@@ -99,6 +100,17 @@ def build_parser() -> argparse.ArgumentParser:
     add("--start", choices=get_args(Start), default="pair", help="(default: pair)")
     add("--pair-search", choices=get_args(PairSearch), default="auto", help="(default: auto)")
 
+    network = command("network", "Partial correlations, as a table of edges", "the diabetes data")
+    _add_model(network, weights=False, response=False)
+    add = network.add_argument_group("edges").add_argument
+    add("--covariates", **_LIST_OF_NAMES, help="columns to adjust for")
+    add("--lambda", **_LAMBDA, help="0 for exact tests (default: estimated)")
+    add("--select", choices=get_args(EdgeRule), default="qvalue", help="(default: qvalue)")
+    add("--alpha", type=float, help="the rule's level")
+    add("--k", type=int, help="how many the rule 'top' keeps")
+    add("--as-genenet", action="store_true", help="test by the recipe of R's GeneNet")
+    _add_reading_and_writing(network, default_format="csv")
+
     for each in (car, relimp):
         add = each.add_argument_group("segments").add_argument
         add("--by", metavar="NAME", help="repeat the analysis for each value of this column")
@@ -107,13 +119,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
+def _add_model(parser: argparse.ArgumentParser, *, weights: bool, response: bool = True) -> None:
     kinds = "CSV, xlsx, SPSS, Stata, R's .rds or .RData, Parquet, PLINK's .bed or AnnData's .h5ad"
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help=kinds)
     group = parser.add_argument_group("model")
-    either = group.add_mutually_exclusive_group()
-    either.add_argument("--target", metavar="NAME", help="the response; the rest are predictors")
-    either.add_argument("--formula", help="as in R, such as 'y ~ a + log(b)'; it may run Python")
+    if response:
+        add = group.add_mutually_exclusive_group().add_argument
+        add("--target", metavar="NAME", help="the response; the rest are predictors")
+        add("--formula", help="as in R, such as 'y ~ a + log(b)'; it may run Python")
+    else:
+        parser.set_defaults(target=None, formula=None)
     add = group.add_argument
     add("--drop", **_LIST_OF_NAMES, default=[], help="columns to leave out")
     add("--factor", **_LIST_OF_NAMES, default=[], help="columns that are categories")
@@ -130,13 +145,7 @@ def _add_model(parser: argparse.ArgumentParser, *, weights: bool) -> None:
 def _add_scores(parser: argparse.ArgumentParser) -> Any:
     group = parser.add_argument_group("scores")
     add = group.add_argument
-    add(
-        "--lambda",
-        dest="lambda_",
-        type=float,
-        metavar="X",
-        help="0 for empirical scores (default: estimated)",
-    )
+    add("--lambda", **_LAMBDA, help="0 for empirical scores (default: estimated)")
     add("--diagonal", action="store_true", help="ignore the correlations among the predictors")
     add(
         "--select",
@@ -161,7 +170,7 @@ def _add_study(parser: argparse.ArgumentParser, *, covariates: bool) -> None:
     )
 
 
-def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
+def _add_reading_and_writing(parser: argparse.ArgumentParser, default_format: str = "text") -> None:
     add = parser.add_argument_group("reading").add_argument
     add("--sep", type=_character, help="a character, 'tab' or 'space' (default: detected)")
     add("--decimal", type=_character, help="the decimal mark (default: detected)")
@@ -183,9 +192,10 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser) -> None:
     add(
         "--format",
         choices=["text", "csv", "json", "html", "latex", "markdown"],
-        default="text",
-        help="(default: text)",
+        default=default_format,
+        help=f"(default: {default_format})",
     )
+    parser.set_defaults(default_format=default_format)
     add("--output", type=Path, metavar="FILE", help="write here; a name in .xlsx gives a workbook")
     add("--labels", type=Path, metavar="FILE", help="two columns: a name, and the text to show")
     add("--digits", type=_count, metavar="N", help="decimals in a summary")
@@ -208,6 +218,7 @@ def _names(text: str) -> list[str]:
 
 
 _LIST_OF_NAMES: dict[str, Any] = {"type": _names, "action": "extend", "metavar": "A,B"}
+_LAMBDA: dict[str, Any] = {"dest": "lambda_", "type": float, "metavar": "X"}
 
 
 def _group(text: str) -> tuple[str, list[str]]:

@@ -89,7 +89,8 @@ def render_file(analysis: Analysis, args: Namespace, display: Display) -> bytes:
 
 
 def _is_workbook(args: Namespace) -> bool:
-    return args.format == "text" and bool(args.output) and args.output.suffix.lower() == ".xlsx"
+    is_default = args.format == args.default_format
+    return is_default and bool(args.output) and args.output.suffix.lower() == ".xlsx"
 
 
 def _summary(analysis: Analysis, args: Namespace, display: Display) -> Summary:
@@ -103,7 +104,7 @@ def render(analysis: Analysis, args: Namespace, display: Display) -> str:
     frame = _labels_first(analysis.results.to_frame(**analysis.options))
     if args.labels is not None:
         label = Labeller.of(names_of(analysis.results), display.labels)
-        for name in frame.columns.intersection(["term", "terms", "other"]):
+        for name in frame.columns.intersection(["term", "terms", "other", "source", "target"]):
             frame[f"{name}_label"] = frame[name].map(label)
     cells = frame.astype(object).where(frame.notna(), None)
     if kind == "json":  # pandas' own writer rounds
@@ -156,6 +157,8 @@ def _plot(analysis: Analysis, args: Namespace, display: Display) -> Any:
 
 
 def _labels_first(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.columns[0] == "source":  # edges, whose index only numbers them
+        return frame
     if frame.index.name == "terms":  # tuples
         return frame.rename(index=" + ".join).reset_index()
     if frame.index.nlevels > 1:

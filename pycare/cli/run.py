@@ -69,7 +69,7 @@ def _hint(error: Exception, args: Namespace | None) -> str | None:
         return None
     if error.reason == "unknown_column" and error.argument == "--target":
         return "for a misread header, see --sep and --skip-rows"
-    if error.reason == "missing_value" and hasattr(args, "plot_kind"):  # the commands that fill
+    if error.reason == "missing_value" and hasattr(args, "lambda_"):  # the commands that fill
         return (
             "--missing mean fills the predictors' gaps and leaves out rows with any other; "
             "--missing drop leaves out all incomplete rows"

@@ -72,7 +72,7 @@ def read_study(args: Namespace, example: pd.DataFrame | None = None) -> Study:
         dropped = locate(stored.names, args.drop, "--drop", positions=False)
         stored = stored.take(columns=np.delete(np.arange(stored.shape[1]), dropped))
     parts = _tables(contents, layout, args)
-    if args.target is None and args.formula is None:
+    if args.target is None and args.formula is None and args.command != "network":
         names = listing(parts[0].frame)
         raise InputError(f"--target or --formula must name one of {names} as the response")
     unwanted = _unwanted(parts, args) if args.samples or stored is not None else []
@@ -133,7 +133,7 @@ def _tables(contents: Contents, layout: Layout, args: Namespace) -> list[Content
     elif args.samples and contents.stored is None:
         contents = replace(contents, frame=_by_id(contents.frame, args.file))
     if args.samples is None:
-        if is_plink(args.file):
+        if is_plink(args.file) and args.command != "network":
             raise InputError("a .bed file needs --samples, a sheet that holds the response")
         return [contents]
     ids = contents.frame.index

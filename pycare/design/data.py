@@ -64,7 +64,8 @@ def design_from_data(
     check_missing(missing, fills=fills)
     if response != "separate":
         _check_not_swapped(endog, exog)
-    labels, y = carried_labels(endog, covariates, exog), Response.read(endog, response)
+    labels = carried_labels(endog, covariates, exog)
+    y = Response.none(exog) if response == "none" else Response.read(endog, response)
     frame = None if covariates is None else as_frame(exog)
     if names := named_columns(covariates, frame, "covariates", [y.rows.nobs]):
         frame = require_frame(exog, "X")
@@ -103,7 +104,7 @@ def read_source(rows: list[GivenRows], weights: Data, covariates: Data, missing:
 
 def gaps_beside_x(y: "Response", source: Source) -> BoolArray:
     """The rows that lack their response, their weight or a covariate."""
-    absent = np.isnan(y.values).reshape(len(y.values), -1)
+    absent = np.isnan(np.column_stack([y.values]))
     gaps = absent.sum(axis=1) >= (absent.shape[1] if y.kind == "separate" else 1)
     if source.weights is not None:
         gaps |= np.isnan(source.weights)
@@ -175,6 +176,12 @@ class Response(NamedTuple):
             if error.reason != "not_numeric":
                 raise
             raise InputError(f"{error}; {use_cat()}", reason="not_numeric") from error
+
+    @classmethod
+    def none(cls, exog: Data) -> "Response":
+        frame = as_frame(exog)
+        n = array_matrix(exog, "X").shape[0] if frame is None else len(frame)
+        return cls(GivenRows("X", n, None), np.empty((n, 0)), None, "none")
 
     @classmethod
     def _of_several(cls, given: Argument, kind: ResponseKind) -> "Response":

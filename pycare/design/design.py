@@ -188,7 +188,7 @@ def _with_cox_residuals(design: Design, outcomes: FloatArray) -> Design:
 
 def _check_response(design: Design) -> None:
     schema, data = design.schema, design.data
-    table = data.y.reshape(len(data), -1)
+    table = np.column_stack([data.y])
     names = [schema.endog_name] if data.y.ndim == 1 else schema.classes.tolist()
     may_have_gaps = schema.endog_kind == "separate" and design.source.missing != "raise"
     bad = np.isinf(table) if may_have_gaps else ~np.isfinite(table)

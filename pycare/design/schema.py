@@ -22,7 +22,7 @@ from pycare.design.observations import Observations
 
 # "joint" responses share their rows, and one column of them is "one". "separate" responses each
 # keep their own rows, and so may hold NaN. The values of "classes" are codes, counted from 0.
-ResponseKind = Literal["one", "joint", "separate", "classes"]
+ResponseKind = Literal["none", "one", "joint", "separate", "classes"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,19 @@ from pycare.core.types import FloatArray, IntArray
 
 
 def mixture_rates(
-    p: FloatArray, eta0: float, read_as_zero: float = 0, discovered: float = 0
+    p: FloatArray,
+    eta0: float,
+    read_as_zero: float = 0,
+    discovered: float = 0,
+    counts: IntArray | None = None,
 ) -> tuple[FloatArray, FloatArray]:
     """The q-value and the local fdr of each p-value, by the modified Grenander estimator.
 
     As in R, a p-value gets the density to its right. Those up to `discovered` get that to their
     left: to the right of the last discovery there is only noise, however small its p-value.
     """
-    distinct, where, counts = np.unique(p, return_inverse=True, return_counts=True)
-    knots, cdf = _anchored(distinct, np.cumsum(counts) / len(p), eta0)
+    distinct, where, shares = _empirical_cdf(p, counts)
+    knots, cdf = _anchored(distinct, shares, eta0)
     density = _decreasing_slopes(knots, cdf)
     majorant = cdf[0] + np.append(0, np.cumsum(density * np.diff(knots)))
 
@@ -30,14 +34,25 @@ def mixture_rates(
     return np.minimum(qvalues, 1)[where], np.minimum(local, 1)[where]
 
 
-def fallback_rates(p: FloatArray) -> tuple[FloatArray, FloatArray]:
+def fallback_rates(p: FloatArray, counts: IntArray | None = None) -> tuple[FloatArray, FloatArray]:
     """Benjamini-Hochberg's q-values, and the local fdr of the plain Grenander estimator."""
-    distinct, where, counts = np.unique(
-        np.maximum(p, 1e-300), return_inverse=True, return_counts=True
-    )
+    distinct, where, shares = _empirical_cdf(np.maximum(p, 1e-300), counts)
+    qvalues = np.minimum.accumulate((distinct / shares)[::-1])[::-1]
     # The density to the left of each p-value, since there may be nothing to the right.
-    density = _decreasing_slopes(np.append(0, distinct), np.append(0, np.cumsum(counts) / len(p)))
-    return adjusted_pvalues(p), np.minimum(1 / density, 1)[where]
+    density = _decreasing_slopes(np.append(0, distinct), np.append(0, shares))
+    return np.where(p > 0, qvalues[where], 0), np.minimum(1 / density, 1)[where]
+
+
+def _empirical_cdf(
+    p: FloatArray, counts: IntArray | None
+) -> tuple[FloatArray, IntArray, FloatArray]:
+    """The distinct p-values, each p-value's place among them, and the share up to each.
+
+    `counts` says how many tests each p-value stands for, if not one.
+    """
+    distinct, where = np.unique(p, return_inverse=True)
+    totals = np.cumsum(np.bincount(where, counts))
+    return distinct, where, totals / totals[-1]
 
 
 def adjusted_pvalues(p: FloatArray, method: Literal["bh", "by"] = "bh") -> FloatArray:

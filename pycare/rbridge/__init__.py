@@ -9,7 +9,7 @@ from importlib.resources import files
 from pycare.importance.fitted import LinearFit
 
 # Each of these modules registers its twins.
-from pycare.rbridge import care, dominance, fdrtool, rc, relaimpo, sda, segments  # noqa: F401
+from pycare.rbridge import care, dominance, fdrtool, genenet, rc, relaimpo, sda, segments  # noqa: F401
 from pycare.rbridge.comparison import Comparison, compare
 from pycare.rbridge.importing import from_r
 from pycare.rbridge.script import write_script

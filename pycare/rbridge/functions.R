@@ -166,3 +166,19 @@ reproducibility <- function(X, y, terms, b, always = NULL) {
   model <- eval(bquote(lm(.(reformulate(names(variables)[-1], "y")), data = .pycare.data)))
   summary(dominanceanalysis::bootDominanceAnalysis(model, b, if (length(always)) "always"))$r2$Rep
 }
+
+# All pairs, by a statistic that has one scale for all. Its null is fitted, unless kappa is given.
+standardised_edges <- function(X, pcor, kappa = NULL) {
+  omega <- unclass(corpcor::invcor.shrink(X, attr(pcor, "lambda"), verbose = FALSE))
+  spread <- sqrt(diag(omega %*% cor(X) %*% omega))
+  pairs <- which(lower.tri(omega), arr.ind = TRUE)
+  statistic <- (-omega / outer(spread, spread))[pairs]
+  pval <- if (is.null(kappa)) {
+    fdrtool::fdrtool(statistic / sd(statistic), plot = FALSE, verbose = FALSE)$pval
+  } else {
+    2 * fdrtool::pcor0(-abs(statistic), kappa)
+  }
+  edges <- data.frame(pcor = pcor[pairs], node1 = pairs[, 2], node2 = pairs[, 1], pval)
+  edges$qval <- p.adjust(pval, "BH")
+  edges[order(-abs(statistic)), ]
+}

@@ -227,7 +227,9 @@ class _Table:
         responses = [_unused(each, x) for each in y]
         self.data = pd.concat([y.set_axis(responses, axis=1), x], axis=1)
         self.n_responses, self.n_modelled, self.has_dot = len(responses), self.data.shape[1], True
-        self.left = call("cbind", map(name, responses)) if responses[1:] else name(responses[0])
+        self.left = (
+            call("cbind", map(name, responses)) if len(responses) != 1 else name(responses[0])
+        )
         if not isinstance(self.whole.source.x, Matrix):  # it has factors
             self.formula = f"{self.left} ~ ."
 
@@ -328,7 +330,7 @@ class _Table:
     def _from_columns(self) -> list[str]:
         k, missing, used = self.n_responses, self.whole.source.missing, "d"
         steps = []
-        if missing != "raise":
+        if missing == "drop" or (missing == "mean" and (k or self.required)):
             needed = [
                 *range(self.n_modelled if missing == "drop" else k),
                 *self.data.columns.get_indexer(pd.Index(self.required)),
@@ -338,7 +340,7 @@ class _Table:
         y = f"{used}[[1]]" if k == 1 else f"as.matrix({used}[1:{k}])"
         return [
             *steps,
-            f"y <- {y}",
+            f"y <- {y}" * bool(k),
             f"X <- as.matrix({used}[{positions(range(k, self.n_modelled))}])",
         ]
 

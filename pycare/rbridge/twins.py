@@ -108,7 +108,8 @@ class NoTwinError(InputError):
 def twin_of(results: object) -> Twin:
     raise InputError(
         f"R has no counterpart of {type(results).__name__}: pass the result of CAR, CAT, RC, slm, "
-        "sda, a refit, a cross-validation, fdr, relative importance, its bootstrap, or segments"
+        "sda, a refit, a cross-validation, fdr, relative importance, its bootstrap, segments or "
+        "a network"
     )
 
 

@@ -18,6 +18,7 @@ from r_reference.benchmarks.command import command
 from r_reference.benchmarks.dominance import dominance
 from r_reference.benchmarks.memory import memory
 from r_reference.benchmarks.models import models
+from r_reference.benchmarks.network import network
 from r_reference.harness import HERE, PACKAGES
 from r_reference.tables import markdown, with_table
 
@@ -40,6 +41,7 @@ BENCHMARKS = [
     dominance,
     models,
     races.rc,
+    network,
     command,
     races.importing,
     memory,

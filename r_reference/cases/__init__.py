@@ -7,6 +7,7 @@ from r_reference.cases import (
     dominance,
     fdrtool,
     formulas,
+    genenet,
     measures,
     rc,
     relaimpo,
@@ -16,7 +17,7 @@ from r_reference.cases import (
 CASES = [*care.CASES, *corpcor.CASES, *fdrtool.CASES, *relaimpo.CASES, *rc.CASES, *formulas.CASES]
 CASES += [*measures.CASES, *dominance.CASES]
 DIFFERENCES = [*differences.DIFFERENCES, *measures.DIFFERENCES, *dominance.DIFFERENCES]
-CASES += sda.CASES
-DIFFERENCES += sda.DIFFERENCES
+CASES += [*sda.CASES, *genenet.CASES]
+DIFFERENCES += [*sda.DIFFERENCES, *genenet.DIFFERENCES]
 
 __all__ = ["CASES", "DIFFERENCES"]

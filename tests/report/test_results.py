@@ -63,6 +63,7 @@ def make_all(n=60):
         pycare.booteval_relimp(boot),
         shares.by(np.arange(n) % 2),
         RC(y, X).fit(),
+        pycare.PartialCorrelations(X.assign(y=y)).fit(lambda_=0),
         pycare.causal_criterion(*(X[name] for name in NAMES[:3]), n_resamples=100, rng=1),
     ]
     return {type(results).__name__: results for results in every}

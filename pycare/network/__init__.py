@@ -1,0 +1,1 @@
+"""Networks of partial correlations with tested edges (Schäfer and Strimmer 2005)."""
