@@ -16,6 +16,7 @@ _SUBJECTS = {
     "formula": "from_formula",
     "higher": "hc_score, hc_thresh",
     "measure": "from_results, measure=, several responses",
+    "nakagawa": "family=, random intercepts",
     "imputations": "mianalyze_relimp",
     "survey": "boot_relimp(clusters=, strata=)",
     "survival": "Surv",

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pycare import CAR, CAT, RC, RelativeImportance, RSeed, booteval_relimp, datasets
-from pycare.cli.families import FAMILIES
 from pycare.cli.matrices import covariance_in, model_of_matrix
 from pycare.cli.study import Study, find_columns, read_study
 from pycare.core.errors import InputError, listing
@@ -87,10 +86,16 @@ def _relimp(study: Study, args: Namespace) -> Analysis:
     if len(groups) < len(args.group or []):
         raise InputError("--group gives the same name twice")
     design = dict(study.groupings)
-    model = _model(FAMILIES[args.family], study, args, always=args.always, groups=groups)
+    options = {"always": args.always, "groups": groups, "family": args.family}
+    model = _model(RelativeImportance, study, args, **options)
     seed = RSeed(args.seed)
     results = whole = model.fit(
-        args.metrics, normalize=args.normalize, method=args.method, rng=seed, measure=args.measure
+        args.metrics,
+        normalize=args.normalize,
+        method=args.method,
+        rng=seed,
+        measure=args.measure,
+        hierarchy=not args.no_hierarchy,
     )
     if args.by is not None:
         results = results.by(design.pop("by"))

@@ -10,9 +10,9 @@ from pycare.car.nulls import NullName
 from pycare.cat.scores import RankingName
 from pycare.causal.fit import PairSearch
 from pycare.causal.forward import Start
-from pycare.cli.families import FAMILIES
 from pycare.core.errors import InputError
 from pycare.core.types import Missing
+from pycare.importance.families import FAMILIES
 from pycare.importance.measure import MeasureName
 from pycare.importance.metrics import METRICS
 from pycare.network.fit import EdgeRule
@@ -71,13 +71,16 @@ def build_parser() -> argparse.ArgumentParser:
         "--family",
         choices=FAMILIES,
         default="gaussian",
-        help="binomial has the logit link, poisson and gamma the log (default: gaussian)",
+        help="binomial has the logit link, and the others the log (default: gaussian)",
     )
     add(
         "--measure",
-        choices=get_args(MeasureName)[:-1],  # the command fits no mixed model
-        help="what is shared out (default: r2, mcfadden, or for gamma deviance)",
+        choices=get_args(MeasureName),
+        metavar="NAME",
+        help=f"what is shared out: {', '.join(get_args(MeasureName))} (default: r2, mcfadden, "
+        "deviance for gamma, or marginal with random intercepts such as (1|site) in --formula)",
     )
+    add("--no-hierarchy", action="store_true", help="interactions may precede their main effects")
     add("--normalize", action="store_true", help="scale each metric to sum to 1")
     add("--always", **_LIST_OF_NAMES, help="terms in every submodel")
     add("--group", type=_group, action="append", metavar="NAME=A,B", help="terms with one share")

@@ -35,7 +35,7 @@ def model_of_matrix(matrix: pd.DataFrame, args: Namespace, **options: Any) -> Re
     found = "the file is a correlation or covariance matrix"
     if args.command != "relimp":
         raise InputError(f"{found}, but {args.command} needs rows of data; relimp takes a matrix")
-    if args.family != "gaussian":
+    if options.pop("family") != "gaussian":
         raise InputError(f"{found}, but --family {args.family} needs rows of data")
     for flag in ("bootstrap", "weights"):
         if getattr(args, flag) is not None:
@@ -55,6 +55,8 @@ def _variables_of(formula: str, names: pd.Index) -> list[str]:
         raise InputError(NEEDS_INTERCEPT)
     terms = [[read.variables[number] for number in term] for term in read.terms]
     terms += [[offset] for offset in read.offsets]
+    if read.groupings:
+        raise InputError("the file is a matrix, but random intercepts need rows of data")
     variables = []
     for first, *others in [[read.response], *terms]:
         name = first if isinstance(first, str) else column_name(first.tree, names)

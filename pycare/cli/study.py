@@ -190,7 +190,7 @@ def _roles(table: pd.DataFrame, args: Namespace) -> Roles:
     return Roles(
         response=formula.response if isinstance(formula.response, str) else None,
         used=formula.columns_read(table) | modelled,
-        levels=levels | formula.made_factors(table),
+        levels=levels | formula.made_factors(table) | formula.only_grouping(table),
         aside=groupings - mentioned,
         remarks=[name for name in remarks if name not in mentioned],
     )

@@ -10,7 +10,8 @@ from pandas.api.types import infer_dtype
 
 from pycare.blocks.matrix import Matrix, non_finite_error
 from pycare.core.errors import AssumptionWarning, InputError, listing, warn
-from pycare.core.types import BoolArray, Data, FloatArray, Missing
+from pycare.core.options import advice
+from pycare.core.types import BoolArray, Data, FloatArray, IntArray, Missing
 from pycare.design.arguments import (
     GivenRows,
     check_missing,
@@ -46,6 +47,7 @@ from pycare.design.frames import (
     row_labels,
     snapshot,
 )
+from pycare.design.observations import combined
 from pycare.formula.columns import recipes_of, spans_intercept
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
@@ -73,6 +75,7 @@ def design_from_formula(
     missing: Missing = "raise",
     response: ResponseForm = "one",
     fills: bool = False,
+    mixed: bool = False,
 ) -> Design:
     """`weights` and `covariates` may also name columns, which ``.`` then leaves out.
 
@@ -90,6 +93,11 @@ def design_from_formula(
 
     columns, states = Columns(frame), dict[str, State]()
     formula, scope = read_formula(text, columns, not_in_dot), Scope(columns, len(frame), states)
+    if formula.groupings and not mixed:
+        raise InputError(
+            "this model takes no random intercepts: they are for "
+            + advice("RelativeImportance.from_formula", "pycare relimp")
+        )
     plain, coded = _split_terms(formula, frame)
     variables = [formula.response, *formula.offsets]
     variables += [formula.variables[number] for i in coded for number in formula.terms[i]]
@@ -98,6 +106,7 @@ def design_from_formula(
     _warn_about_times(values, frame)
     if any(isinstance(values[variable], SurvivalResiduals) for variable in variables[1:]):
         raise InputError("Surv() can only be the response of a formula")
+    values |= {v: scope.evaluate(v) for v in formula.grouping_variables if v not in values}
 
     as_read = replace(formula, is_r=formula.is_r and not scope.used_python)
     source = replace(source, frame=frame, formula=as_read)
@@ -121,7 +130,7 @@ def design_from_formula(
         if not complete.all():
             values = {variable: _rows(value, complete) for variable, value in values.items()}
             kept, source = frame[complete], source.rows(np.flatnonzero(complete))
-    for variable in values:
+    for variable in dict.fromkeys(variables):
         if isinstance(variable, str) and variable != formula.response and is_factor(kept[variable]):
             check_text_is_factor(kept[variable])
 
@@ -135,6 +144,8 @@ def design_from_formula(
         if not (has_logical or any(spans_intercept(each, values) for each in recipes.values())):
             raise InputError(NEEDS_INTERCEPT)
         design = design.with_note("The intercept is kept: a factor's dummies would sum to it.")
+    if formula.groupings:
+        design = _with_groups(design, formula, values, kept)
     if not formula.offsets:
         return checked(design)
     if response == "classes":
@@ -157,6 +168,22 @@ def _coded(
     others = {position: name for position, name in coding.plain.items() if name not in intercepts}
     coding = replace(coding, plain=others)
     return frame_matrix(coding.assemble(frame, values)), coding
+
+
+def _with_groups(
+    design: Design, formula: Formula, values: Mapping[Variable, Value], frame: pd.DataFrame
+) -> Design:
+    def codes(variable: Variable) -> IntArray:
+        # A column is read as it stands, since long identifiers would merge as floats.
+        labels = frame[variable] if isinstance(variable, str) else values[variable]
+        labels = labels.values if isinstance(labels, Contrasted) else labels
+        if isinstance(labels, pd.DataFrame):
+            raise InputError(f"the grouping factor {variable} must be one column")
+        return pd.factorize(labels)[0]
+
+    groups = [combined(map(codes, grouping)) for grouping in formula.groupings]
+    names = tuple(":".join(map(str, grouping)) for grouping in formula.groupings)
+    return design.with_data(groups=np.column_stack(groups)).with_schema(group_names=names)
 
 
 def _with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:

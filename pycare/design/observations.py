@@ -1,10 +1,11 @@
 """The numbers that a kernel works on, without their labels."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import InputError
@@ -24,6 +25,7 @@ class Observations:
     covariates: FloatArray | None = None  # still to be projected out
     offset: FloatArray | None = None  # already subtracted from `y`, except in a GLM
     clusters: np.ndarray | None = None  # a label for each row
+    groups: IntArray | None = None  # rows x the grouping factors of random intercepts, as codes
 
     def __len__(self) -> int:
         return len(self.y)
@@ -50,3 +52,11 @@ class Observations:
     def _options(self) -> dict[str, Any]:
         given = ((each.name, getattr(self, each.name)) for each in fields(self)[2:])
         return {name: values for name, values in given if values is not None}
+
+
+def combined(codes: Iterable[IntArray]) -> IntArray:
+    """A number for each row's combination of these codes, from 0 in order of first appearance."""
+    numbers: Any = 0
+    for each in codes:
+        numbers = pd.factorize(numbers * (each.max() + 1) + each)[0]
+    return numbers

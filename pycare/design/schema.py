@@ -43,6 +43,7 @@ class Schema:
     may_be_in_exog: bool = True  # of covariates: False if other columns have their names
     variables: pd.Index | None = None  # the columns of a formula's data, or of the covariates
     labels: Mapping[str, str] = field(default_factory=dict)  # to show, by variable
+    group_names: tuple[str, ...] = ()  # of the grouping factors of random intercepts
     weighted: bool = False
     n_dropped: int = 0
     n_filled: int | None = None  # the gaps that are read as means; None if that was not asked for

@@ -247,6 +247,8 @@ class _FormulaParser:
         hint = "; put a name such as `a b` in backticks" if token.kind == "name" else ""
         if token.text == "$":
             hint = "; name the column alone, as x for data$x"
+        elif token.text == "||":
+            hint = "; a formula takes no random slopes, only intercepts such as (1 | g)"
         elif token.kind == "name" and token.text.startswith("."):
             hint = "; a chain of methods goes inside I()"
         return InputError(

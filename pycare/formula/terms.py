@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, filterfalse
 from typing import TypeAlias
 
@@ -92,12 +92,23 @@ class Formula:
     terms: list[tuple[int, ...]]  # positions in `variables`; main effects first, as in R
     offsets: list[Expression]
     has_intercept: bool
+    groupings: list[tuple[Variable, ...]]  # of the random intercepts: (1 | a/b) has (a,) and (a, b)
+
+    @property
+    def grouping_variables(self) -> list[Variable]:
+        return list(dict.fromkeys(chain.from_iterable(self.groupings)))
 
     def columns_read(self, columns: Container[str], *, removed: bool = False) -> set[str]:
         """The columns of the model, and if asked those that are only `removed` from it."""
         kept = (self.variables[number] for term in self.terms for number in term)
         variables = [self.response, *self.offsets, *(self.variables if removed else kept)]
+        variables += self.grouping_variables
         return {name for variable in variables for name in columns_in(variable, columns)}
+
+    def only_grouping(self, columns: Container[str]) -> set[str]:
+        """The columns that serve only as the labels of random intercepts."""
+        bare = {name for name in self.grouping_variables if isinstance(name, str)}
+        return bare - replace(self, groupings=[]).columns_read(columns)
 
     def made_factors(self, columns: Container[str]) -> set[str]:
         """The columns that a call such as factor(a) takes as they are."""
@@ -126,7 +137,12 @@ def read_formula(text: str, columns: Collection[str], not_in_dot: Collection[str
             f"the response {str(response)!r} is also on the right-hand side of the formula"
         )
     variables, offsets, intercept = [*expansion.numbers], [*expansion.offsets], expansion.intercept
-    return Formula(text, is_r, list(not_in_dot), response, variables, terms, offsets, intercept)
+    groupings = list(expansion.groupings.values())
+    grouped_by = {name: None for each in groupings for v in each for name in columns_in(v, columns)}
+    if in_dot := [name for name in grouped_by if name not in not_in_dot]:
+        return read_formula(text, columns, [*not_in_dot, *in_dot])
+    parts = response, variables, terms, offsets, intercept, groupings
+    return Formula(text, is_r, list(not_in_dot), *parts)
 
 
 def margins_present(terms: Sequence[tuple[int, ...]], asked: Iterable[int]) -> Iterator[list[bool]]:
@@ -184,6 +200,7 @@ class _Expansion:
         self.numbers: dict[Variable, int] = {}
         self.offsets: dict[Expression, None] = {}
         self.intercept = True
+        self.groupings: dict[frozenset[Variable], tuple[Variable, ...]] = {}
 
     def terms_of(self, tree: ast.expr, *, removing: bool = False, nested: bool = False) -> _Terms:
         """The terms of a sum. It may be `nested` in a product, or follow a minus sign."""
@@ -211,10 +228,15 @@ class _Expansion:
                     f"{ast.unparse(tree)} is not a term: put arithmetic inside I(), and a name "
                     "such as `2020` in backticks"
                 )
+            case ast.BinOp(left=ast.Constant(value=1), op=ast.BitOr(), right=groups):
+                if removing or nested:
+                    raise InputError(f"({ast.unparse(tree)}) can only be added to the formula")
+                self._note_groupings(groups)
+                return {}
             case ast.BinOp(op=ast.BitOr()):
                 raise InputError(
-                    f"'{ast.unparse(tree)}' is not a term: a formula takes no random effects and "
-                    "no second part, and 'or' goes inside I()"
+                    f"'{ast.unparse(tree)}' is not a term: a formula takes no random slopes, only "
+                    "intercepts such as (1 | g), and no second part; 'or' goes inside I()"
                 )
             case ast.Name(id="."):
                 return self._main_effects(filterfalse(self._not_in_dot.__contains__, self._columns))
@@ -225,6 +247,15 @@ class _Expansion:
                 return {}
         product = self._product(tree, removing)
         return self._main_effects([_variable(tree, self._columns)]) if product is None else product
+
+    def _note_groupings(self, tree: ast.expr) -> None:
+        own = _Expansion(self._columns, self._not_in_dot)
+        terms, variables = own.terms_of(tree, nested=True), list(own.numbers)
+        if not terms:
+            raise InputError(f"(1 | {ast.unparse(tree)}) names no column to group the rows by")
+        for term in terms.values():
+            grouping = tuple(variables[number] for number in term)
+            self.groupings.setdefault(frozenset(grouping), grouping)
 
     def _product(self, tree: ast.expr, removing: bool) -> _Terms | None:
         """The terms of a:b, a*b, a/b, a %in% b or a^2; None for anything else."""

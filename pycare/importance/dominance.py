@@ -93,8 +93,8 @@ def _table(point: ImportanceEstimate, analysis: str) -> tuple[FloatArray, float]
     if following := [j for j in players.bound if players.parents[j]]:
         raise InputError(
             f"{analysis} needs every subset of the terms, but {listing(players.labels[following])} "
-            "may enter only after its main effects: put it in one group with them, or put them "
-            "in always"
+            "may enter only after its main effects: put it in one group with them, put them in "
+            f"always, or fit with {advice('hierarchy=False', '--no-hierarchy')}"
         )
     if len(players) > limit:
         raise LimitError(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import entr, gammaln, log_ndtr, logit, ndtri, xlogy
+from scipy.special import digamma, entr, gammaln, log_ndtr, logit, ndtri, xlogy
 
 from pycare.core.errors import InputError
 from pycare.core.types import BoolArray, FloatArray
@@ -56,8 +56,18 @@ class Family:
 
     def __str__(self) -> str:
         has_parameter = self.distribution in ("negative binomial", "Tweedie")
-        parameter = f"({self.parameter:g})" if has_parameter else ""
+        parameter = f"({self.parameter:g})" if has_parameter and self.parameter else ""
         return f"{self.distribution}{parameter}, {self._link}"
+
+
+FamilyName = Literal["gaussian", "binomial", "poisson", "gamma", "negative_binomial"]
+FAMILIES = {
+    "gaussian": Family("Gaussian", "identity"),
+    "binomial": Family("binomial", "logit"),
+    "poisson": Family("Poisson", "log"),
+    "gamma": Family("gamma", "log"),
+    "negative_binomial": Family("negative binomial", "log"),  # whose α is still to be estimated
+}
 
 
 class RowTerms(NamedTuple):
@@ -105,6 +115,18 @@ def likelihood_constant(family: Family, y: FloatArray) -> FloatArray:
         size = 1 / family.parameter
         return gammaln(y + size) - gammaln(size) - gammaln(y + 1) - y * np.log(size)
     return -gammaln(y + 1) if family.distribution == "Poisson" else np.zeros_like(y)
+
+
+def best_alpha(y: FloatArray, mean: FloatArray, w: FloatArray) -> float:
+    """The negative binomial's likeliest α at these means; tiny without overdispersion."""
+    from scipy.optimize import brentq
+
+    def score(log_size: float) -> float:
+        r = np.exp(log_size)
+        return w @ (digamma(y + r) - digamma(r) - np.log1p(mean / r) + (mean - y) / (r + mean))
+
+    low, high = np.log(1e-8), np.log(1e6 * max(y.mean(), 1))
+    return float(np.exp(-(high if score(high) >= 0 else brentq(score, low, high))))
 
 
 def at_edge(family: Family, y: FloatArray) -> BoolArray:

@@ -17,10 +17,12 @@ from pycare.design.frames import as_frame, carried_labels, read_covariance, row_
 from pycare.design.schema import Schema
 from pycare.games.pmvd import check_pmvd_size
 from pycare.games.shapley import ExactShapley, SampledShapley
+from pycare.importance.families import FAMILIES
 from pycare.importance.function import UserValue, ValueFunction
 from pycare.importance.least_squares import LeastSquares
-from pycare.importance.measure import Measure
+from pycare.importance.measure import NAKAGAWA_NAMES, Measure
 from pycare.importance.metrics import Decomposition, check_defined, checked_metrics
+from pycare.importance.mixed import NakagawaRSquared
 from pycare.importance.players import Groups, Labels, Players, players_of
 from pycare.importance.responses import linear_measure
 from pycare.importance.subsets import average_coefficients
@@ -59,6 +61,11 @@ class ImportanceEstimate(Estimate):
     @property
     def metrics(self) -> tuple[str, ...]:
         return self.decomposition.metrics
+
+    @property
+    def shares_all(self) -> bool:
+        """Whether the whole of the measure is shared out, and not only what the terms add."""
+        return self.measure.starts_at_zero and not self.players.always
 
     @property
     def order(self) -> IntArray:
@@ -144,10 +151,12 @@ class Problem:
         rng: Rng = None,
         measure_name: str | None = None,
         seed: int | None = None,
+        hierarchy: bool = True,
     ) -> ImportanceEstimate:
         """`seed` is that of sampled orderings, if it was drawn from an `rng` before."""
         check_choice("method", method, ("exact", "sampled"))
-        players, chosen = self.players, checked_metrics(metrics)
+        players = self.players if hierarchy else self.players.without_hierarchy()
+        chosen = checked_metrics(metrics)
         if method == "sampled" and "lmg" not in chosen:
             raise InputError(
                 f"{setting('method', 'sampled')} is for lmg; the other metrics are always exact"
@@ -160,7 +169,7 @@ class Problem:
         lmg = ExactShapley(players) if "lmg" in chosen and method == "exact" else None
 
         self.measure.check()
-        measure = self.measure if measure_name is None else self.measure.choose(measure_name)
+        measure = self.measure if measure_name is None else _chosen(self.measure, measure_name)
         check_defined(chosen, players, measure.metrics)
         measure.check_metrics(chosen)
         value, known_lmg = measure.value(players), None
@@ -176,6 +185,12 @@ class Problem:
         shown = Shown(ranks=True, differences=False)
         held = measure.schema, measure.design, measure.keeping(value)
         return ImportanceEstimate(*held, decomposition, shares, total, decomposed, shown)
+
+
+def _chosen(measure: Measure, name: str) -> Measure:
+    if isinstance(measure, LeastSquares) and name in NAKAGAWA_NAMES:
+        return NakagawaRSquared.of(measure.design.get(), FAMILIES["gaussian"]).choose(name)
+    return measure.choose(name)
 
 
 def _check_positive_totals(shares: FloatArray, metrics: tuple[str, ...]) -> None:
@@ -298,7 +313,8 @@ def _players(whole: ImportanceEstimate, schema: Schema) -> Players:
 
     teams = zip(whole.players.labels, map(names_of, whole.players.columns), strict=True)
     groups = {label: names for label, names in teams if names not in ([], [label])}
-    return players_of(schema.terms, names_of(whole.players.always) or None, groups)
+    players = players_of(schema.terms, names_of(whole.players.always) or None, groups)
+    return players if whole.players.hierarchy else players.without_hierarchy()
 
 
 def _solve_as(whole: ImportanceEstimate, problem: Problem) -> ImportanceEstimate:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycare.core.errors import InputError, refuse_r_object
+from pycare.core.errors import AssumptionWarning, InputError, refuse_r_object, warn
 from pycare.core.types import EPS, FloatArray
 from pycare.design.arguments import GivenRows
 from pycare.design.coding import Term, terms_among
@@ -17,11 +17,11 @@ from pycare.design.design import Design, checked
 from pycare.design.frames import as_matrix, carried_labels, snapshot
 from pycare.design.observations import Observations
 from pycare.design.source import Source
-from pycare.importance.families import Distribution, Family
+from pycare.importance.families import FAMILIES, Distribution, Family
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import Measure
-from pycare.importance.mixed import MarginalRSquared
+from pycare.importance.mixed import NakagawaRSquared
 
 MAX_REPEATED_CELLS = 20_000_000
 _INDEPENDENT_ROWS = ("nonrobust", "fixed scale", "fixed_scale", "hc0", "hc1", "hc2", "hc3")
@@ -37,6 +37,8 @@ _SPEC_NAMES = ("model_spec", "design_info")
 
 # An iterative fit that has converged falls short of the best R² by far less.
 _MAX_SHORTFALL = 1e-7
+# MixedLM stops well short of the optimum, most of all where the groups' variance is near 0.
+_MAX_MIXED_GAP = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,8 +129,20 @@ def _generalised(results: Any, family: Family, weights: Any) -> Measure:
 
 def _read_mixed(results: Any) -> Measure:
     _check_random_intercept(results)
-    design = checked(_design_of(results, 1)).with_data(clusters=np.array(results.model.groups))
-    return MarginalRSquared.of(design, results.method == "REML", _marginal_rsquared(results))
+    groups = pd.factorize(np.asarray(results.model.groups))[0][:, None]
+    design = checked(_design_of(results, 1)).with_data(groups=groups)
+    design = design.with_schema(group_names=(str(results.model.data.exog_re_names[0]),))
+    measure = NakagawaRSquared.of(design, FAMILIES["gaussian"], reml=results.method == "REML")
+    fixed, full = measure.full_fixed, measure.full
+    ours, theirs = fixed / (fixed + full.random + full.dispersion), _marginal_rsquared(results)
+    if not abs(ours - theirs) <= _MAX_MIXED_GAP:
+        warn(
+            f"the fit has a marginal R² of {theirs:.4f}, and the optimum on its data has "
+            f"{ours:.4f}: it did not converge (try method='powell'), or its data were changed "
+            "afterwards. The shares are those of the optimum",
+            AssumptionWarning,
+        )
+    return measure
 
 
 # By the classes of the model and of its results.
@@ -330,7 +344,10 @@ def _check_no_ignored_options(model: Any, options: list[str]) -> None:
 def _check_random_intercept(results: Any) -> None:
     model = results.model
     if model.k_vc:
-        raise InputError("a mixed model may have one random intercept, but no variance components")
+        raise InputError(
+            "a MixedLM may have one random intercept, but no variance components: for several, "
+            "use from_formula with terms such as (1 | site/plot)"
+        )
     if model.k_re != 1 or np.ptp(model.exog_re) > 0:
         raise InputError("a mixed model may have one random intercept, but no random slopes")
     if not hasattr(results, "freepat"):  # the only mark that it leaves

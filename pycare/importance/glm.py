@@ -13,12 +13,14 @@ from pycare.design.design import Design, checked
 from pycare.design.observations import Observations
 from pycare.games.memoised import MemoisedValue, keys_of
 from pycare.games.value import SubsetValue
-from pycare.importance.families import Family, likelihood_constant
+from pycare.importance.families import FAMILIES, Family, likelihood_constant
 from pycare.importance.least_squares import LeastSquares
-from pycare.importance.measure import check_measure
-from pycare.importance.newton import MAX_STEPS, Newton, Optimum
+from pycare.importance.measure import NAKAGAWA_NAMES, Measure, check_measure
+from pycare.importance.mixed import NakagawaRSquared, nakagawa_names
+from pycare.importance.newton import GLMRows, Optimum, not_converged
 from pycare.importance.players import Players
-from pycare.importance.refitted import NoFitError, Refitted, Submodels
+from pycare.importance.refitted import Refitted, Submodels
+from pycare.importance.responses import linear_measure
 
 PSEUDO_RSQUARED = {
     "mcfadden": "McFadden",
@@ -58,6 +60,7 @@ class PseudoRSquared(Refitted):
     kind: str
     total_weight: float
     slopes: FloatArray  # of the full model
+    estimates_alpha: bool = False  # so that each segment has its own
     separation: str | None = None
 
     never_negative = True
@@ -76,8 +79,15 @@ class PseudoRSquared(Refitted):
             "mcfadden" if family.has_likelihood else "deviance",
         )
         total = len(data) if data.weights is None else data.weights.sum()
+        estimates_alpha = family == FAMILIES["negative_binomial"]
+        if estimates_alpha:
+            family, fit = GLMRows.of(data).with_shape()
+            if np.isnan(fit.loss):
+                raise not_converged("the full model")
         slopes = _full_fit(data, family, fitted).beta[1:]
-        return cls(linear.schema, linear.design, family, kind, float(total), slopes)
+        return cls(
+            linear.schema, linear.design, family, kind, float(total), slopes, estimates_alpha
+        )
 
     @property
     def name(self) -> str:
@@ -96,16 +106,20 @@ class PseudoRSquared(Refitted):
         return "the null deviance" if self.kind == "deviance" else f"a perfect {self.symbol}"
 
     def on(self, design: Design) -> Self:
-        return replace(self.of(design, self.family), kind=self.kind)
+        family = FAMILIES["negative_binomial"] if self.estimates_alpha else self.family
+        return replace(self.of(design, family), kind=self.kind)
 
-    def choose(self, name: str) -> Self:
+    def choose(self, name: str) -> Measure:
+        if name in NAKAGAWA_NAMES:
+            return NakagawaRSquared.of(self.design.get(), self.family).choose(name)
         if name in PSEUDO_RSQUARED and name != "deviance" and not self.family.has_likelihood:
             raise InputError(
                 f"measure {name!r} needs a fixed dispersion, and that of this "
                 f"{self.family.distribution} model is free: use 'deviance', in which it cancels",
                 argument="measure",
             )
-        allowed = PSEUDO_RSQUARED if self.family.has_likelihood else ["deviance"]
+        own = PSEUDO_RSQUARED if self.family.has_likelihood else ["deviance"]
+        allowed = [*own, *nakagawa_names(self.family)]
         return replace(self, kind=check_measure(name, allowed, "a generalised linear model"))
 
     def full_slopes(self) -> FloatArray:
@@ -126,7 +140,7 @@ class PseudoRSquared(Refitted):
     def submodels(
         self, data: Observations, players: Players, counts: IntArray | None = None
     ) -> Submodels:
-        return _GLMs(self, _Rows.of(data, counts), players)
+        return _GLMs(self, GLMRows.of(data, counts), players)
 
     def keeping(self, value: SubsetValue) -> Self:
         assert isinstance(value, MemoisedValue)
@@ -143,11 +157,22 @@ class PseudoRSquared(Refitted):
         return replace(kept, separation=message)
 
 
-def generalised(design: Design, family: Family) -> PseudoRSquared:
+def measure_of_family(design: Design, family: Family) -> Measure:
+    """The default measure of a model that was given by its data."""
+    if family.distribution != "Gaussian":
+        design = _with_numeric_response(design, family)
+        _check_range(design, family)
+    if design.data.groups is not None:
+        return NakagawaRSquared.of(design, family)
+    is_linear = family.distribution == "Gaussian"
+    return linear_measure(design) if is_linear else PseudoRSquared.of(design, family)
+
+
+def _with_numeric_response(design: Design, family: Family) -> Design:
     """From a response of numbers; or, if binomial, of two classes or successes and failures."""
     y, labels, name = design.data.y, design.schema.endog_labels, listing([design.schema.endog_name])
     if labels is None:
-        return PseudoRSquared.of(design, family)
+        return design
     if family.distribution != "binomial":
         raise InputError(
             f"a {family.distribution} response is one column of numbers, unlike {name}"
@@ -160,7 +185,7 @@ def generalised(design: Design, family: Family) -> PseudoRSquared:
     numeric = design.with_schema(endog_kind="one", endog_labels=None)
     if y.ndim == 1:
         note = f"The model is of the chance that {name} is {listing(labels[1:])}."
-        return PseudoRSquared.of(numeric.with_note(note), family)
+        return numeric.with_note(note)
     negative = np.flatnonzero((y < 0).any(axis=1))
     if len(negative):
         raise InputError(
@@ -170,7 +195,7 @@ def generalised(design: Design, family: Family) -> PseudoRSquared:
     shares = np.divide(y[:, 0], trials, out=np.zeros(len(y)), where=trials > 0)
     weights = trials if design.data.weights is None else trials * design.data.weights
     design = numeric.with_data(y=shares, weights=weights).with_schema(endog_name=labels[0])
-    return PseudoRSquared.of(checked(design), family)
+    return checked(design)
 
 
 def _check_range(design: Design, family: Family) -> None:
@@ -191,7 +216,7 @@ def _check_range(design: Design, family: Family) -> None:
 
 
 class _GLMs(Submodels):
-    def __init__(self, measure: PseudoRSquared, rows: "_Rows", players: Players) -> None:
+    def __init__(self, measure: PseudoRSquared, rows: "GLMRows", players: Players) -> None:
         super().__init__(players)
         self._kind = measure.kind
         self._newton = newton = rows.newton(measure.family)
@@ -203,7 +228,7 @@ class _GLMs(Submodels):
         for optimum in self._newton.optima(self.columns(members), self._parents(members)):
             subset = members[optimum.position]
             if np.isnan(optimum.loss):
-                raise _not_converged(self.name(subset))
+                raise not_converged(self.name(subset))
             if optimum.separated:
                 self.separated.append(subset)
             gain = max(self._newton.null_loss - optimum.loss, 0)
@@ -218,43 +243,14 @@ class _GLMs(Submodels):
         return np.where(sizes > 0, [positions.get(key, -1) for key in keys_of(all_but_last)], -1)
 
 
-class _Rows(NamedTuple):
-    x: FloatArray
-    y: FloatArray
-    w: FloatArray
-    offset: FloatArray
-    kept: IntArray
-
-    @classmethod
-    def of(cls, data: Observations, counts: IntArray | None = None) -> "_Rows":
-        """The rows of positive weight, with each run of repeated rows as one."""
-        w = np.ones(len(data)) if data.weights is None else data.weights
-        offset = np.zeros(len(data)) if data.offset is None else data.offset
-        table = np.column_stack([data.x.to_numpy(), data.y, offset])
-        starts = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
-        w = np.add.reduceat(w if counts is None else w * counts, starts)
-        kept = starts[w > 0]
-        x = table[kept, :-2]
-        x = np.column_stack([np.ones(len(x)), x - np.median(x, axis=0)])
-        return cls(x, data.y[kept], w[w > 0], offset[kept], kept)
-
-    def newton(self, family: Family) -> Newton:
-        newton = Newton(family, self.x, self.y, self.w, self.offset)
-        if not np.isfinite(newton.null_loss):
-            raise _not_converged("the null model")
-        if not newton.null_loss - newton.saturated_loss > 1e-12 * abs(newton.saturated_loss):
-            raise NoFitError("the null model fits exactly, so there is nothing to explain")
-        return newton
-
-
 def _full_fit(data: Observations, family: Family, fitted: FloatArray | None) -> Optimum:
     """The model of all columns, which must be the fit that was given."""
-    rows = _Rows.of(data)
-    newton = rows.newton(family)
-    (full,) = newton.optima(np.ones((1, rows.x.shape[1]), bool), np.array([-1]))
+    rows = GLMRows.of(data)
+    full = rows.optimum(family)
     if np.isnan(full.loss):
-        raise _not_converged("the full model")
+        raise not_converged("the full model")
     if fitted is not None:
+        newton = rows.newton(family)
         shortfall = newton.loss_at(fitted[rows.kept]) - full.loss
         if not abs(shortfall) <= _MAX_SHORTFALL * (newton.null_loss - newton.saturated_loss):
             raise InputError(
@@ -262,11 +258,3 @@ def _full_fit(data: Observations, family: Family, fitted: FloatArray | None) -> 
                 "constrained or penalised, did not converge, or its data were changed afterwards"
             )
     return full
-
-
-def _not_converged(name: str) -> NoFitError:
-    return NoFitError(
-        f"{name} did not converge in {MAX_STEPS} steps. That happens when its best mean lies at "
-        "the edge of what the link allows: try a link without bounds, such as the logit for "
-        "proportions or the log for other responses"
-    )

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -16,8 +16,21 @@ from pycare.report.results import Estimate
 from pycare.resampling.schemes import Scheme
 from pycare.resampling.streams import Stream
 
+NakagawaName = Literal[
+    "marginal",
+    "conditional",
+    "marginal_theoretical",
+    "conditional_theoretical",
+    "marginal_delta",
+    "conditional_delta",
+    "marginal_lognormal",
+    "conditional_lognormal",
+    "marginal_trigamma",
+    "conditional_trigamma",
+]
+NAKAGAWA_NAMES = get_args(NakagawaName)
 MeasureName = Literal[
-    "r2", "adjusted", "mcfadden", "cox_snell", "nagelkerke", "estrella", "deviance", "marginal"
+    "r2", "adjusted", "mcfadden", "cox_snell", "nagelkerke", "estrella", "deviance", NakagawaName
 ]
 
 
@@ -70,6 +83,11 @@ class Measure(Estimate, ABC):
     @abstractmethod
     def whole_on_axis(self) -> str:
         """The same, in a plot."""
+
+    @property
+    def starts_at_zero(self) -> bool:
+        """False if the model without any term already has some of the fit."""
+        return True
 
     @abstractmethod
     def value(self, players: Players) -> SubsetValue:
@@ -127,6 +145,6 @@ class Measure(Estimate, ABC):
 def check_measure(name: str, allowed: Collection[str], model: str) -> str:
     if not isinstance(name, str) or name not in allowed:
         raise InputError(
-            f"{model} has no measure {name!r}: use {listing(allowed)}", argument="measure"
+            f"{model} has no measure {name!r}: use {listing(allowed, most=20)}", argument="measure"
         )
     return name

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Literal, Self
 
+from pycare.core.options import check_choice
 from pycare.core.types import Data, Missing
-from pycare.design.data import design_from_data
+from pycare.design.data import ResponseForm, design_from_data
 from pycare.design.formula import design_from_formula
+from pycare.importance.families import FAMILIES, FamilyName
 from pycare.importance.fit import ImportanceEstimate, ImputedProblem, Problem, data_sets
 from pycare.importance.fitted import measure_of_fit
+from pycare.importance.glm import measure_of_family
 from pycare.importance.measure import MeasureName
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels
-from pycare.importance.responses import linear_measure
 from pycare.importance.results import RelativeImportanceResults
 from pycare.resampling.streams import Rng
 
@@ -30,6 +32,10 @@ class RelativeImportance:
     groups
         Terms that enter together and get one share: a dict from name to labels, or a list of
         lists, which are named G1, G2, ...
+    family
+        ``"gaussian"``, ``"binomial"`` (logit link), or with the log link ``"poisson"``,
+        ``"gamma"`` or ``"negative_binomial"``. A binomial response is 0 and 1, two classes, the
+        two columns of successes and failures, or proportions with their trials as `weights`.
     weights
         A non-negative weight for each row.
     missing
@@ -59,13 +65,14 @@ class RelativeImportance:
         *,
         always: Labels | None = None,
         groups: Groups | None = None,
+        family: FamilyName = "gaussian",
         weights: Data = None,
         missing: Missing = "raise",
     ) -> None:
         design = design_from_data(
-            endog, exog, weights=weights, missing=missing, factors="any", response="joint"
+            endog, exog, weights=weights, missing=missing, factors="any", response=_form(family)
         )
-        self._problem = Problem.of(linear_measure(design), always, groups)
+        self._problem = Problem.of(measure_of_family(design, FAMILIES[family]), always, groups)
 
     @classmethod
     def from_formula(
@@ -75,19 +82,22 @@ class RelativeImportance:
         *,
         always: Labels | None = None,
         groups: Groups | None = None,
+        family: FamilyName = "gaussian",
         weights: Data = None,
         missing: Missing = "raise",
     ) -> Self:
-        """A model from a formula; an interaction enters only after its main effects.
+        """A linear, generalised linear or mixed model from a formula.
 
         Parameters
         ----------
         formula
-            In R's grammar, with ``cbind(y1, y2)`` for several responses. It can run Python, so it
-            must be trusted.
+            In R's grammar, with ``cbind(y1, y2)`` for several responses, and lme4's
+            ``(1 | site/plot) + (1 | year)`` for nested and crossed random intercepts. Those are in
+            every submodel; beyond the Gaussian family they need the extra ``mixed``. A formula can
+            run Python, so it must be trusted.
         data
             A frame that holds its variables.
-        always, groups, weights, missing
+        always, groups, family, weights, missing
             As for `RelativeImportance`.
 
         Returns
@@ -96,9 +106,9 @@ class RelativeImportance:
             The model, ready to `fit`.
         """
         design = design_from_formula(
-            formula, data, weights=weights, missing=missing, response="joint"
+            formula, data, weights=weights, missing=missing, response=_form(family), mixed=True
         )
-        return cls._of(Problem.of(linear_measure(design), always, groups))
+        return cls._of(Problem.of(measure_of_family(design, FAMILIES[family]), always, groups))
 
     @classmethod
     def from_imputations(
@@ -227,6 +237,7 @@ class RelativeImportance:
         tolerance: float = 1e-3,
         rng: Rng = None,
         measure: MeasureName | None = None,
+        hierarchy: bool = True,
     ) -> RelativeImportanceResults[ImportanceEstimate]:
         """Compute the shares.
 
@@ -247,15 +258,22 @@ class RelativeImportance:
             What is shared out; by default the first that the model has. Least squares has ``"r2"``
             and ``"adjusted"``. A GLM has ``"mcfadden"``, ``"cox_snell"``, ``"nagelkerke"``,
             ``"estrella"`` and ``"deviance"``, or only the last if its dispersion is free. A mixed
-            model has ``"marginal"``.
+            model has Nakagawa's ``"marginal"`` and ``"conditional"``, and so have least squares,
+            the logit and counts with the log link. A suffix, as in ``"marginal_delta"``, chooses
+            their residual variance: theoretical or delta for the logit, and delta, lognormal or
+            trigamma for counts.
+        hierarchy
+            Whether an interaction enters only after its main effects, as in relaimpo. If not, it
+            is a term like any other, as in glmm.hp and domir, and the shares depend on the origin
+            of its variables and on their reference levels.
 
         Returns
         -------
         RelativeImportanceResults
             The shares, terms x metrics, with their ranks and their bootstrap.
         """
-        estimate = self._problem.solve(metrics, normalize, method, tolerance, rng, measure)
-        return RelativeImportanceResults(estimate)
+        options = metrics, normalize, method, tolerance, rng, measure
+        return RelativeImportanceResults(self._problem.solve(*options, hierarchy=hierarchy))
 
     @classmethod
     def _of(cls, problem: Problem) -> Self:
@@ -266,3 +284,8 @@ class RelativeImportance:
     def __repr__(self) -> str:
         schema, players = self._problem.measure.schema, self._problem.players
         return f"<RelativeImportance of {schema.endog_name}: {len(players)} terms>"
+
+
+def _form(family: str) -> ResponseForm:
+    check_choice("family", family, FAMILIES)
+    return "joint" if family == "gaussian" else "generalised"

@@ -6,12 +6,23 @@ step free.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pycare.core.types import BoolArray, FloatArray, IntArray
-from pycare.importance.families import Family, at_edge, is_convex, link, row_terms, saturated_loss
+from pycare.design.observations import Observations
+from pycare.importance.families import (
+    Family,
+    at_edge,
+    best_alpha,
+    is_convex,
+    link,
+    row_terms,
+    saturated_loss,
+)
+from pycare.importance.refitted import NoFitError
 
 MAX_STEPS = 100
 _TOLERANCE = 1e-9  # of the predicted gain, as a part of half the null deviance
@@ -87,7 +98,7 @@ class Newton:
             done, point = moved[converged], point.take(converged)
             separated[done] |= self._drifts(point.beta, step[done], tolerance)
             for i, gain in zip(done.tolist(), gains[converged], strict=True):
-                yield Optimum(i, loss[i] - gain, beta[i], separated[i])
+                yield Optimum(i, loss[i] - gain, beta[i] + step[i], separated[i])
 
             children, which = np.nonzero(parents[:, None] == done)
             if len(children):
@@ -161,3 +172,61 @@ class Newton:
             matters = self._w * score * moves > 1e-6 * tolerance
             drifts[drifts] = (used_up & matters & at_edge(self.family, self._y)).any(axis=1)
         return drifts
+
+
+class GLMRows(NamedTuple):
+    x: FloatArray
+    y: FloatArray
+    w: FloatArray
+    offset: FloatArray
+    kept: IntArray
+
+    @classmethod
+    def of(cls, data: Observations, counts: IntArray | None = None) -> "GLMRows":
+        """The rows of positive weight, with each run of repeated rows as one."""
+        w = np.ones(len(data)) if data.weights is None else data.weights
+        offset = np.zeros(len(data)) if data.offset is None else data.offset
+        table = np.column_stack([data.x.to_numpy(), data.y, offset])
+        starts = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
+        w = np.add.reduceat(w if counts is None else w * counts, starts)
+        kept = starts[w > 0]
+        x = table[kept, :-2]
+        x = np.column_stack([np.ones(len(x)), x - np.median(x, axis=0)])
+        return cls(x, data.y[kept], w[w > 0], offset[kept], kept)
+
+    def newton(self, family: Family) -> Newton:
+        newton = Newton(family, self.x, self.y, self.w, self.offset)
+        if not np.isfinite(newton.null_loss):
+            raise not_converged("the null model")
+        if not newton.null_loss - newton.saturated_loss > 1e-12 * abs(newton.saturated_loss):
+            raise NoFitError("the null model fits exactly, so there is nothing to explain")
+        return newton
+
+    def optimum(self, family: Family) -> Optimum:
+        """Of the model of all columns."""
+        (full,) = self.newton(family).optima(np.ones((1, self.x.shape[1]), bool), np.array([-1]))
+        return full
+
+    def with_shape(self) -> tuple[Family, Optimum]:
+        """The negative binomial model of all columns, with its α by maximum likelihood.
+
+        α and the coefficients are orthogonal, so fitting them in turn takes few rounds.
+        """
+        family = Family("negative binomial", "log", 1.0)
+        for _ in range(MAX_STEPS):
+            full = self.optimum(family)
+            if np.isnan(full.loss):
+                break
+            alpha = best_alpha(self.y, np.exp(self.x @ full.beta + self.offset), self.w)
+            if abs(alpha - family.parameter) <= 1e-8 * (alpha + 1 / self.y.mean()):
+                return family, full
+            family = replace(family, parameter=alpha)
+        return family, full._replace(loss=np.nan)
+
+
+def not_converged(name: str) -> NoFitError:
+    return NoFitError(
+        f"{name} did not converge in {MAX_STEPS} steps. That happens when its best mean lies at "
+        "the edge of what the link allows: try a link without bounds, such as the logit for "
+        "proportions or the log for other responses"
+    )

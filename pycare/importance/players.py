@@ -1,7 +1,7 @@
 """From a model's terms, `groups` and `always` to the labelled players of a game."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError
 from typing import TypeAlias
@@ -27,6 +27,10 @@ class Players(Game):
     labels: pd.Index
     columns: tuple[tuple[int, ...], ...]  # each player's, as positions in X
     always: tuple[int, ...]  # columns in every model
+    hierarchy: bool = True  # False if interactions were freed from their main effects
+
+    def without_hierarchy(self) -> "Players":
+        return replace(self, parents=((),) * len(self), hierarchy=False) if self.bound else self
 
     @cached_property
     def widths(self) -> IntArray:

@@ -102,7 +102,7 @@ def _in_percent(estimate: ImportanceEstimate) -> bool:
 def _label_axes(ax: "Axes", estimate: ImportanceEstimate, metrics: list[str]) -> None:
     symbol, whole = estimate.measure.symbol, estimate.measure.whole_on_axis
     if estimate.decomposition.normalize:
-        is_rsquared = set(metrics) <= set(SUM_TO_RSQUARED) and not estimate.players.always
+        is_rsquared = set(metrics) <= set(SUM_TO_RSQUARED) and estimate.shares_all
         whole = symbol if is_rsquared else "the metric's total"
     ax.set_xlabel(f"Share of {whole} ({metrics[0]})" if len(metrics) == 1 else f"Share of {whole}")
     if _in_percent(estimate):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,14 @@ _ACCURACY = 1e-8  # of an iterated fit
 
 class NoFitError(InputError):
     """A submodel cannot be fitted. In a bootstrap, that costs only the resample."""
+
+
+class Fit(NamedTuple):
+    """What Nakagawa's R² needs of a submodel."""
+
+    beta: FloatArray  # the constant's first, and 0 outside the subset
+    random: float  # the sum of the random intercepts' variances
+    dispersion: float  # the Gaussian σ², the negative binomial's α, or 0
 
 
 class Submodels(ABC):
@@ -102,6 +110,8 @@ class _OneByOne(Refitter):
         self._data = Reweighted(np.c_[data.x.to_numpy(), data.y], data.weights)
         self._n_separated = 0
         self.n_rows, self.batch = len(data), min(self._data.batch, 1024 // len(self._rows) + 1)
+        if data.groups is not None:  # a resample can take seconds, and the progress bar must move
+            self.batch = 1
 
     def resample(self, scheme: Scheme, stream: Stream, size: int, batch: int) -> Iterator[Refits]:
         yield from super().resample(scheme, stream, size, batch)

@@ -365,5 +365,5 @@ def _signs_by_term(estimate: ImportanceEstimate) -> dict[Hashable, str]:
 def _whole(estimate: ImportanceEstimate) -> str:
     if not estimate.decomposition.normalize:
         return estimate.measure.whole_on_axis
-    adds_up = set(estimate.metrics) <= set(SUM_TO_RSQUARED) and not estimate.players.always
+    adds_up = set(estimate.metrics) <= set(SUM_TO_RSQUARED) and estimate.shares_all
     return estimate.measure.symbol if adds_up else "the metric's total"

@@ -84,7 +84,7 @@ def reading_aids(estimate: ImportanceEstimate, metric: str) -> dict[str, Any]:
     """The columns that a report shows beside a metric's shares: percentages, and the signs."""
     shares, aids = estimate.shares[estimate.metrics.index(metric)], {}
     if not estimate.decomposition.normalize and shares.sum() > _NOTHING * np.abs(shares).sum():
-        is_whole = metric in SUM_TO_RSQUARED and not estimate.players.always
+        is_whole = metric in SUM_TO_RSQUARED and estimate.shares_all
         whole = estimate.measure.symbol if is_whole and estimate.measure.is_fraction else "total"
         heading = f"% of {whole}" + (f" ({metric})" if len(estimate.metrics) > 1 else "")
         aids[heading] = shares / shares.sum()
@@ -181,7 +181,7 @@ def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str,
             "Shares of": "1 (normalised)" if normalized else measure.whole,
         }
     )
-    if estimate.players.always:
+    if not estimate.shares_all:
         facts[f"{measure.name} decomposed"] = Number(estimate.rsquared_decomposed)
     return facts
 
@@ -203,6 +203,8 @@ def model_notes(estimate: ImportanceEstimate) -> list[str]:
             notes.append(f"Group {listing([label])}: {listing(names_of(columns))}.")
     if players.bound:
         notes.append("An interaction enters only after its main effects.")
+    elif not players.hierarchy:
+        notes.append("An interaction may enter before its main effects, so coding affects shares.")
     return notes
 
 

@@ -12,7 +12,7 @@ from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import Adjusted, LeastSquares
 from pycare.importance.measure import Measure
-from pycare.importance.mixed import MarginalRSquared, group_numbers
+from pycare.importance.mixed import NakagawaRSquared
 from pycare.importance.responses import JointRSquared
 from pycare.rbridge.code import call, literal, name, positions
 from pycare.rbridge.models import for_each_set, model_in_r
@@ -43,7 +43,8 @@ def value_in_r(estimate: ImportanceEstimate) -> Twin:
     players = estimate.players
     own = zip(players.labels, players.columns, strict=True)
     terms = call("list", [f"{name(str(label))} = {positions(columns)}" for label, columns in own])
-    value = call("submodels", ["measure", "X", "terms", *_always(estimate)])
+    empty = [] if estimate.measure.starts_at_zero else ["empty = measure(X[, 0])"]
+    value = call("submodels", ["measure", "X", "terms", *_always(estimate), *empty])
     each = [measure_in_r(one.measure) for one in estimate.data_sets]
     if not estimate.imputations:
         return each[0].then(f"terms <- {terms}  # and their columns in X", f"value <- {value}")
@@ -76,8 +77,13 @@ def shares_in_r(estimate: ImportanceEstimate) -> Twin:
 
 def tolerance_of(estimate: ImportanceEstimate) -> float:
     """Iterated fits agree only as far as R's iterations go."""
-    tolerances: dict[type, float] = {PseudoRSquared: 1e-8, MarginalRSquared: 1e-6}
-    return tolerances.get(type(estimate.measure), TOLERANCE)
+    measure = estimate.measure
+    if not isinstance(measure, NakagawaRSquared):
+        return 1e-8 if isinstance(measure, PseudoRSquared) else TOLERANCE
+    if not measure.levels or measure.family.distribution == "Gaussian":
+        return 1e-5 if len(measure.levels) > 1 else 1e-6
+    # glmer.nb takes the expected curvature in its Laplace approximation, and gpboost the observed.
+    return 5e-3 if measure.family.distribution == "negative binomial" else 5e-4
 
 
 def share_outputs(estimate: ImportanceEstimate) -> list[Output]:
@@ -124,14 +130,19 @@ def _(measure: Adjusted) -> Twin:
 
 
 @measure_in_r.register
-def _(measure: MarginalRSquared) -> Twin:
-    design = measure.design.get()
-    fit = call("lme4::lmer", ["y ~ scale(x) + (1 | group)", "control = control"], REML=measure.reml)
-    return model_in_r(design, group=group_numbers(design.data)).then(
-        'control <- lme4::lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10))',
-        f"refit <- function(x) {fit}",
-        'measure <- function(x) MuMIn::r.squaredGLMM(refit(x))[1, "R2m"]',
+def _(measure: NakagawaRSquared) -> Twin:
+    family = measure.family.distribution.lower()
+    model = model_in_r(measure.design.get(), generalised=family != "gaussian")
+    own = ("groupings", "w", "offset") if family != "gaussian" else ("groupings",)
+    given = ["y", literal(family), *(f"{each} = {each}" for each in own if model.leaves(each))]
+    function = call(
+        "nakagawa_r_squared",
+        given,
+        kind="R2c" if measure.conditional else "R2m",
+        residual=measure.residual or None,
+        REML=None if measure.reml else False,
     )
+    return model.then(f"measure <- {function}")
 
 
 @measure_in_r.register

@@ -101,10 +101,58 @@ pseudo_r_squared <- function(y, family, kind, density, w = NULL, offset = numeri
   }
 }
 
+# A column for each random intercept of a formula.
+grouping_factors <- function(formula, d) {
+  column <- function(term) {
+    if (is.call(term) && term[[1]] == "(") return(column(term[[2]]))
+    if (!is.call(term) || term[[1]] != ":") return(factor(eval(term, d)))
+    factor(column(term[[2]]):column(term[[3]]))
+  }
+  groups <- unique(lapply(lme4::findbars(formula), `[[`, 3))
+  data.frame(setNames(lapply(groups, column), sapply(groups, deparse1)), row.names = rownames(d))
+}
+
+# A function that gives Nakagawa's R-squared of the model of some columns. MuMIn counts trials only
+# in a response of two columns. Its null model, which gives the mean response, has no offset.
+nakagawa_r_squared <- function(y, family, kind, residual = 1, groupings = NULL, w = 1, offset = 0,
+                               REML = TRUE) {
+  if (family == "binomial") {
+    if (is.character(y) || is.factor(y)) y <- as.integer(factor(y)) - 1
+    y <- round(w * if (is.matrix(y)) y else cbind(y, 1 - y))
+  }
+  rows <- data.frame(shift = offset + numeric(NROW(y)))
+  rows$y <- if (is.matrix(y)) y else as.numeric(y)
+  used <- if (is.matrix(y)) rowSums(y) > 0 else TRUE
+  for (j in seq_along(groupings)) rows[[paste0("group", j)]] <- groupings[[j]]
+  random <- sprintf("(1 | group%d)", seq_along(groupings))
+  refit <- function(fixed, rows) {
+    f <- reformulate(c("1", fixed, random), "y")
+    rows <- rows[used, ]
+    if (!length(random)) return(switch(family,
+      gaussian = lm(f, rows),
+      "negative binomial" = MASS::glm.nb(f, rows, control = glm.control(1e-12, 100)),
+      glm(f, family, rows, control = glm.control(1e-12, 100))
+    ))
+    if (family == "gaussian") {
+      tight <- lme4::lmerControl("bobyqa", optCtrl = list(rhoend = 1e-10))
+      return(lme4::lmer(f, rows, REML, tight))
+    }
+    tight <- lme4::glmerControl("bobyqa", tolPwrss = 1e-11)
+    if (family == "negative binomial") return(eval(bquote(lme4::glmer.nb(.(f), .(rows)))))
+    lme4::glmer(f, rows, family, tight)
+  }
+  null <- refit(NULL, rows)
+  function(x) {
+    rows$x <- scale(x)
+    fit <- refit(c(if (ncol(x)) "x", if (any(offset != 0)) "offset(shift)"), rows)
+    MuMIn::r.squaredGLMM(fit, null)[residual, kind]
+  }
+}
+
 # A function that gives the measure of some terms, by position, with the columns `always`.
-submodels <- function(measure, X, terms, always = NULL) function(chosen) {
+submodels <- function(measure, X, terms, always = NULL, empty = 0) function(chosen) {
   columns <- c(always, unlist(terms[chosen]))
-  if (length(columns)) measure(X[, columns, drop = FALSE]) else 0
+  if (length(columns)) measure(X[, columns, drop = FALSE]) else empty
 }
 
 # What each term adds when it enters first, and when it enters last.

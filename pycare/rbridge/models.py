@@ -30,7 +30,7 @@ _MAX_R_VARIABLES = 10_000
 
 
 def model_in_r(design: Design, *, generalised: bool = False, **variables: Any) -> Twin:
-    """Leaves `y` and `X`, and of `w`, `Z` and `offset` those that the model has.
+    """Leaves `y` and `X`, and of `w`, `Z`, `offset` and `groupings` those that the model has.
 
     It also leaves these `variables`, each with a number or a label for every row of the design.
     A `generalised` model keeps its response as given, with the offset apart.
@@ -186,6 +186,7 @@ class _Table:
         source = self.whole.source
 
         self.formula: str | None = None
+        self.groupings: str | None = None  # R code for the factors of random intercepts
         if source.formula is None:
             self._read_columns()
         else:
@@ -196,6 +197,10 @@ class _Table:
             self.variables["w"] = self._add("weight", pd.Series(source.weights))
         if self.is_own and whole.data.offset is not None:
             self.variables["offset"] = self._add("offset", pd.Series(whole.data.offset))
+        if self.is_own and whole.data.groups is not None:
+            pairs = zip(whole.schema.group_names, whole.data.groups.T, strict=True)
+            added = [self._add(label, pd.Series(codes + 1.0)) for label, codes in pairs]
+            self.groupings = f"d[{literal(added)}]"
         self.covariates: list[str] = []
         if source.covariates is not None and (z := whole.schema.covariates) is not None:
             used = z.names if self.is_own else [term.name for term in z.terms]
@@ -249,6 +254,9 @@ class _Table:
         ones = [each for each in bare if isinstance(each, str) and each not in kept]
         self.formula = " - ".join([code.formula(formula.text, columns), *map(name, ones)])
         self.formula += "" if formula.has_intercept else " + 1"  # which its dummies span
+        if formula.groupings:
+            self.groupings = call("grouping_factors", [self.formula, "d"])
+            self.formula = call("lme4::nobars", [self.formula])
 
     def _frame_arguments(self, formula: str, subset: Sequence[str] = ()) -> list[str]:
         """Of lm and model.frame, which evaluate the formula on all rows before they drop any."""
@@ -257,6 +265,8 @@ class _Table:
         given = [formula, "d"]
         if self.whole.source.missing != "raise" and self.required:
             subset = [*subset, call("complete.cases", map(name, self.required))]
+        if self.whole.source.missing != "raise" and self.groupings:
+            subset = [*subset, "complete.cases(groupings)"]
         return given + ([f"subset = {' & '.join(subset)}"] if subset else [])
 
     def _twin(self, steps: list[str], frame: str | None) -> Twin:
@@ -292,6 +302,9 @@ class _Table:
         drops_rows = whole.source.missing != "raise"
         used = "used" if drops_rows else "d"
         steps = self._from_formula(generalised) if self.formula else self._from_columns()
+        if self.groupings:
+            steps.insert(0, f"groupings <- {self.groupings}")
+            steps += ["groupings <- groupings[rownames(frame), , drop = FALSE]"] * drops_rows
         if self.formula and drops_rows and (self.variables or self.covariates or self.segment):
             steps.append("used <- d[rownames(frame), ]")
         steps += [
@@ -346,6 +359,7 @@ class _Table:
 
     def _of_segment(self, used: str, columns: str, has_offset: bool) -> list[str]:
         vectors = dict.fromkeys(["y", *self.variables, *["offset"] * has_offset])
+        vectors |= {"groupings": None} if self.groupings else {}
         steps = [f"rows <- {used}${name(self.by)} %in% segment"]
         steps += [f"{each} <- subset({each}, rows)" for each in vectors]
         steps.append(f"X <- X[rows, {columns}, drop = FALSE]")

@@ -89,7 +89,8 @@ def column_order(estimate: ImportanceEstimate) -> IntArray:
 
 def _degrees(estimate: ImportanceEstimate) -> IntArray:
     terms = sorted(estimate.schema.terms, key=lambda term: term.columns)
-    return np.repeat([len(term.variables) for term in terms], [len(term.columns) for term in terms])
+    degrees = [len(term.variables) if estimate.players.hierarchy else 1 for term in terms]
+    return np.repeat(degrees, [len(term.columns) for term in terms])
 
 
 @twin_of.register(RelativeImportanceResults)
@@ -197,7 +198,7 @@ def _model(estimate: ImportanceEstimate, *, as_typed: bool = True) -> tuple[Twin
             "covariance",
             *_groups(estimate),
         ]
-    typed = _as_typed(estimate) if as_typed else None
+    typed = _as_typed(estimate) if as_typed and estimate.players.hierarchy else None
     if not _interacts(estimate):
         weights = ["weights = w"] * schema.weighted
         return typed or (_columns(estimate), ["y", "X", *weights, *_groups(estimate)])
@@ -208,7 +209,9 @@ def _model(estimate: ImportanceEstimate, *, as_typed: bool = True) -> tuple[Twin
 
 
 def _interacts(estimate: ImportanceEstimate) -> bool:
-    return any(len(term.variables) > 1 for term in estimate.schema.terms)
+    """Without the hierarchy, relaimpo gets an interaction as columns like any other."""
+    terms = estimate.schema.terms
+    return estimate.players.hierarchy and any(len(term.variables) > 1 for term in terms)
 
 
 def _scale_faults(estimate: ImportanceEstimate) -> tuple[str, ...]:

@@ -9,13 +9,14 @@ from r_reference.cases import (
     formulas,
     genenet,
     measures,
+    mixed,
     rc,
     relaimpo,
     sda,
 )
 
 CASES = [*care.CASES, *corpcor.CASES, *fdrtool.CASES, *relaimpo.CASES, *rc.CASES, *formulas.CASES]
-CASES += [*measures.CASES, *dominance.CASES]
+CASES += [*measures.CASES, *mixed.CASES, *dominance.CASES]
 DIFFERENCES = [*differences.DIFFERENCES, *measures.DIFFERENCES, *dominance.DIFFERENCES]
 CASES += [*sda.CASES, *genenet.CASES]
 DIFFERENCES += [*sda.DIFFERENCES, *genenet.DIFFERENCES]

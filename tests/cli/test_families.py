@@ -45,6 +45,16 @@ def test_r_agrees(needs_r, relimp, flags):
     assert status == 0, out
 
 
+def test_a_mixed_model_from_the_flags(relimp):
+    formula = "visits ~ a * b + (1 | site)"
+    flags = "--family poisson --measure conditional_trigamma --no-hierarchy --format csv"
+    status, out, _ = relimp("--formula", formula, *flags.split())
+    model = RelativeImportance.from_formula(formula, D, family="poisson")
+    expected = model.fit(measure="conditional_trigamma", hierarchy=False).importance["lmg"]
+    assert status == 0
+    assert_close(pd.read_csv(io.StringIO(out))["lmg"], expected, 1e-6)
+
+
 def test_the_summary_names_the_measure_and_the_class(relimp):
     _, out, _ = relimp(
         "--family", "binomial", "--formula", "answer ~ a + f", "--measure", "nagelkerke"

@@ -32,7 +32,7 @@ from tests.helpers import assert_same_table
         ("post ~ (a + b", "ends too early"),
         ("post ~ log(a", "ends too early"),
         ("~ a", "must look like"),
-        ("post ~ a + (1 | g)", "'1 | g' is not a term"),
+        ("post ~ a + (1 | g)", "no random intercepts"),
         ("post ~ a / 2", "2 is not a term"),
         ("post ~ a:1", "'1' has no terms"),
         ("post ~ a^0.5", "not 0.5"),

@@ -133,6 +133,33 @@ def test_compare_a_mixed_model(needs_r, d):
     assert compare(RelativeImportance.from_results(fit).fit()).passed
 
 
+@pytest.mark.parametrize(
+    ("formula", "family", "measure"),
+    [
+        ("y ~ . - year + offset(b) + (1 | site/plot) + (1 | year)", "gaussian", "conditional"),
+        ("y ~ a + np.exp(b) + (1 | site:plot)", "gaussian", None),
+        ("I(hits / n) ~ a + (1 | site)", "binomial", "marginal_delta"),
+        ("pests ~ a + offset(log(time))", "negative_binomial", "marginal_trigamma"),
+        ("pests ~ a + f", "negative_binomial", None),
+    ],
+)
+def test_compare_a_formula_with_a_family(needs_r, formula, family, measure):
+    needs_r("domir", "lme4", "MuMIn", "MASS")
+    d = read_input("plots")
+    d.loc[3, "site"] = d.loc[9, "a"] = None
+    d = d[["y", "a", "b", "site", "plot", "year"]] if "~ ." in formula else d
+    options = {"family": family, "weights": "n" if "/ n" in formula else None, "missing": "drop"}
+    report = compare(RelativeImportance.from_formula(formula, d, **options).fit(measure=measure))
+    assert report.passed, report.summary()
+
+
+def test_compare_an_interaction_without_the_hierarchy(needs_r, d):
+    needs_r("relaimpo")
+    model = RelativeImportance.from_formula("y ~ a * f + a:b + b", d)
+    report = compare(model.fit(["lmg", "last"], hierarchy=False))
+    assert report.passed, report.summary()
+
+
 def test_compare_notices_a_wrong_measure_and_says_what_r_cannot_do(needs_r, d, monkeypatch):
     needs_r("domir")
     results = model_of("glm(event ~ a * b, binomial, d)", d).fit()

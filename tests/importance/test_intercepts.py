@@ -1,0 +1,193 @@
+"""Mixed models from a formula. Their agreement with lme4 and MuMIn is among the parity cases."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy.optimize import minimize
+
+from pycare import InputError, LimitError, RelativeImportance
+from pycare.importance import laplace, reml
+from pycare.report.results import estimate_of
+from r_reference.harness import read_input
+from tests.helpers import assert_close
+
+pytestmark = pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+
+
+@pytest.fixture
+def d():
+    return read_input("plots")
+
+
+def fit(formula, d, measure=None, **options):
+    return RelativeImportance.from_formula(formula, d, **options).fit(measure=measure)
+
+
+def literal_conditional(d, *factors):
+    """By REML with the full covariance matrix of the rows."""
+    x, y = np.c_[np.ones(len(d)), d.a], d.y.to_numpy()
+    together = np.array([np.equal.outer(*[each.to_numpy()] * 2) for each in factors])
+
+    def at(roots):
+        precision = np.linalg.inv(np.eye(len(y)) + np.tensordot(roots**2, together, 1))
+        fixed = x @ np.linalg.solve(x.T @ precision @ x, x.T @ precision @ y)
+        variance = (y - fixed) @ precision @ (y - fixed) / (len(y) - 2)
+        criterion = (len(y) - 2) * np.log(variance) - np.linalg.slogdet(precision)[1]
+        explained = fixed.var(ddof=1) + roots @ roots * variance
+        return criterion + np.linalg.slogdet(x.T @ precision @ x)[1], explained / (explained + variance)  # fmt: skip
+
+    return at(minimize(lambda roots: at(roots)[0], np.ones(len(factors)), jac="3-point").x)[1]
+
+
+@pytest.mark.parametrize("dense_cells", [0, 10**6])
+@pytest.mark.parametrize("flat", [None, "site", "year"])
+def test_crossed_factors_against_the_literal_likelihood(d, flat, dense_cells, monkeypatch):
+    monkeypatch.setattr(reml, "_DENSE_CELLS", dense_cells)
+    d = d[:85].copy()
+    if flat:  # which puts its variance at 0
+        d[["y", "a"]] -= d.groupby(flat)[["y", "a"]].transform("mean")
+    ours = fit("y ~ (1 | year) + a + (1 | site)", d, "conditional").rsquared
+    assert_close(ours, literal_conditional(d, d.site, d.year), 1e-5)
+
+
+def test_the_spellings_of_a_grouping_agree(d):
+    expected = fit("y ~ a + f + (1 | site/plot)", d).importance
+    d["id"] = 2**60 + d.site * 3 + d["plot"].map(ord)  # too long for a float
+    d["code"] = d.site.astype(str)
+    for random in ["(1|site) + (1|plot:site) + (1|site/plot)", "(1 | id) + (1 | code)"]:
+        assert_close(fit(f"y ~ a + f + {random}", d).importance, expected, 1e-6)
+    in_dot = fit("y ~ . + (1 | factor(site)/plot)", d[["y", "a", "f", "site", "plot"]])
+    assert_close(in_dot.importance, expected)
+
+
+def test_one_intercept_is_the_model_of_statsmodels(d):
+    theirs = RelativeImportance.from_results(smf.mixedlm("y ~ a + f", d, groups="site").fit())
+    assert_close(fit("y ~ a + f + (1 | site)", d).importance, theirs.fit().importance)
+
+
+def test_a_row_without_its_group_is_incomplete(d):
+    formula = "y ~ a + f + (1 | site/plot)"
+    expected, d.loc[7, "plot"] = fit(formula, d.drop(index=7)), None
+    assert_close(fit(formula, d, missing="drop").importance, expected.importance)
+    with pytest.raises(InputError, match="'plot' has a missing value .* row 7"):
+        fit(formula, d)
+
+
+def test_proportions_with_their_trials_are_counts(d):
+    d.loc[3, ["hits", "n"]], options = 0, {"measure": "marginal_delta", "family": "binomial"}
+    counts = fit("cbind(hits, n - hits) ~ a + (1 | site)", d, **options)
+    shares = fit("I(hits / n) ~ a + (1 | site)", d.drop(index=3), weights="n", **options)
+    assert_close(counts.rsquared, shares.rsquared, 1e-6)
+
+
+def test_the_conditional_summary_says_what_is_shared_out(d):
+    results = fit("y ~ a + f + (1 | site/plot)", d, "conditional")
+    assert results.importance["lmg"].sum() == pytest.approx(results.rsquared_decomposed)
+    assert results.rsquared > results.rsquared_decomposed + 0.1
+    text = str(results.summary())
+    assert all(part in text for part in ["% of total", "decomposed", "12, 36", "'site:plot'"])
+
+
+@pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("visits", "poisson")])
+def test_a_site_drawn_twice_has_new_plots_and_the_same_years(d, response, family):
+    formula, times = f"{response} ~ a + (1 | site/plot) + (1 | year)", np.arange(12) % 3
+    estimate = estimate_of(fit(formula, d, family=family))
+    refitter = estimate.measure.refitter(estimate.players, fixed=False)
+    value = refitter.refit(times[d.site - 1][None]).value
+    copies = [d.assign(site=d.site + 100 * k)[times[d.site - 1] > k] for k in range(2)]
+    expected = fit(formula, pd.concat(copies, ignore_index=True), family=family)
+    assert value.totals()[0, 0] == pytest.approx(expected.rsquared, abs=1e-5)
+
+
+def test_the_bootstrap_draws_the_outermost_groups(d):
+    d["id"] = d.site.astype(str) + d["plot"]
+    nested = fit("y ~ a + (1 | id) + (1 | site)", d)
+    assert_close(nested.bootstrap(3, rng=1).bse, nested.bootstrap(3, rng=1, clusters="site").bse)
+    with pytest.raises(InputError, match="whole groups"):
+        nested.bootstrap(3, rng=1, clusters="id")
+    crossed = fit("y ~ a + (1 | site) + (1 | year)", d)
+    with pytest.raises(InputError, match="crossed.*clusters"):
+        crossed.bootstrap(3)
+    assert crossed.bootstrap(3, rng=1, clusters="site").n_singular == 0
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ a + (a | site)", {}, "no random slopes"),
+        ("y ~ a + (0 + a | site)", {}, "no random slopes"),
+        ("y ~ a + (1 + a || site)", {}, "no random slopes"),
+        ("y ~ a:(1 | site)", {}, "can only be added"),
+        ("y ~ a + (1 | 1)", {}, "names no column"),
+        ("y ~ a + (1 | sight)", {}, "no column 'sight'"),
+        ("y ~ a + (1 | poly(b, 2))", {}, "must be one column"),
+        ("y ~ a + (1 | I(n > 0))", {}, "only one level"),
+        ("y ~ a + (1 | site) + (1 | row)", {}, "'row'.*a level for every row"),
+        ("y ~ a + f + (1 | site) + (1 | f)", {}, "'f'.*mean of every group"),
+        ("I(site + a) ~ a + b + (1 | site/plot)", {}, "the full model did not converge"),
+        ("cbind(y, b) ~ a + (1 | site)", {}, "one response"),
+        ("y ~ a + (1 | site)", {"weights": "n"}, "no weights"),
+        ("y ~ a + (1 | site)", {"measure": "marginal_delta"}, "no measure"),
+        ("y ~ a", {"family": "Poisson"}, "family must be one of"),
+        ("time ~ a + (1 | site)", {"family": "gamma"}, "random intercepts are for"),
+        ("time ~ a", {"family": "gamma", "measure": "marginal"}, "Nakagawa's R² is for"),
+        ("time ~ a + (1 | site)", {"family": "poisson"}, "whole events"),
+        ("y ~ a + (1 | site)", {"family": "poisson"}, "0 or more"),
+        ("event ~ a + (1 | site)", {"family": "binomial", "weights": "time"}, "trials"),
+        ("event ~ a + (1 | row)", {"family": "binomial"}, "no group has both"),
+        ("I(a > 0) ~ a + b + (1 | site)", {"family": "binomial"}, "separation"),
+        ("I(a > 0) ~ a + b", {"family": "binomial", "measure": "marginal"}, "separation"),
+        ("I(pests * (f != 'lo')) ~ f + (1 | site)", {"family": "negative_binomial"}, "separation"),
+    ],
+)
+def test_refusals(d, formula, options, message):
+    with pytest.raises(InputError, match=message):
+        fit(formula, d.assign(row=range(len(d))), **options)
+
+
+def test_too_many_levels_are_refused(rng):
+    d = pd.DataFrame(rng.normal(size=(7000, 2)), columns=["y", "a"])
+    with pytest.raises(LimitError, match="too many levels.*3,001"):
+        fit("y ~ a + (1 | g) + (1 | h)", d.assign(g=d.index // 2, h=d.index % 3001))
+
+
+def test_a_submodel_that_stops_short_is_named_and_nothing_is_printed(d, monkeypatch, capfd):
+    model = RelativeImportance.from_formula("event ~ a + (1 | site)", d, family="binomial")
+    monkeypatch.setitem(laplace._SEARCH, "maxit", 1)
+    with pytest.raises(InputError, match="the null model did not converge"):
+        model.fit()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_variance_that_sticks_near_zero_gets_a_second_try(d, monkeypatch):
+    formula = "visits ~ a + (1 | site/plot)"
+    expected = fit(formula, d, "conditional", family="poisson").rsquared
+    monkeypatch.setitem(laplace._SEARCH, "init_cov_pars", np.array([1, 1e-14]))
+    assert_close(fit(formula, d, "conditional", family="poisson").rsquared, expected, 1e-5)
+
+
+def test_only_generalised_mixed_models_need_the_extra(d, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gpboost", None)
+    assert fit("y ~ a + (1 | site/plot)", d).rsquared > 0
+    assert fit("pests ~ a", d, "marginal", family="negative_binomial").rsquared > 0
+    with pytest.raises(ImportError, match=r"\[mixed\]"):
+        fit("visits ~ a + (1 | site)", d, family="poisson")
+
+
+def test_a_negative_binomial_without_overdispersion_is_a_poisson_model(d):
+    for measure in ("mcfadden", "marginal"):
+        ours = fit("n ~ hits + a", d, measure, family="negative_binomial")
+        assert_close(ours.importance, fit("n ~ hits + a", d, measure, family="poisson").importance, 1e-5)  # fmt: skip
+
+
+def test_without_the_hierarchy_an_interaction_is_a_column_like_any_other(d):
+    model, metrics = RelativeImportance.from_formula("y ~ a * b", d), ["lmg", "pmvd", "last"]
+    free = model.fit(metrics, hierarchy=False)
+    plain = RelativeImportance(d.y, d[["a", "b"]].assign(ab=d.a * d.b)).fit(metrics)
+    assert_close(free.importance, plain.importance)
+    assert_close(free.dominance().conditional, plain.dominance().conditional)
+    assert "may enter before its main effects" in str(free.summary())
+    assert "only after its main effects" in str(model.fit().summary())
