@@ -68,6 +68,8 @@ OPTIONS = {
     "lambda": Option(fit=(("lambda_", 0.6),)),
     "diagonal": Option(fit=(("diagonal", True),)),
     "normalize": Option(fit=(("normalize", True),)),
+    "free": Option(" + a:c", fit=(("hierarchy", False),)),
+    "conditional": Option(fit=(("measure", "conditional"),)),
     "adjusted": Option(fit=(("measure", "adjusted"),)),
 }
 CLASH = {"drop", "mean"}
@@ -102,6 +104,13 @@ def network(formula, data, **options):
         data[[*re.findall(r"\w+", formula), *options.get("covariates", ())]], **options
     )
     return SimpleNamespace(fit=partial(model.fit, lambda_=0))
+
+
+def with_family(family, random=""):
+    def model(formula, data, **options):
+        return RelativeImportance.from_formula(formula + random, data, family=family, **options)
+
+    return model
 
 
 class Model(NamedTuple):
@@ -139,7 +148,16 @@ MODELS = {
     ),
     "GLM": Model(from_statsmodels(poisson), "visits", f"{SHARES} offset weights", "by bootstrap"),
     "network": Model(network, "y", "drop mean covariates", ""),
-    "mixed": Model(from_statsmodels(mixed), "y", SHARES.replace("drop", ""), "by"),
+    "mixed": Model(from_statsmodels(mixed), "y", f"{SHARES} conditional".replace("drop", ""), "by"),
+    "crossed": Model(
+        with_family("gaussian", " + (1 | site) + (1 | batch)"),
+        "y",
+        "drop always offset free conditional",
+        "by bootstrap",
+    ),
+    "negative binomial": Model(
+        with_family("negative_binomial"), "visits", "drop offset weights free", "by bootstrap"
+    ),
 }
 
 
@@ -213,6 +231,10 @@ def test_an_option_that_a_model_lacks_is_refused(name):
     unfit = {"mixed": {"drop"}, "network": {"function", "interaction", "offset", "lambda"}}.get(
         name, set()
     )
+    if "always" in MODELS[name].options or name == "negative binomial":
+        unfit |= {*SHARES.split(), "free"}  # all shares have them, and some are slow to cross
+    if name in ("shares", "WLS", "GLM", "negative binomial"):
+        unfit |= {"conditional"}  # which they have only without weights
     for option in OPTIONS.keys() - MODELS[name].options.split() - unfit:
         with pytest.raises((InputError, TypeError, ValueError)):
             fit(name, (option,), data_for([option]))

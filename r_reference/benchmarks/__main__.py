@@ -17,7 +17,7 @@ from r_reference.benchmarks.classes import cat
 from r_reference.benchmarks.command import command
 from r_reference.benchmarks.dominance import dominance
 from r_reference.benchmarks.memory import memory
-from r_reference.benchmarks.models import models
+from r_reference.benchmarks.models import mixed, models
 from r_reference.benchmarks.network import network
 from r_reference.harness import HERE, PACKAGES
 from r_reference.tables import markdown, with_table
@@ -40,6 +40,7 @@ BENCHMARKS = [
     races.sampled,
     dominance,
     models,
+    mixed,
     races.rc,
     network,
     command,

@@ -1,6 +1,8 @@
 """The timed comparisons of models that are fitted once for each subset."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +31,37 @@ def models() -> Iterator[Row]:
     mixed = sm.MixedLM(y, sm.add_constant(X), group).fit()
     ours, theirs = _race(mixed, _GLMM_HP, _frame(y, X).assign(group=group))
     yield faster("lmg of a mixed model, 7 terms, 1,000 rows", ours, "glmm.hp", theirs, 120)
+
+
+def mixed() -> Iterator[Row]:
+    rng = np.random.default_rng(2)
+    for family, n, random, target in [
+        ("gaussian", 3000, "(1 | plot) + (1 | year)", 10),
+        ("binomial", 400, "(1 | site/plot)", 15),
+        ("poisson", 400, "(1 | site/plot)", 15),
+    ]:
+        (X, signal), plot, year = simulate(n, 5), np.arange(n) // 10, rng.integers(20, size=n)
+        effects = sum(rng.normal(0, 0.6, n)[groups] for groups in (plot, plot // 4, year))
+        eta = signal / signal.std() + effects
+        draws = {
+            "gaussian": rng.normal(eta),
+            "binomial": rng.logistic(eta) > 0,
+            "poisson": rng.poisson(np.exp(eta / 2)),
+        }
+        d = _frame(draws[family].astype(float), X)
+        d = d.join(pd.DataFrame({"site": plot // 4, "plot": plot, "year": year}, dtype="category"))
+        formula = f"y ~ x0 + x1 + x2 + x3 + x4 + {random}"
+        fit = f"lmer({formula}" if family == "gaussian" else f"glmer({formula}, family = {family}"
+        theirs = in_r(f"glmm.hp::glmm.hp(lme4::{fit}, data = d))", d=d)
+        shares = partial(_shares, formula, d, family)
+        shares()  # which imports the engine
+        times = medians({"ours": in_python(shares), "R": theirs}, rounds=3)
+        task = f"lmg of a {family} model with `{random}`, 5 terms, {n:,} rows".replace("|", r"\|")
+        yield faster(task, times["ours"], "glmm.hp", times["R"], target)
+
+
+def _shares(formula: str, d: pd.DataFrame, family: Any) -> object:
+    return RelativeImportance.from_formula(formula, d, family=family).fit()
 
 
 def _frame(y: np.ndarray, X: np.ndarray) -> pd.DataFrame:
