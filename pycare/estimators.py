@@ -10,6 +10,7 @@ from typing import Any, Self, get_args
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.held import Held
 from pycare.blocks.matrix import Matrix
 from pycare.car.fit import CARRecipe, fit_regressions
 from pycare.car.nulls import NullName
@@ -27,6 +28,8 @@ from pycare.design.design import Design, checked
 from pycare.design.observations import Observations
 from pycare.design.schema import Schema
 from pycare.design.source import Source
+from pycare.report.results import Estimate
+from pycare.selection.crossval import validate_sizes
 from pycare.selection.cutoffs import DEFAULT_ALPHA, Ranking, Rule, RuleName, cut_and_warn
 from pycare.selection.recipe import Recipe
 
@@ -64,6 +67,9 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
     def _rank_and_cut(self, design: Design, recipe: Recipe) -> tuple[IntArray, Ranking | None]:
         """Keep what the estimator's rule passes. Returns what `Recipe.rank` does."""
         rule = Rule.of(self.rule, self.alpha if self.rule in DEFAULT_ALPHA else None, self.k)
+        if rule.name == "cv":
+            validation = validate_sizes(Estimate(design.schema, Held(design)), recipe)
+            rule = replace(rule, k=validation.best_size)
         columns, scores = recipe.rank(design.data)
         kept, p = columns, self.n_features_in_
         if scores is not None:
@@ -112,11 +118,11 @@ class _ByCARScore(Supervised):
         self.rule, self.alpha, self.k, self.null = rule, alpha, k, null
         self.shrinkage, self.diagonal, self.prescreen = shrinkage, diagonal, prescreen
 
-    def _select(self, design: Design) -> None:
+    def _select(self, design: Design, lambda_var: float | None = 0) -> None:
         p = design.data.x.shape[1]
         shrinkage = check_intensity("shrinkage", self.shrinkage)
         settings = ScoreSettings.checked(shrinkage, self.diagonal, self.null)
-        recipe = CARRecipe(settings, prescreen=Rule.of_prescreen(self.prescreen, p))
+        recipe = CARRecipe(settings, lambda_var, prescreen=Rule.of_prescreen(self.prescreen, p))
         columns, scores = self._rank_and_cut(design, recipe)
         self.scores_, self.shrinkage_ = np.zeros(p), np.nan
         if isinstance(scores, Scores):
@@ -131,7 +137,8 @@ class CARSelector(_ByCARScore, Selector):
     ----------
     rule, alpha, k
         As in `CARResults.select`, but a rule without a level ignores `alpha`, so that a grid can
-        mix rules. If fewer than `k` columns are left, all are kept.
+        mix rules. If fewer than `k` columns are left, all are kept. ``"cv"`` takes the rows for
+        independent: with replicates, search for `k` with scikit-learn's `GroupKFold`.
     shrinkage, diagonal, null
         The `lambda_`, `diagonal` and `null` of `CAR.fit`.
     prescreen
@@ -240,7 +247,7 @@ class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
         self
         """
         design, lambda_var = self._design(X, y), check_intensity("lambda_var", self.lambda_var)
-        self._select(design)
+        self._select(design, lambda_var)
         fit = fit_regressions(design, [self.selected_], self.shrinkage, lambda_var)
         (self._regression,), self._schema = fit.models, fit.schema
         self.coef_, self.intercept_ = np.zeros(self.n_features_in_), self._regression.intercept
@@ -418,7 +425,8 @@ class CATClassifier(ClassifierMixin, _ByCATScore):  # type: ignore[misc]
         -------
         ndarray
         """
-        new = self._kept_columns(X)
+        kept = self._kept_columns(X)
+        new = Observations(kept, np.empty((kept.shape[0], 0)))
         return self._discriminant.posterior(new)
 
     def predict(self, X: Data) -> np.ndarray:

@@ -45,3 +45,9 @@ def factors():
 def z():
     """900 null z-scores and 100 of mean 4."""
     return pycare.RSeed(1).stream().standard_normal(1000) + np.repeat([0, 4], [900, 100])
+
+
+@pytest.fixture
+def few_repeats(monkeypatch):
+    """The rule "cv" repeats its folds twice."""
+    monkeypatch.setattr("pycare.selection.crossval._REPEATS_OF_RULE", 2)

@@ -61,6 +61,11 @@ def literal_cat(X, labels, lambda_, lambda_var, freqs):
     return vectors / np.sqrt(values) @ vectors.T @ t
 
 
+def words(results):
+    """The summary on one line."""
+    return " ".join(str(results.summary()).split())
+
+
 def labelled(seed, sizes, p):
     """Labels in classes of these sizes, and correlated columns whose first three follow them."""
     rng = np.random.default_rng(seed)

@@ -28,7 +28,7 @@ from pycare import (
     RelativeImportance,
 )
 from pycare.report.results import estimate_of
-from tests.helpers import assert_same_table
+from tests.helpers import assert_close, assert_same_table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -124,12 +124,20 @@ SCORES = "factor function interaction drop mean lambda diagonal"
 SHARES = "factor function interaction drop always normalize"
 MODELS = {
     "CAR": Model(
-        CAR.from_formula, "y", f"{SCORES} offset weights covariates", "by refit cv stability"
+        CAR.from_formula,
+        "y",
+        f"{SCORES} offset weights covariates",
+        "by refit cv predictions stability",
     ),
     "MultiCAR": Model(
         MultiCAR.from_formula, "cbind(y, y2)", f"{SCORES} offset weights covariates", "one"
     ),
-    "CAT": Model(CAT.from_formula, "kind", SCORES, "by classify cv stability"),
+    "CAT": Model(
+        CAT.from_formula,
+        "kind",
+        f"{SCORES} weights covariates",
+        "by classify cv predictions stability",
+    ),
     "RC": Model(RC.from_formula, "y", "function interaction offset drop", "resample"),
     "shares": Model(
         RelativeImportance.from_formula,
@@ -171,6 +179,9 @@ FOLLOW_UPS = {
     "classify": lambda results: refit(results).to_frame(),
     "one": lambda results: refit(results["y"]).fittedvalues,
     "cv": lambda results: results.cross_validate([1, 3], folds=2, repeats=1, rng=1).to_frame(),
+    "predictions": lambda results: results.cross_validate(
+        3, folds=2, repeats=1, rng=1, clusters="site"
+    ).predictions(),
     "stability": lambda results: results.stability(2, n_resamples=1, rng=1).frequency,
     "resample": lambda results: results.stability(2, rng=1),
     "conf_int": lambda results: results.to_frame(conf_int=True),
@@ -279,10 +290,12 @@ def test_a_refit_predicts_its_own_fitted_values(name, options):
     d, results = data_for(options), fitted(name, options)
     for each in [results["y"]] if name == "MultiCAR" else [results, results.by("region")["south"]]:
         model = refit(each)
-        own = estimate_of(model).design.get().data.x
-        rows = d.loc[own.index]
+        record = estimate_of(model)
+        own = record.design.get().data
+        rows = d.loc[own.x.index]
         if name == "CAT":
-            assert_same_table(model.remove_data().predict_proba(rows), model.predict_proba(own))
+            expected = record.model.posterior(own.columns(record.columns))
+            assert_close(model.remove_data().predict_proba(rows), expected)
         else:
             assert_same_table(model.remove_data().predict(rows), model.fittedvalues)
 

@@ -27,6 +27,7 @@ from pycare.design.design import Design, adds_nothing
 from pycare.design.observations import Observations
 from pycare.design.schema import Schema
 from pycare.report.results import Estimate
+from pycare.resampling.schemes import Permutations
 from pycare.resampling.streams import Stream
 from pycare.selection.recipe import Ranked, Recipe
 from pycare.shrinkage.diagnostics import column_warnings, units_warnings, warn_once_each
@@ -284,20 +285,31 @@ class CARRecipe(Recipe):
         settings = replace(self.settings, lambda_=0.0, diagonal=True) if marginal else self.settings
         return car_scores(data, settings)
 
-    def losses(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
+    def predict(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
+        observed = test.y
         if train.covariates is not None:
             adjustment = Adjustment.of(train)
             train, test = adjustment.apply(train), adjustment.apply(test)
         intensities = self.settings.lambda_, self.lambda_var
-        predicted = nested_predictions(train, test.x.read(), sizes, *intensities)
+        of_covariates = (observed - test.y)[:, None]
+        return of_covariates + nested_predictions(train, test.x.read(), sizes, *intensities)
+
+    def losses(self, test: Observations, predicted: FloatArray) -> FloatArray:
         return np.average((predicted - test.y[:, None]) ** 2, 0, test.weights, keepdims=True)
 
-    def with_permutations(self, data: Observations, stream: Stream) -> Iterable[Observations]:
+    def tabulate(self, schema: Schema, rows: Observations, predicted: FloatArray) -> pd.DataFrame:
+        offset = 0 if rows.offset is None else rows.offset
+        return pd.DataFrame({"observed": rows.y + offset, "predicted": predicted + offset})
+
+    def with_permutations(
+        self, data: Observations, permutations: Permutations, stream: Stream
+    ) -> Iterable[Observations]:
         # What the covariates leave of the response is exchangeable once precisions are taken out.
         w = Rows.normalised(len(data), data.weights)
         y = data.y if data.covariates is None else Nuisance.of(data.covariates, w).residuals(data.y)
         y, root = y - w @ y, np.sqrt(w)
-        permuted = [(y * root)[stream.permutation(len(y))] / root for _ in range(N_PERMUTATIONS)]
+        draws = (permutations.draw(stream) for _ in range(N_PERMUTATIONS))
+        permuted = [(y * root)[rows] / root[permutations.own_rows] for rows in draws]
         return [replace(data, y=np.column_stack([y, *permuted]))]
 
     def strengths(self, data: Observations) -> FloatArray:

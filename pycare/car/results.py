@@ -175,7 +175,12 @@ class CARResults(ActsAsSeries, RankedResults[Scores]):
         return labelled_rates(rates, self._schema.names)
 
     def select(
-        self, rule: RuleName = "bh", *, alpha: float | None = None, k: int | None = None
+        self,
+        rule: RuleName = "bh",
+        *,
+        alpha: float | None = None,
+        k: int | None = None,
+        clusters: Data = None,
     ) -> Selection:
         """Keep the columns that pass a cut-off.
 
@@ -185,17 +190,21 @@ class CARResults(ActsAsSeries, RankedResults[Scores]):
             ``"bh"``, ``"by"``, ``"pvalue"`` and ``"hc"`` use `pvalues`; ``"qvalue"``, ``"lfdr"``
             and ``"fndr"`` use `fdr`; ``"aic"``, ``"cp"``, ``"bic"``, ``"ric"`` and ``"top"`` use
             `importance`. ``"qvalue"`` keeps nothing unless ``"bh"`` finds a column at its level.
+            ``"cv"`` keeps the top ``cross_validate(rng=0).best_size`` columns, and takes fewer
+            than five folds if the data allow no more.
         alpha
             The level: by default 0.2 for ``"lfdr"``, 0.8 for ``"fndr"``, and otherwise 0.05.
         k
             How many columns ``"top"`` keeps.
+        clusters
+            For ``"cv"``, as in `cross_validate`.
 
         Returns
         -------
         Selection
             The kept columns, which may be none.
         """
-        return Selection(self._select(rule, alpha, k))
+        return Selection(self._select(rule, alpha, k, clusters))
 
     def cross_validate(
         self,
@@ -206,6 +215,7 @@ class CARResults(ActsAsSeries, RankedResults[Scores]):
         folds: int = 5,
         repeats: int = 20,
         rng: Rng = None,
+        clusters: Data = None,
     ) -> CrossValidationResults:
         """The prediction error of the top k columns, ranked afresh in every training set.
 
@@ -222,13 +232,16 @@ class CARResults(ActsAsSeries, RankedResults[Scores]):
             The rows are dealt into `folds` test sets, `repeats` times over.
         rng
             A seed or generator; `RSeed` gives the folds of R's crossval package.
+        clusters
+            A label for each row, such as its patient, or the name of a column of the formula's
+            data. The rows of a cluster are left out together.
 
         Returns
         -------
         CrossValidationResults
         """
         recipe = replace(self._recipe, lambda_var=check_intensity("lambda_var", lambda_var))
-        results = self._cross_validate(recipe, sizes, prescreen, folds, repeats, rng)
+        results = self._cross_validate(recipe, sizes, prescreen, folds, repeats, rng, clusters)
         largest = self._scores.order[: estimate_of(results).sizes[-1]]
         warn_about_units(self._estimate.design.unchecked(), largest, recipe.lambda_var)
         return results
@@ -369,9 +382,6 @@ def _notes_on_scores(schema: Schema, scores: Scores) -> list[str]:
             "Pure noise would give about this R-squared, so it says nothing of how well X "
             f"predicts: {advice('cross_validate()', 'cross-validation')} does."
         )
-    if schema.covariates is not None:
-        names = listing(term.name for term in schema.covariates.terms)
-        notes.append(f"The response and the predictors are adjusted for {names}.")
     if scores.rank < np.count_nonzero(scores.varies):
         notes.append(f"The predictors have rank {scores.rank}: the pseudoinverse was used.")
     if not scores.varies.all():

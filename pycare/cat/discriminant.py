@@ -1,12 +1,13 @@
 """The classes' centroids, what the columns do within them, and the discriminant that follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.linalg import pinv
 from scipy.special import softmax
 
-from pycare.blocks.matrix import Matrix, centred_product
+from pycare.blocks.matrix import centred_product
 from pycare.core.errors import InputError
 from pycare.core.limits import check_memory
 from pycare.core.options import check_intensity
@@ -17,7 +18,8 @@ from pycare.shrinkage.intensities import (
     shrunk_deviations,
     variance_intensity,
 )
-from pycare.shrinkage.nuisance import EXPLAINED, Adjustment
+from pycare.shrinkage.moments import Rows
+from pycare.shrinkage.nuisance import EXPLAINED, Adjustment, Nuisance
 from pycare.shrinkage.passes import check_gram_fits, compute_moments, moments_of
 from pycare.shrinkage.whitener import Whitener
 
@@ -52,63 +54,102 @@ class Classes:
     """The sizes of the classes, and their shrunk frequencies (Hausser and Strimmer 2009)."""
 
     counts: IntArray
+    shares: FloatArray  # of the weight
     freqs: FloatArray
     lambda_freqs: float
 
     @classmethod
-    def of(cls, codes: FloatArray, lambda_freqs: float | None) -> Self:
-        counts, n = np.bincount(codes.astype(np.intp)), len(codes)
-        observed, uniform = counts / n, 1 / len(counts)
+    def of(cls, data: Observations, lambda_freqs: float | None) -> Self:
+        codes, w = data.y.astype(np.intp), Rows.normalised(len(data), data.weights)
+        totals = np.bincount(codes, data.weights)
+        shares, uniform = totals / totals.sum(), 1 / len(totals)
         if lambda_freqs is None:
-            noise = float(observed @ (1 - observed)) / (n - 1)
-            distance = float(np.sum((observed - uniform) ** 2))
+            noise = float(shares @ (1 - shares)) / float(1 / (w @ w) - 1)
+            distance = float(np.sum((shares - uniform) ** 2))
             lambda_freqs = 1.0 if noise >= distance else noise / distance
-        return cls(counts, lambda_freqs * uniform + (1 - lambda_freqs) * observed, lambda_freqs)
+        freqs = lambda_freqs * uniform + (1 - lambda_freqs) * shares
+        return cls(np.bincount(codes), shares, freqs, lambda_freqs)
+
+
+@dataclass(frozen=True, eq=False)
+class Centroids:
+    """The classes' means at the covariates' means, from least squares on both together."""
+
+    pooled_mean: FloatArray
+    differences: FloatArray  # each centroid less the pooled mean, columns x classes
+    inflation: FloatArray  # by how much the covariates multiply the variance of each of those
+    covariate_means: FloatArray
+    covariate_slopes: FloatArray  # columns x covariates
+
+    @classmethod
+    def of(cls, data: Observations, classes: Classes, adjustment: Adjustment) -> Self:
+        """`adjustment` holds the fit of each column, on a basis of classes and covariates."""
+        both, covariates = adjustment.nuisance, covariates_of(data)
+        mean, loadings = adjustment.of_x[:, 0], adjustment.of_x[:, 1:]
+        members = indicators(data.y)
+        # The classes' effects come from what the covariates leave of the indicators. If a training
+        # set confounds a class by chance, the pseudoinverse puts it amid the others.
+        left = both.fit(covariates.residuals(members))[1]
+        effects = pinv(left, atol=np.sqrt(EXPLAINED), rtol=0)  # classes x basis
+
+        contrasts = np.eye(len(classes.freqs)) - classes.freqs
+        differences = contrasts @ effects
+        inflation = np.sum(differences**2, axis=1) / (contrasts**2 @ (1 / classes.shares))
+        pooled_mean = mean + loadings @ ((classes.freqs - classes.shares) @ effects)
+        slopes = covariates.slopes(covariates.fit(both.basis - members @ effects)[1].T)
+        of_covariates = covariates.scaling.mean, loadings @ slopes
+        return cls(pooled_mean, loadings @ differences.T, inflation, *of_covariates)
+
+
+def covariates_of(data: Observations) -> Nuisance:
+    """It has no columns if there are no covariates, and then only centres."""
+    z = np.empty((len(data), 0)) if data.covariates is None else data.covariates
+    return Nuisance.of(z, data.weights)
 
 
 @dataclass(frozen=True, eq=False)
 class Within:
     classes: Classes
-    pooled_mean: FloatArray
-    differences: FloatArray  # each centroid less the pooled mean, columns x classes
+    centroids: Centroids
     deviations: FloatArray  # the shrunk pooled standard deviations; 0 for a constant column
     separates: BoolArray  # constant within every class, but not between them
     lambda_var: float
-    whitener: Whitener  # of X less its centroids
+    whitener: Whitener  # of X less its centroids and the covariates' part
 
     @classmethod
     def of(cls, data: Observations, shrinkage: Shrinkage) -> Self:
-        data.check_options("CAT", used=())
-        classes = Classes.of(data.y, shrinkage.lambda_freqs)
+        data.check_options("CAT", used=("weights", "covariates"))
+        classes = Classes.of(data, shrinkage.lambda_freqs)
         (n, p), k = data.x.shape, len(classes.counts)
-        if n - k < 2:
-            raise InputError(f"too few rows: {k} classes need at least {k + 2}, not {n}")
+        z = np.empty((n, 0)) if data.covariates is None else data.covariates
+        if n < (least := k + z.shape[1] + 2):
+            which = f"{k} classes" + " and the covariates" * bool(z.size)
+            raise InputError(f"too few rows: {which} need at least {least}, not {n}")
         what = f"comparing {k:,} classes in {n:,} x {p:,} data"
         check_memory((6 * p + 6 * n) * k, what, "merge classes, or use fewer columns or rows")
         if not shrinkage.diagonal:
             check_gram_fits(n, p)
 
-        by_class = Observations(data.x, np.empty((n, 0)), covariates=indicators(data.y)[:, 1:])
+        nuisance = np.hstack([z, indicators(data.y)[:, 1:]])
+        by_class = replace(data, y=np.empty((n, 0)), covariates=nuisance)
         adjustment = Adjustment.of(by_class)
-        mean, loadings = adjustment.of_x[:, 0], adjustment.of_x[:, 1:]
-        offsets = (
-            loadings @ adjustment.nuisance.basis_at(np.eye(k)[:, 1:]).T
-        )  # centroids less the mean
-        shift = offsets @ classes.freqs
-        differences = offsets - shift[:, None]
+        centroids = Centroids.of(data, classes, adjustment)
         moments = moments_of(adjustment.apply(by_class), pairs=not shrinkage.diagonal)
-        rounding = np.sqrt(EXPLAINED) * np.abs(differences).max(axis=1)
-        separates = ~moments.scaling.varies & (rounding > 0)
+        # In a column that the covariates explain, the classes differ only by rounding.
+        rounding = np.sqrt(EXPLAINED) * np.abs(adjustment.of_x[:, 1:]).max(axis=1)
+        differs = np.abs(centroids.differences).max(axis=1) > rounding
+        separates = ~moments.scaling.varies & differs
 
         lambda_ = 1.0 if shrinkage.diagonal else shrinkage.lambda_
         lambda_ = correlation_intensity(moments) if lambda_ is None else lambda_
         lambda_var = shrinkage.lambda_var
         lambda_var = variance_intensity(moments) if lambda_var is None else lambda_var
-        deviations = shrunk_deviations(moments, lambda_var)[1:] * np.sqrt((n - 1) / (n - k))
+        unbiased = np.sqrt(n / moments.rows.dof) / moments.rows.bessel
+        deviations = shrunk_deviations(moments, lambda_var)[1:] * unbiased
         # A fit refuses a column that separates, but a training set may meet one by chance.
         deviations[separates] = rounding[separates]
         whitener = Whitener(moments, lambda_)
-        return cls(classes, mean + shift, differences, deviations, separates, lambda_var, whitener)
+        return cls(classes, centroids, deviations, separates, lambda_var, whitener)
 
     @property
     def varies(self) -> BoolArray:
@@ -117,6 +158,25 @@ class Within:
     def per_deviation(self, values: FloatArray) -> FloatArray:
         """Each column's row of `values` over its standard deviation; 0 for a constant column."""
         return values / np.where(self.varies, self.deviations, np.inf)[:, None]
+
+
+def class_directions(data: Observations) -> FloatArray:
+    """Rows x classes: what the covariates leave of the indicators, made a tight frame.
+
+    That is, a column's weighted products with them have squares that sum to the part of its
+    variance between the classes. Their own mean squares sum to the number of contrasts that the
+    covariates leave. Without covariates they are multiples of the centred indicators.
+    """
+    members, covariates = indicators(data.y), covariates_of(data)
+    left = covariates.residuals(members) / np.sqrt(covariates.w @ members)
+    variances, axes = np.linalg.eigh((left.T * covariates.w) @ left)
+    kept = variances > EXPLAINED
+    return left @ (axes[:, kept] / np.sqrt(variances[kept])) @ axes[:, kept].T
+
+
+def count_contrasts(data: Observations) -> int:
+    """One less than the classes, unless the covariates are confounded with them."""
+    return round(np.average(class_directions(data) ** 2, 0, data.weights).sum())
 
 
 def class_variances(data: Observations, lambda_var: float | None) -> list[tuple[FloatArray, float]]:
@@ -136,43 +196,56 @@ def indicators(codes: FloatArray) -> FloatArray:
 
 @dataclass(frozen=True, eq=False)
 class Discriminant:
-    """The log posterior of each class is level + (x - centre) · slopes, up to a constant."""
+    """The log posterior of each class is level + (x - centre) · slopes, up to a constant.
+
+    The covariates add a term of the same form, which takes their part out of x.
+    """
 
     classes: Classes
     levels: FloatArray
     centre: FloatArray
     slopes: FloatArray  # columns x classes
+    covariate_centre: FloatArray
+    covariate_slopes: FloatArray
     deviations: FloatArray
     lambda_: float
     lambda_var: float
 
     @classmethod
     def of(cls, within: Within) -> Self:
-        whitener = within.whitener
-        standardised = whitener.power_times(-1, within.per_deviation(within.differences))
+        whitener, centroids = within.whitener, within.centroids
+        standardised = whitener.power_times(-1, within.per_deviation(centroids.differences))
         slopes = within.per_deviation(standardised)
-        levels = np.log(within.classes.freqs) - (slopes * within.differences).sum(axis=0) / 2
-        columns = within.pooled_mean, slopes, within.deviations
-        return cls(within.classes, levels, *columns, whitener.lambda_, within.lambda_var)
+        levels = np.log(within.classes.freqs) - (slopes * centroids.differences).sum(axis=0) / 2
+        of_columns = centroids.pooled_mean, slopes
+        of_covariates = centroids.covariate_means, -centroids.covariate_slopes.T @ slopes
+        parts = *of_columns, *of_covariates, within.deviations
+        return cls(within.classes, levels, *parts, whitener.lambda_, within.lambda_var)
 
     @classmethod
-    def of_no_columns(cls, classes: Classes) -> Self:
-        none, slopes = np.empty(0), np.empty((0, len(classes.freqs)))
-        return cls(classes, np.log(classes.freqs), none, slopes, none, np.nan, np.nan)
+    def of_no_columns(cls, classes: Classes, n_covariates: int) -> Self:
+        none, k = np.empty(0), len(classes.freqs)
+        parts = none, np.empty((0, k)), np.zeros(n_covariates), np.zeros((n_covariates, k))
+        return cls(classes, np.log(classes.freqs), *parts, none, np.nan, np.nan)
 
     @property
     def intercepts(self) -> FloatArray:
-        return self.levels - self.centre @ self.slopes
+        of_covariates = self.covariate_centre @ self.covariate_slopes
+        return self.levels - self.centre @ self.slopes - of_covariates
 
-    def posterior(self, matrix: Matrix) -> FloatArray:
-        """Rows x classes. `matrix` holds just this model's columns."""
-        n, p = matrix.shape
+    def posterior(self, rows: Observations) -> FloatArray:
+        """Rows x classes. `rows` holds just this model's columns."""
+        n, p = rows.x.shape
         if not n or not p:
             return np.tile(self.classes.freqs, (n, 1))
-        return softmax(self.levels + centred_product(matrix, self.centre, self.slopes), axis=1)
+        logarithms = self.levels + centred_product(rows.x, self.centre, self.slopes)
+        z = np.empty((n, 0)) if rows.covariates is None else rows.covariates
+        logarithms += (z - self.covariate_centre) @ self.covariate_slopes
+        return softmax(logarithms, axis=1)
 
 
 def discriminant(data: Observations, shrinkage: Shrinkage) -> Discriminant:
-    if not data.x.shape[1]:
-        return Discriminant.of_no_columns(Classes.of(data.y, shrinkage.lambda_freqs))
-    return Discriminant.of(Within.of(data, shrinkage))
+    if data.x.shape[1]:
+        return Discriminant.of(Within.of(data, shrinkage))
+    n_covariates = 0 if data.covariates is None else data.covariates.shape[1]
+    return Discriminant.of_no_columns(Classes.of(data, shrinkage.lambda_freqs), n_covariates)

@@ -5,23 +5,41 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, get_args
 
 import numpy as np
+import pandas as pd
 
 from pycare.blocks.held import Held
 from pycare.blocks.threads import cores_kept_for_passes
-from pycare.cat.discriminant import Discriminant, Shrinkage, Within, discriminant, indicators
+from pycare.cat.discriminant import (
+    Discriminant,
+    Shrinkage,
+    Within,
+    class_directions,
+    count_contrasts,
+    discriminant,
+    indicators,
+)
 from pycare.cat.scores import ClassScores, RankingName, cat_scores
 from pycare.core.errors import ConstantColumnWarning, InputError, RankWarning, listing
 from pycare.core.options import check_choice
 from pycare.core.progress import progress
-from pycare.core.types import FloatArray, IntArray
+from pycare.core.types import EPS, FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.observations import Observations
+from pycare.design.schema import Schema
 from pycare.report.results import Estimate
-from pycare.resampling.schemes import Scheme, StratifiedFolds, StratifiedSubsamples
+from pycare.resampling.schemes import (
+    ClusterSplits,
+    Permutations,
+    Scheme,
+    StratifiedFolds,
+    StratifiedSubsamples,
+    rows_by_cluster_and_class,
+)
 from pycare.resampling.streams import Stream
 from pycare.selection.recipe import Ranked, Recipe
 from pycare.shrinkage.diagnostics import column_warnings, units_warnings, warn_once_each
-from pycare.shrinkage.moments import Moments
+from pycare.shrinkage.moments import Moments, Rows
+from pycare.shrinkage.nuisance import EXPLAINED
 
 _MANY_CLASSES = 10
 N_PERMUTATIONS = 19  # each costs as much as the labels themselves; the threshold is their largest
@@ -38,7 +56,8 @@ def fit_class_scores(
     design: Design, shrinkage: Shrinkage, ranking: RankingName
 ) -> Ranked[ClassScores]:
     check_choice("ranking", ranking, get_args(RankingName))
-    data = design.data
+    data = design.data.of_positive_weight()
+    _check_comparable(design)
     with cores_kept_for_passes(data.x.shape):
         scores = ClassScores.of(data, checked_within(data, shrinkage), shrinkage, ranking)
     if not scores.varies.any():
@@ -47,7 +66,7 @@ def fit_class_scores(
 
 
 def fit_classifier(design: Design, columns: IntArray, shrinkage: Shrinkage) -> Classifier:
-    data = design.data.columns(columns)
+    data = design.data.of_positive_weight().columns(columns)
     if not len(columns):
         return Classifier(
             design.schema, Held(design), shrinkage, columns, discriminant(data, shrinkage)
@@ -74,10 +93,35 @@ def checked_classes(design: Design) -> Design:
     return design
 
 
+def _check_comparable(design: Design) -> None:
+    """Refuse a class without weight, and covariates that leave nothing of a difference."""
+    data, labels = design.data.of_positive_weight(), design.schema.classes
+    weightless = np.bincount(data.y.astype(np.intp), minlength=len(labels)) == 0
+    if weightless.any():
+        message = f"every row of class {listing(labels[weightless])} has weight 0: drop these rows"
+        raise InputError(message, argument="weights")
+    z, schema = data.covariates, design.schema.covariates
+    if z is None or schema is None or count_contrasts(data) == len(labels) - 1:
+        return
+    culprits = list(schema.terms)
+    for term in schema.terms[::-1]:
+        others = [j for each in culprits if each is not term for j in each.columns]
+        if count_contrasts(replace(data, covariates=z[:, others])) < len(labels) - 1:
+            culprits.remove(term)
+    apart = np.abs(class_directions(data)).max(axis=0) < np.sqrt(EXPLAINED)
+    which = f"class {listing(labels[apart])}" if apart.any() else "some of the classes"
+    raise InputError(
+        f"covariate {listing(term.name for term in culprits)} is confounded with the classes: it "
+        f"tells which rows are of {which}, so its effect cannot be told from theirs. Compare only "
+        "classes that share its values, or merge its levels",
+        argument="covariates",
+    )
+
+
 def checked_within(data: Observations, shrinkage: Shrinkage) -> Within:
     """With an error or a warning for whatever in the columns spoils the estimates."""
     within = Within.of(data, shrinkage)
-    moments = within.whitener.moments
+    moments, is_adjusted = within.whitener.moments, data.covariates is not None
     if within.separates.any():
         names = listing(data.x.take(columns=np.flatnonzero(within.separates)).names)
         raise InputError(
@@ -88,7 +132,8 @@ def checked_within(data: Observations, shrinkage: Shrinkage) -> Within:
     warnings = [warning for warning in warnings if isinstance(warning, RankWarning)]
     if not within.varies.all():
         names = listing(data.x.take(columns=np.flatnonzero(~within.varies)).names)
-        warnings.append(ConstantColumnWarning(f"constant columns are left out, and get 0: {names}"))
+        which = "constant columns" + ", and those that the covariates explain," * is_adjusted
+        warnings.append(ConstantColumnWarning(f"{which} are left out, and get 0: {names}"))
     if _differ_in_scale(moments):
         warnings += units_warnings(None, moments, within.lambda_var)
     warn_once_each(warnings)
@@ -111,6 +156,8 @@ class CATRecipe(Recipe):
         "error": "error rate",
         "balanced_error": "mean of the classes' error rates",
         "brier": "squared error of the probabilities, summed over the classes",
+        "auc": "area under the ROC curve of a test set (of many classes, each against the rest)",
+        "log_loss": "mean of minus the log probability of the true class",
     }
     has_folds_of_r: ClassVar = False
 
@@ -120,41 +167,78 @@ class CATRecipe(Recipe):
     def fit(self, design: Design) -> Ranked[ClassScores]:
         return fit_class_scores(design, self.shrinkage, self.ranking)
 
-    def folds(self, design: Design, count: int) -> Scheme:
-        codes = design.data.y.astype(np.intp)
-        sizes = np.bincount(codes)
+    def most_folds(self, data: Observations, clusters: IntArray | None) -> int:
+        return int(_units_by_class(data, clusters).min())
+
+    def folds(self, design: Design, count: int, clusters: IntArray | None) -> Scheme:
+        data = design.data.of_positive_weight()
+        codes, sizes = data.y.astype(np.intp), _units_by_class(data, clusters)
         if sizes.min() < count:
             smallest = listing([design.schema.classes[int(sizes.argmin())]])
             remedy = f"pass folds={sizes.min()}" if sizes.min() > 1 else "leave that class out"
             raise InputError(
-                f"each of {count} folds needs a row of every class, but class {smallest} has "
-                f"{sizes.min()}: {remedy}"
+                f"each of {count} folds needs a {'row' if clusters is None else 'cluster'} of "
+                f"every class, but class {smallest} has {sizes.min()}: {remedy}"
             )
-        return StratifiedFolds(codes, count)
+        if clusters is None:
+            return StratifiedFolds(codes, count)
+        return ClusterSplits.folds(clusters, codes, count)
 
     def score(self, data: Observations, *, marginal: bool) -> ClassScores:
         shrinkage = replace(self.shrinkage, diagonal=True) if marginal else self.shrinkage
         return cat_scores(data, shrinkage, self.ranking)
 
-    def losses(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
-        truth, by_size = indicators(test.y), {}
+    def predict(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
+        by_size = {}
         for size in np.unique(sizes):
             first = np.arange(size)
             model = discriminant(train.columns(first), self.shrinkage)
-            posterior = model.posterior(test.x.take(columns=first))
-            wrong = posterior.argmax(axis=1) != test.y
-            by_class = wrong @ truth / truth.sum(axis=0)
-            brier = np.square(posterior - truth).sum(axis=1)
-            by_size[size] = [wrong.mean(), by_class.mean(), brier.mean()]
-        return np.transpose([by_size[size] for size in sizes])
+            by_size[size] = model.posterior(test.columns(first))
+        return np.stack([by_size[size] for size in sizes], axis=1)
 
-    def with_permutations(self, data: Observations, stream: Stream) -> Iterable[Observations]:
+    def losses(self, test: Observations, predicted: FloatArray) -> FloatArray:
+        truth, w = indicators(test.y), Rows.normalised(len(test), test.weights)
+        wrong = predicted.argmax(axis=2) != test.y[:, None]
+        balanced = truth @ (1 / (w @ truth)) * w / truth.shape[1]
+        brier = np.square(predicted - truth[:, None]).sum(axis=2)
+        # As in scikit-learn, a probability that has rounded to 0 costs a finite amount.
+        log_loss = -np.log(np.maximum((predicted * truth[:, None]).sum(axis=2), EPS))
+        scored = [1] if truth.shape[1] == 2 else range(truth.shape[1])
+        areas = [[_auc(p, truth[:, k], w) for p in predicted[:, :, k].T] for k in scored]
+        return np.array([w @ wrong, balanced @ wrong, w @ brier, np.mean(areas, 0), w @ log_loss])
+
+    def tabulate(self, schema: Schema, rows: Observations, predicted: FloatArray) -> pd.DataFrame:
+        labels = schema.classes
+        columns = {"observed": labels[rows.y.astype(np.intp)]}
+        columns["predicted"] = labels[predicted.argmax(axis=1)]
+        probabilities = pd.DataFrame(predicted, columns=[f"proba.{label}" for label in labels])
+        return pd.DataFrame(columns).join(probabilities)
+
+    def with_permutations(
+        self, data: Observations, permutations: Permutations, stream: Stream
+    ) -> Iterable[Observations]:
         yield data
         for _ in progress(range(N_PERMUTATIONS), "permuting"):
-            yield replace(data, y=data.y[stream.permutation(len(data))])
+            yield replace(data, y=data.y[permutations.draw(stream)])
 
-    def subsamples(self, data: Observations, size: int) -> Scheme:
-        return StratifiedSubsamples(data.y.astype(np.intp), size / len(data))
+    def subsamples(self, data: Observations, size: int, clusters: IntArray | None) -> Scheme:
+        codes, share = data.y.astype(np.intp), size / len(data)
+        if clusters is None:
+            return StratifiedSubsamples(codes, share)
+        return ClusterSplits.subsamples(clusters, codes, share)
 
     def strengths(self, data: Observations) -> FloatArray:
         return cat_scores(data, self.shrinkage, self.ranking).importance[None]
+
+
+def _units_by_class(data: Observations, clusters: IntArray | None) -> IntArray:
+    """How many rows, or how many clusters, hold each class."""
+    units = np.arange(len(data)) if clusters is None else clusters
+    return np.count_nonzero(rows_by_cluster_and_class(units, data.y.astype(np.intp)), axis=0)
+
+
+def _auc(probability: FloatArray, is_member: FloatArray, w: FloatArray) -> float:
+    """The chance that a member has a higher probability than another row; a tie counts half."""
+    _, rank = np.unique(probability, return_inverse=True)
+    members, others = np.bincount(rank, w * is_member), np.bincount(rank, w * (1 - is_member))
+    return float(members @ (np.cumsum(others) - others / 2) / (members.sum() * others.sum()))

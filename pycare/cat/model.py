@@ -22,6 +22,11 @@ class CAT(Model):
         categorical's levels, or else sorted.
     exog, missing
         As for `CAR`.
+    weights
+        A non-negative weight for each row. It counts in the classes' frequencies too.
+    covariates
+        Columns to adjust for, such as a batch, given as for `CAR`. The classes are compared at the
+        same values of them. Make a batch a factor, or its numbers get one slope.
 
     References
     ----------
@@ -39,12 +44,29 @@ class CAT(Model):
     (['Petal.Length', 'Petal.Width'], 0.0335)
     """
 
-    def __init__(self, endog: Data, exog: Data, *, missing: Missing = "raise") -> None:
-        design = design_from_data(endog, exog, missing=missing, response="classes", fills=True)
+    def __init__(
+        self,
+        endog: Data,
+        exog: Data,
+        *,
+        missing: Missing = "raise",
+        weights: Data = None,
+        covariates: Data = None,
+    ) -> None:
+        options = {"weights": weights, "missing": missing, "covariates": covariates}
+        design = design_from_data(endog, exog, response="classes", fills=True, **options)
         super().__init__(checked_classes(design))
 
     @classmethod
-    def from_formula(cls, formula: str, data: Data, *, missing: Missing = "raise") -> Self:
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        missing: Missing = "raise",
+        weights: Data = None,
+        covariates: Data = None,
+    ) -> Self:
         """A model from a formula.
 
         Parameters
@@ -53,14 +75,15 @@ class CAT(Model):
             As in R, such as ``"subtype ~ ."``. It may run Python, so it must be trusted input.
         data
             The data frame that holds its columns.
-        missing
-            As for `CAR`.
+        missing, weights, covariates
+            As for `CAT`. `weights` and `covariates` may name columns, which ``.`` leaves out.
 
         Returns
         -------
         The model, ready to fit.
         """
-        design = design_from_formula(formula, data, missing=missing, response="classes", fills=True)
+        options = {"weights": weights, "missing": missing, "covariates": covariates}
+        design = design_from_formula(formula, data, response="classes", fills=True, **options)
         return cls._of(checked_classes(design))
 
     def fit(

@@ -18,10 +18,12 @@ from pycare.fdr.mixture import adjusted_pvalues
 from pycare.fdr.results import FdrResults, labelled_rates
 from pycare.report.labels import GivenLabels, Labeller
 from pycare.report.plots import COLOURS, axes_or_new, height_of_rows, label_rows, plain
-from pycare.report.results import Results
+from pycare.report.results import Results, estimate_of
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
+from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng
+from pycare.segments.grid import Figures, figures_of
 from pycare.selection.crossval import CrossValidationResults
 from pycare.selection.cutoffs import RuleName
 from pycare.selection.recipe import Ranked
@@ -57,16 +59,18 @@ class ClassifierResults(Results[Classifier]):
 
     @property
     def beta(self) -> pd.DataFrame:
-        """The slopes, classes x columns. The posterior is the softmax of alpha + beta x."""
+        """The slopes, classes x (columns, covariates), in the posterior softmax(alpha + beta x)."""
         return self.to_frame().iloc[1:].T
 
-    def predict_proba(self, exog: Data) -> pd.DataFrame:
+    def predict_proba(self, exog: Data, *, covariates: Data = None) -> pd.DataFrame:
         """The posterior probability of each class for new rows.
 
         Parameters
         ----------
         exog
             The new rows. Columns are matched by name, and only the model's are read.
+        covariates
+            Their covariates, if the fit has any and `exog` does not hold them.
 
         Returns
         -------
@@ -74,14 +78,16 @@ class ClassifierResults(Results[Classifier]):
             Rows x classes.
         """
         record = self._estimate
-        matrix = record.schema.read(exog, record.columns).x
-        return pd.DataFrame(record.model.posterior(matrix), matrix.index, record.schema.classes)
+        new = record.schema.read(exog, record.columns, covariates)
+        return pd.DataFrame(record.model.posterior(new), new.x.index, record.schema.classes)
 
     def to_frame(self) -> pd.DataFrame:
-        """The intercepts and then the slopes, with a column for each class."""
+        """The intercepts and the slopes, any covariates' last, with a column for each class."""
         schema, model = self._estimate.schema, self._estimate.model
         names = [INTERCEPT, *schema.take(self._estimate.columns)]
-        return pd.DataFrame(np.vstack([model.intercepts, model.slopes]), names, schema.classes)
+        names += [] if schema.covariates is None else schema.covariates.names.tolist()
+        values = np.vstack([model.intercepts, model.slopes, model.covariate_slopes])
+        return pd.DataFrame(values, names, schema.classes)
 
     def summary(
         self, *, top: int | None = 25, labels: GivenLabels = None, digits: int | None = None
@@ -108,10 +114,16 @@ class ClassifierResults(Results[Classifier]):
             facts |= shrinkage_facts(record.shrinkage, record.model)
         else:
             notes.append("With no predictors, every row gets the most frequent class.")
+        if record.schema.covariates is not None:
+            notes.append("The covariates come last. They only take their part out of the columns.")
         notes += [
+            *record.schema.notes_on_covariates,
             class_sizes(record.schema, record.model),
             "A row goes to the class whose function is largest. The error on the fitted rows is "
             "optimistic; CAT's cross_validate() gives an honest one.",
+            "The posterior probabilities are overconfident if the columns were selected from many: "
+            "calibrate them, as with scikit-learn's CalibratedClassifierCV, before reading them as "
+            "risks.",
         ]
         tables = [Table.of_frame(table, dict.fromkeys(table.columns, ".5g"))]
         summary = Summary("Shrinkage Discriminant Analysis", facts, tables, notes)
@@ -135,7 +147,8 @@ class ClassifierResults(Results[Classifier]):
         -------
         matplotlib.axes.Axes
         """
-        slopes = self.beta.T * self._estimate.model.deviations[:, None]
+        deviations = self._estimate.model.deviations
+        slopes = self.beta.T.iloc[: len(deviations)] * deviations[:, None]
         order = np.argsort(-np.ptp(slopes.to_numpy(), axis=1), kind="stable")
         return class_dots(
             slopes.iloc[order], ax, top, "Standardised coefficient", self._labeller(labels)
@@ -152,20 +165,20 @@ class ClassifierResults(Results[Classifier]):
 class DiscriminantResults(ClassifierResults):
     """A classifier on the selected columns, from `CATSelection.refit`."""
 
-    def predict(self, exog: Data) -> pd.Series:
+    def predict(self, exog: Data, *, covariates: Data = None) -> pd.Series:
         """The most probable class of new rows.
 
         Parameters
         ----------
-        exog
-            The new rows. Columns are matched by name, and only the model's are read.
+        exog, covariates
+            As for `predict_proba`.
 
         Returns
         -------
         Series
             A label for each row.
         """
-        return self._most_probable(self.predict_proba(exog))
+        return self._most_probable(self.predict_proba(exog, covariates=covariates))
 
 
 class CATSelection(SelectionResults[ClassScores]):
@@ -237,13 +250,18 @@ class CATResults(RankedResults[ClassScores]):
         return labelled_rates(self._scores.rates, self._schema.names)
 
     def select(
-        self, rule: RuleName = "bh", *, alpha: float | None = None, k: int | None = None
+        self,
+        rule: RuleName = "bh",
+        *,
+        alpha: float | None = None,
+        k: int | None = None,
+        clusters: Data = None,
     ) -> CATSelection:
         """Keep the columns that pass a cut-off.
 
         Parameters
         ----------
-        rule, alpha, k
+        rule, alpha, k, clusters
             As in `CARResults.select`, without the four rules that need an R². Since ``"lfdr"``,
             ``"fndr"`` and ``"hc"`` often find something in pure noise, they keep nothing unless
             ``"bh"`` finds a column at 0.05.
@@ -253,7 +271,7 @@ class CATResults(RankedResults[ClassScores]):
         CATSelection
             The kept columns, which may be none.
         """
-        return CATSelection(self._select(rule, alpha, k))
+        return CATSelection(self._select(rule, alpha, k, clusters))
 
     def cross_validate(
         self,
@@ -263,33 +281,41 @@ class CATResults(RankedResults[ClassScores]):
         folds: int = 5,
         repeats: int = 20,
         rng: Rng = None,
+        clusters: Data = None,
     ) -> CrossValidationResults:
         """The errors of a classifier on the top k columns, ranked afresh in every training set.
 
         Parameters
         ----------
-        sizes, prescreen, repeats
+        sizes, prescreen, repeats, clusters
             As in `CARResults.cross_validate`; the prescreen is on t-scores.
         folds
-            How many test sets each class is dealt into; at most the size of the smallest class.
+            How many test sets each class is dealt into; at most the rows, or the clusters, of the
+            smallest class.
         rng
             A seed or generator.
 
         Returns
         -------
         CrossValidationResults
-            With the error rate, the balanced error and the Brier score.
+            With the error rate, the balanced error, the Brier score, the AUC and the log loss.
         """
-        return self._cross_validate(self._recipe, sizes, prescreen, folds, repeats, rng)
+        return self._cross_validate(self._recipe, sizes, prescreen, folds, repeats, rng, clusters)
 
     def stability(
-        self, k: int | None = None, *, n_resamples: int = 100, fraction: float = 0.5, rng: Rng = 0
+        self,
+        k: int | None = None,
+        *,
+        n_resamples: int = 100,
+        fraction: float = 0.5,
+        rng: Rng = 0,
+        clusters: Data = None,
     ) -> StabilityResults:
         """How often each column is among the top k of a subsample, beside what noise achieves.
 
         Parameters
         ----------
-        k, n_resamples, fraction
+        k, n_resamples, fraction, clusters
             As in `CARResults.stability`. A subsample takes this fraction of each class. The labels
             and 19 permuted copies each cost `n_resamples` fits.
         rng
@@ -299,7 +325,9 @@ class CATResults(RankedResults[ClassScores]):
         -------
         StabilityResults
         """
-        return super().stability(k, n_resamples=n_resamples, fraction=fraction, rng=rng)
+        return super().stability(
+            k, n_resamples=n_resamples, fraction=fraction, rng=rng, clusters=clusters
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column, most important first.
@@ -367,6 +395,15 @@ class CATResults(RankedResults[ClassScores]):
         return f"{p} columns, {k} classes, lambda = {self.lambda_:.4g}"
 
 
+@figures_of.register
+def _(results: CATResults, alpha: float, method: IntervalMethod | None) -> Figures:
+    schema, scores = estimate_of(results).schema, estimate_of(results).scores
+    growth = "Importance grows with the number of rows, as a squared t does: compare the orders."
+    notes = (*schema.notes, class_sizes(schema, scores), growth)
+    estimates, fit = results.to_frame().drop(columns="rank"), {"Lambda": results.lambda_}
+    return Figures("CAT scores", estimates, ("importance",), ranked=True, fit=fit, notes=notes)
+
+
 def shrinkage_facts(given: Shrinkage, fit: ClassScores | Discriminant) -> dict[str, object]:
     def stated(value: float, asked: float | None) -> str:
         return f"{value:.4g} ({'estimated' if asked is None else 'given'})"
@@ -400,6 +437,8 @@ def scores_summary(
         "of a true predictor are found too. After screening on the same labels they are too small.",
         *scores.notes_on_shared_signal,
     ]
+    if schema.weighted:
+        notes.append("The p-values hold for precision weights, and not for sampling weights.")
     if not scores.varies.all():
         constant = listing(schema.take(np.flatnonzero(~scores.varies)))
         notes.append(f"Constant columns have score 0 and no p-value: {constant}.")

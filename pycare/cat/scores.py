@@ -15,7 +15,7 @@ from scipy.special import betainc
 
 from pycare.blocks.held import Held
 from pycare.blocks.threads import cores_kept_for_passes
-from pycare.cat.discriminant import Classes, Shrinkage, Within, indicators
+from pycare.cat.discriminant import Classes, Shrinkage, Within, class_directions
 from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.observations import Observations
@@ -23,10 +23,12 @@ from pycare.fdr import correlation
 from pycare.fdr.fit import Rates, estimate_rates
 from pycare.fdr.mixture import discoveries
 from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE, PermutationNull
+from pycare.resampling.schemes import batch_codes
 from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
 from pycare.shrinkage.intensities import correlation_intensity
 from pycare.shrinkage.moments import Responses, standardise_columns
-from pycare.shrinkage.passes import compute_moments
+from pycare.shrinkage.nuisance import EXPLAINED
+from pycare.shrinkage.passes import moments_of
 from pycare.shrinkage.whitener import Whitener, Whiteners, decorrelated_batches
 
 RankingName = Literal["entropy", "avg", "max"]
@@ -58,8 +60,10 @@ class ClassScores(Ranking):
         cls, data: Observations, within: Within, shrinkage: Shrinkage, ranking: RankingName
     ) -> Self:
         freqs, whitener = within.classes.freqs, within.whitener
-        errors = np.sqrt((1 - freqs) / (freqs * len(data.y)))
-        values = whitener.power_times(-0.5, within.per_deviation(within.differences) / errors)
+        errors = np.sqrt((1 - freqs) / (freqs * len(data.y)) * within.centroids.inflation)
+        errors[within.centroids.inflation < EXPLAINED] = np.inf  # confounded in a training set
+        t = within.per_deviation(within.centroids.differences) / errors
+        values = whitener.power_times(-0.5, t)
         intensities = whitener.lambda_, within.lambda_var
         fitted = Held(data, (whitener.moments.fingerprint,))
         return cls(shrinkage, ranking, within.classes, *intensities, values, within.varies, fitted)
@@ -112,20 +116,24 @@ def cat_scores(data: Observations, shrinkage: Shrinkage, ranking: RankingName) -
 
 def class_pvalues(data: Observations, shrinkage: Shrinkage) -> FloatArray:
     """The analysis of variance of each decorrelated column; NaN for a constant one."""
-    moments = compute_moments(data.x, pairs=not shrinkage.diagonal)
+    moments = moments_of(replace(data, y=np.empty((len(data), 0))), pairs=not shrinkage.diagonal)
     lambda_ = 1.0 if shrinkage.diagonal else shrinkage.lambda_
     whitener = Whitener(moments, correlation_intensity(moments) if lambda_ is None else lambda_)
-    members = indicators(data.y)
-    n, k = members.shape
-    # The second of two classes mirrors the first.
-    weights = np.ones(1) if k == 2 else 1 - members.mean(axis=0)
-    members = members[:, : len(weights)]
-    responses, _ = standardise_columns(members, moments.rows.w)
+    directions = class_directions(data)
+    weights = moments.rows.w @ directions**2
+    contrasts, used = round(weights.sum()), weights > EXPLAINED
+    if not contrasts:  # the covariates of a training set tell its classes
+        return np.where(moments.scaling.varies, 1.0, np.nan)
+    if contrasts == 1:  # the second of two classes mirrors the first
+        weights, used = np.ones(len(weights)), np.arange(len(weights)) == used.argmax()
+    responses, _ = standardise_columns(directions[:, used], moments.rows.w)
 
     correlations = _decorrelated_correlations(whitener, responses)
-    sizes = _cap_by_permutation_tail(whitener, correlations, responses)
-    between = np.minimum(sizes**2 @ weights, 1)  # the share of the column's variance
-    return np.maximum(betainc((n - k) / 2, (k - 1) / 2, 1 - between), SMALLEST_PVALUE)
+    batches = batch_codes(len(data), data.covariates)
+    sizes = _cap_by_permutation_tail(whitener, correlations, responses, batches)
+    between = np.minimum(sizes**2 @ weights[used], 1)  # the share of the column's variance
+    pvalues = betainc((whitener.dof - contrasts) / 2, contrasts / 2, 1 - between)
+    return np.maximum(pvalues, SMALLEST_PVALUE)
 
 
 def _decorrelated_correlations(whitener: Whitener, responses: FloatArray) -> FloatArray:
@@ -136,20 +144,51 @@ def _decorrelated_correlations(whitener: Whitener, responses: FloatArray) -> Flo
     return np.clip(covariances / np.sqrt(variances)[:, None], -1, 1)
 
 
-def _cap_by_permutation_tail(whitener: Whitener, r: FloatArray, members: FloatArray) -> FloatArray:
+def _cap_by_permutation_tail(
+    whitener: Whitener, r: FloatArray, members: FloatArray, batches: IntArray
+) -> FloatArray:
     """Each |r|, cut to the size at which a normal column would be as surprising as this one is.
 
     A sparse column meets a small class by chance far more often than a normal column does.
     """
-    dof, sizes, nulls = whitener.dof, np.abs(r), list(map(PermutationNull, members.T))
+    dof, sizes, root = whitener.dof, np.abs(r), np.sqrt(whitener.moments.rows.w)
+    nulls = [_WithinBatches(z, batches, dof) for z in members.T * root]
     in_tail = sizes > -correlation.quantile(REFINED_BELOW / 2, dof)
     for columns, a in decorrelated_batches(whitener, np.flatnonzero(in_tail.any(axis=1))):
         for k, null in enumerate(nulls):
             own = in_tail[columns, k]
             cells = columns[own], k
-            actual = null.pvalues(a[own], r[cells])
+            actual = null.pvalues(a[own])
             sizes[cells] = np.minimum(sizes[cells], -correlation.quantile(actual / 2, dof))
     return sizes
+
+
+class _WithinBatches:
+    """The null of a column's correlation with z, if z is permuted within the batches.
+
+    Only the batches in which z varies count, so a column that spreads widely in just those would
+    pass a pooled test too often. Moving each batch's spread of z over to the column keeps their
+    product, and leaves a z that may be permuted across the batches.
+    """
+
+    def __init__(self, z: FloatArray, batches: IntArray, dof: int) -> None:
+        counts = np.bincount(batches)
+        variances = np.bincount(batches, z**2) / np.maximum(counts - 1, 1)
+        is_used = variances > EXPLAINED * variances.max()
+        self._rows = is_used[batches]
+        self._spreads = np.sqrt(variances[batches[self._rows]])
+        z = z[self._rows] / self._spreads
+        # Residuals have the same length in fewer dimensions, which inflates their correlations.
+        dof = max(dof - int((counts[~is_used] - 1).sum()), 1)
+        self._null, self._z = (
+            PermutationNull(z),
+            z / np.linalg.norm(z) * np.sqrt((dof + 1) / len(z)),
+        )
+
+    def pvalues(self, columns: FloatArray) -> FloatArray:
+        a = columns[:, self._rows] * self._spreads
+        correlations = a @ self._z / np.linalg.norm(a, axis=1)
+        return self._null.pvalues(a, correlations)
 
 
 def rates_as_in_sda(scores: ClassScores) -> Rates:

@@ -44,6 +44,8 @@ def analyse(study: Study, args: Namespace) -> Analysis:
 def _check_flags(args: Namespace) -> None:
     if args.command in ("car", "cat"):
         _require(args, "select", before=["alpha", "k"])
+        if args.clusters is not None and args.select != "cv":
+            raise InputError("--clusters needs --select cv")
     if args.force and args.r_script is None:
         raise InputError("--force needs --r-script")
     if args.command == "relimp":
@@ -59,10 +61,7 @@ def _check_flags(args: Namespace) -> None:
 def _car(study: Study, args: Namespace) -> Analysis:
     model = _model(CAR, study, args)
     results = model.fit(lambda_=args.lambda_, diagonal=args.diagonal, null=args.null)
-    if args.by is not None:
-        segments = results.by(study.groupings["by"])
-        return Analysis(segments, segments, results, {})
-    return _scored(results, args)
+    return _scored(results, study, args)
 
 
 def _cat(study: Study, args: Namespace) -> Analysis:
@@ -73,11 +72,15 @@ def _cat(study: Study, args: Namespace) -> Analysis:
         diagonal=args.diagonal,
         ranking=args.ranking,
     )
-    return _scored(results, args)
+    return _scored(results, study, args)
 
 
-def _scored(results: Any, args: Namespace) -> Analysis:
-    shown = results.select(args.select, alpha=args.alpha, k=args.k) if args.select else results
+def _scored(results: Any, study: Study, args: Namespace) -> Analysis:
+    if args.by is not None:
+        segments = results.by(study.groupings["by"])
+        return Analysis(segments, segments, results, {})
+    options = {"alpha": args.alpha, "k": args.k, "clusters": study.groupings.get("clusters")}
+    shown = results.select(args.select, **options) if args.select else results
     return Analysis(shown, results, results, {})
 
 

@@ -40,7 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     car = command("car", "CAR scores and their p-values", "the diabetes data")
     _add_model(car, weights=True)
-    _add_study(car, covariates=True)
+    _add_study(car)
     add = _add_scores(car).add_argument
     add(
         "--null",
@@ -50,8 +50,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     cat = command("cat", "CAT scores for class labels, and their p-values", "the iris data")
-    _add_model(cat, weights=False)
-    _add_study(cat, covariates=False)
+    _add_model(cat, weights=True)
+    _add_study(cat)
     add = _add_scores(cat).add_argument
     add("--lambda-var", type=float, metavar="X", help="of the variances (default: estimated)")
     add("--lambda-freqs", type=float, metavar="X", help="of the frequencies (default: estimated)")
@@ -114,7 +114,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--as-genenet", action="store_true", help="test by the recipe of R's GeneNet")
     _add_reading_and_writing(network, default_format="csv")
 
-    for each in (car, relimp):
+    for each in (car, cat, relimp):
         add = each.add_argument_group("segments").add_argument
         add("--by", metavar="NAME", help="repeat the analysis for each value of this column")
     for each in (car, cat, relimp, rc):
@@ -161,11 +161,11 @@ def _add_scores(parser: argparse.ArgumentParser) -> Any:
     return group
 
 
-def _add_study(parser: argparse.ArgumentParser, *, covariates: bool) -> None:
+def _add_study(parser: argparse.ArgumentParser) -> None:
     """For the commands that score many columns."""
     add = parser.add_argument_group("study").add_argument
-    if covariates:
-        add("--covariates", **_LIST_OF_NAMES, help="columns to adjust for")
+    add("--covariates", **_LIST_OF_NAMES, help="columns to adjust for")
+    add("--clusters", metavar="NAME", help="the column whose groups --select cv leaves out whole")
     add(
         "--plot-kind",
         choices=["importance", "qq", "manhattan"],

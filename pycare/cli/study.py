@@ -218,6 +218,7 @@ def _interpreted(
         contents, layout, levels, None if args.command == "cat" else roles.response
     )
     design = ["clusters", "strata"] if getattr(args, "bootstrap", None) else []
+    design += ["clusters"] * (getattr(args, "select", None) == "cv")
     given = {flag: getattr(args, flag) for flag in ("weights", "by", *design) if flag in args}
     point_out(contents, roles.used - levels, given)
     return contents

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -135,7 +136,21 @@ def assembled(
     )
     apart = _are_told_apart(source.covariates, table)
     described = {"coding": coding, "variables": given.columns, "may_be_in_exog": apart}
-    return design.with_covariates(Design.of(replace(data, x=z), source, **described))
+    covariates = Design.of(replace(data, x=z), source, **described)
+    if codes := list(compress(z.names, map(_looks_like_codes, z.read().T))):
+        covariates = covariates.with_note(
+            f"Covariate {listing(codes)} has only a few whole numbers. If they name groups, as the "
+            "numbers of batches do, a slope leaves most of their effect in: declare it a factor, "
+            'with astype("category") or --factor.'
+        )
+    return design.with_covariates(covariates)
+
+
+def _looks_like_codes(column: FloatArray) -> bool:
+    """Whole numbers that recur, and are either few or a numbering. Of two, a slope is a factor."""
+    values = np.unique(column)
+    is_few = len(values) <= 10 or values[-1] <= len(values)
+    return bool(2 < len(values) <= len(column) / 2 and is_few and (values == values.round()).all())
 
 
 def _are_told_apart(covariates: pd.DataFrame, table: pd.DataFrame | None) -> bool:

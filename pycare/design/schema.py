@@ -61,7 +61,22 @@ class Schema:
         terms = self.terms if self.is_coded else ()
         factors = [term.name for term in terms if term.categorical and len(term.variables) == 1]
         on_factors = [f"Taken as factors: {listing(factors)}."] if factors else []
-        return (*self.own_notes, *on_factors)
+        return (*self.own_notes, *on_factors, *self.notes_on_covariates)
+
+    @property
+    def notes_on_covariates(self) -> tuple[str, ...]:
+        if self.covariates is None:
+            return ()
+        ways: dict[str, list[Hashable]] = {}
+        for term in self.covariates.terms:
+            way = (
+                f"as a factor of {len(term.columns) + 1} levels"
+                if term.categorical
+                else "by a slope"
+            )
+            ways.setdefault(way, []).append(term.name)
+        taken = "; ".join(f"{listing(names, most=20)} {way}" for way, names in ways.items())
+        return (f"The data are adjusted for {taken}.", *self.covariates.own_notes)
 
     def facts(self) -> dict[str, object]:
         """The first entries of a summary's header block."""

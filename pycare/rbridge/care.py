@@ -96,7 +96,7 @@ def _is_as_under_beta(record: Validation, recipe: CARRecipe) -> bool:
         return True
     beta = replace(recipe, settings=replace(recipe.settings, null="beta"))
     repeats, folds = record.losses.shape[1:3]
-    again = cross_validate(record, beta, record.sizes, folds, repeats, record.seed)
+    again = cross_validate(record, beta, record.sizes, folds, repeats, record.seed, None)
     return np.allclose(again.losses, record.losses, rtol=1e-12, atol=0)
 
 
@@ -125,6 +125,8 @@ def _(results: CrossValidationResults) -> Twin:
     if not isinstance(recipe, CARRecipe):
         raise NoTwinError(f"R's packages do not cross-validate {recipe.method} scores")
     _require_unweighted(record.schema)
+    if record.n_clusters:
+        raise NoTwinError("R's crossval takes no clusters")
     shrinkage = {"lambda_": recipe.settings.lambda_, "lambda_var": recipe.lambda_var}
     refit = call("care::slm", ["X", "y", "predlist"], **shrinkage, verbose=False)
     errors, x, z = "fold_errors", "X", []

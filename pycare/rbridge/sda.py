@@ -20,6 +20,8 @@ _BY_COLUMN = 'fit[order(fit[, "idx"]), {}]'
 
 
 def _model(estimate: Estimate) -> Twin:
+    if (weighted := estimate.schema.weighted) or estimate.schema.covariates is not None:
+        raise NoTwinError(f"R's sda takes no {'weights' if weighted else 'covariates'}")
     design = estimate.design.get()
     return model_in_r(design).despite(*shrinkage_faults(design))
 

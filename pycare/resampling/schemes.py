@@ -4,20 +4,21 @@ A resample is a count for each row, by which the row's weight is multiplied. Cod
 counts therefore works with every scheme.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError, listing
-from pycare.core.types import Data, IntArray
+from pycare.core.types import Data, FloatArray, IntArray
 from pycare.resampling.streams import RStream, Stream
 
 _MAX_STORED = 50_000_000
+_MOST_DEALS = 100
 DRAWS_AT_ONCE = 1_000_000
 
 # Past these, 95% percentile intervals covered under 93% (experiments/cluster_coverage.py).
@@ -143,6 +144,98 @@ class StratifiedSubsamples:
 def _places(codes: IntArray, stream: Stream) -> IntArray:
     """Each row's place in a line that is ordered by class, and shuffled within the classes."""
     return np.argsort(np.lexsort((stream.permutation(len(codes)), codes)))
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterSplits:
+    """Folds or subsamples of whole clusters, each with about its share of every class."""
+
+    clusters: IntArray
+    codes: IntArray  # of the classes; all 0 if there are none
+    shares: FloatArray  # of the rows, in each hand that the clusters are dealt into
+    left_out: Sequence[int]  # a deal gives a resample without each of these hands
+
+    @classmethod
+    def folds(cls, clusters: IntArray, codes: IntArray, folds: int) -> Self:
+        return cls(clusters, codes, np.full(folds, 1 / folds), range(folds))
+
+    @classmethod
+    def subsamples(cls, clusters: IntArray, codes: IntArray, share: float) -> Self:
+        return cls(clusters, codes, np.array([share, 1 - share]), [1])
+
+    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
+        table = rows_by_cluster_and_class(self.clusters, self.codes)
+        hands = (self._deal(table / table.sum(axis=0), stream)[self.clusters] for _ in count())
+        resamples = (hand != left_out for hand in hands for left_out in self.left_out)
+        return _batches(islice(resamples, n_resamples), batch)
+
+    def _deal(self, parts: FloatArray, stream: Stream) -> IntArray:
+        """Each cluster goes to the hand with least of its classes. Large ones tend to go first."""
+        hands = np.empty(len(parts), np.intp)
+        for _ in range(_MOST_DEALS):
+            tie_breaks = 1e-12 * stream.random((len(self.shares), parts.shape[1]))
+            filled = tie_breaks.copy()
+            for cluster in np.argsort(-parts.sum(axis=1) * stream.random(len(parts))):
+                hands[cluster] = hand = (filled @ parts[cluster]).argmin()
+                filled[hand] += parts[cluster] / self.shares[hand]
+            if (filled > tie_breaks).all():
+                return hands
+        raise InputError(
+            f"these clusters cannot be divided into {len(self.shares)} parts that each hold every "
+            "class: use fewer folds, or leave out a class that few clusters hold",
+            argument="clusters",
+        )
+
+
+def rows_by_cluster_and_class(clusters: IntArray, codes: IntArray) -> IntArray:
+    m, k = clusters.max() + 1, codes.max() + 1
+    return np.bincount(clusters * k + codes, minlength=m * k).reshape(m, k)
+
+
+class Permutations:
+    """Ways to hand the responses to other rows, as they could have fallen if they mean nothing.
+
+    The rows of a cluster that share a response are replicates, and move as one unit. Clusters whose
+    units lie in the same batches change places, and units are shuffled within cluster and batch.
+    """
+
+    def __init__(self, y: FloatArray, covariates: FloatArray | None, clusters: IntArray | None):
+        clusters = np.arange(len(y)) if clusters is None else clusters
+        keys = np.column_stack([clusters, y])
+        _, self._first_rows, self._units = np.unique(keys, True, True, axis=0)
+        self._cluster = clusters[self._first_rows]
+        self._batch = batch_codes(len(y), covariates)[self._first_rows]
+        batches = pd.Series(self._batch, self._cluster).sort_values()
+        batches_held = batches.groupby(level=0).agg(tuple)
+        self._kind = pd.factorize(batches_held)[0][self._cluster]
+
+    @property
+    def own_rows(self) -> IntArray:
+        """For each row, the one that stands for its unit."""
+        return self._first_rows[self._units]
+
+    def draw(self, stream: Stream) -> IntArray:
+        """For each row, the one whose response it takes."""
+        n_units, n_clusters = len(self._cluster), self._cluster.max() + 1
+        turn = np.argsort(stream.permutation(n_clusters))[self._cluster]
+        within = stream.permutation(n_units) if n_units > n_clusters else turn
+        takers = np.lexsort((self._batch, self._cluster, self._kind))
+        givers = np.lexsort((within, self._batch, turn, self._kind))
+        return self._first_rows[givers[np.argsort(takers)]][self._units]
+
+
+def batch_codes(n: int, covariates: FloatArray | None) -> IntArray:
+    """The groups of rows that agree in the covariates of two values, such as a factor's dummies.
+
+    Crossing many would leave little to permute, so one that makes too many groups is passed over.
+    """
+    codes = np.zeros(n, np.intp)
+    columns = [] if covariates is None else [z for z in covariates.T if len(np.unique(z)) == 2]
+    for z in columns:
+        crossed, groups = pd.factorize(2 * codes + (z == z[0]))
+        if len(groups) <= len(columns) + 1 + n / 10:
+            codes = crossed
+    return codes
 
 
 def _batches(resamples: Iterator[np.ndarray], batch: int) -> Iterator[IntArray]:

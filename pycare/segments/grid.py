@@ -76,10 +76,14 @@ class Grid:
                     f"the results must be of one kind, but {listing([name])} holds {first.kind} "
                     f"and {listing([other_name])} holds {other.kind}"
                 )
-        shared = [str(m) for m in first.estimates if all(m in each.estimates for _, each in others)]
-        if metric is not None:
-            check_choice("metric", metric, shared)
-        metrics = tuple(m for m in (first.usual if metric is None else [metric]) if m in shared)
+        if metric is None:
+            metrics = tuple(
+                m for m in first.usual if all(m in each.estimates for _, each in others)
+            )
+        else:  # a segment may lack it, as it lacks the score of a class without rows
+            known = dict.fromkeys(str(m) for each in figures.values() for m in each.estimates)
+            check_choice("metric", metric, list(known))
+            metrics = (metric,)
         if not metrics:
             raise InputError("the results have no metric in common")
         if conf_int and any(each.limits for each in figures.values()):
@@ -118,14 +122,16 @@ class Grid:
         if not self.first.ranked:
             return terms
         metric = self.metrics[0] if self.metrics[0] in self.first.usual else self.first.usual[0]
-        columns = [each.estimates[metric].reindex(terms) for each in self.figures.values()]
-        return terms[np.argsort(-np.nan_to_num(columns).sum(axis=0), kind="stable")]
+        columns = [
+            each.estimates.reindex(terms, columns=[metric]) for each in self.figures.values()
+        ]
+        return terms[np.argsort(-np.nansum(columns, axis=(0, 2)), kind="stable")]
 
     def wide(self, metric: str, part: Part = "estimate") -> pd.DataFrame:
         """Terms x segments, with NaN where a segment has no such figure."""
         values = np.full((len(self.terms), len(self.estimate.segments)), np.nan)
         for k, label in enumerate(self.estimate.segments):
-            if each := self.figures.get(label):
+            if (each := self.figures.get(label)) and metric in each.estimates:
                 lower, upper = each.limits or (None, None)
                 frame = {"estimate": each.estimates, "lower": lower, "upper": upper}[part]
                 if frame is not None:

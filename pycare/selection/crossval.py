@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pycare.blocks.held import Held
 from pycare.blocks.matrix import Matrix
-from pycare.core.errors import InputError
+from pycare.core.errors import InputError, listing
 from pycare.core.limits import check_resamples
 from pycare.core.options import as_list, check_count
 from pycare.core.progress import progress
-from pycare.core.types import FloatArray, IntArray
+from pycare.core.types import BoolArray, Data, FloatArray, IntArray
+from pycare.design.observations import Observations
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, axes_or_new, count_axis
 from pycare.report.results import Estimate, Results
@@ -20,10 +22,22 @@ from pycare.report.summary import Summary
 from pycare.report.tables import Table
 from pycare.resampling.streams import Rng, RSeed, as_stream
 from pycare.selection.cutoffs import Rule
-from pycare.selection.recipe import Recipe
+from pycare.selection.recipe import Recipe, cluster_codes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_REPEATS_OF_RULE = 20
+
+
+class Fold(NamedTuple):
+    is_tested: BoolArray
+    best: IntArray  # the columns that the other rows rank first, as many as the largest size needs
+
+    def predict(self, data: Observations, recipe: Recipe, sizes: IntArray) -> FloatArray:
+        best = replace(data, x=Matrix(data.x.take(columns=self.best).to_numpy()))
+        train, test = (best.rows(np.flatnonzero(own)) for own in (~self.is_tested, self.is_tested))
+        return recipe.predict(train, test, np.minimum(sizes, len(self.best)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +47,16 @@ class Validation(Estimate):
     losses: FloatArray  # measures x repeats x folds x sizes
     available: IntArray  # how many columns each training set had to offer
     seed: RSeed | None
+    n_clusters: int | None
+    folds: Held[list[Fold]]  # from which predictions are made again: all of them would be large
+
+    @property
+    def errors(self) -> FloatArray:
+        return self.losses[0].mean(axis=(0, 1))
+
+    @property
+    def best_size(self) -> int:
+        return int(self.sizes[self.errors.argmin()])
 
 
 def checked_sizes(sizes: Iterable[int] | int | None, prescreen: Rule | None, p: int) -> IntArray:
@@ -47,31 +71,49 @@ def checked_sizes(sizes: Iterable[int] | int | None, prescreen: Rule | None, p: 
 
 
 def cross_validate(
-    estimate: Estimate, recipe: Recipe, sizes: IntArray, folds: int, repeats: int, rng: Rng
+    estimate: Estimate,
+    recipe: Recipe,
+    sizes: IntArray,
+    folds: int,
+    repeats: int,
+    rng: Rng,
+    clusters: Data,
 ) -> Validation:
     design, stream = estimate.design.get(), as_stream(rng)
-    data = design.data.of_positive_weight()
+    data, codes = design.data.of_positive_weight(), cluster_codes(design, clusters)
     n = len(data)
     folds = check_count("folds", folds, 2, n)
-    repeats = check_resamples("repeats", repeats, floats_each=3 * folds * len(sizes))
+    floats_each = folds * (len(recipe.measures) * len(sizes) + int(sizes[-1]) + n // 8)
+    repeats = check_resamples("repeats", repeats, floats_each=floats_each)
     if n - np.ceil(n / folds) < 3:
         raise InputError(f"too few rows: {folds} folds of {n} leave fewer than 3 to train on")
 
-    resamples = recipe.folds(design, folds).counts(stream, repeats * folds)
-    losses, available = [], []
+    resamples = recipe.folds(design, folds, codes).counts(stream, repeats * folds)
+    dealt, losses, available = [], [], []
     for (counts,) in progress(resamples, "cross-validating", total=repeats * folds):
-        train, test = np.flatnonzero(counts), np.flatnonzero(counts == 0)
-        columns, scores = recipe.rank(data.rows(train))
+        columns, scores = recipe.rank(data.rows(np.flatnonzero(counts)))
         if scores is not None:
             columns = columns[scores.order[: np.count_nonzero(scores.varies)]]
-        best = replace(data, x=Matrix(data.x.take(columns=columns[: sizes[-1]]).to_numpy()))
-        possible = np.minimum(sizes, len(columns))
-        losses.append(recipe.losses(best.rows(train), best.rows(test), possible))
+        fold = Fold(counts == 0, columns[: sizes[-1]].copy())
+        test = data.rows(np.flatnonzero(fold.is_tested))
+        losses.append(recipe.losses(test, fold.predict(data, recipe, sizes)))
+        dealt.append(fold)
         available.append(len(columns))
     by_measure = np.stack(losses, axis=1).reshape(-1, repeats, folds, len(sizes))
     seed = rng if isinstance(rng, RSeed) else None
-    held = estimate.schema, estimate.design
-    return Validation(*held, recipe, sizes, by_measure, np.array(available), seed)
+    n_clusters = None if codes is None else int(codes.max()) + 1
+    found = by_measure, np.array(available), seed, n_clusters, Held(dealt)
+    return Validation(estimate.schema, estimate.design, recipe, sizes, *found)
+
+
+def validate_sizes(estimate: Estimate, recipe: Recipe, clusters: Data = None) -> Validation:
+    """For the rule "cv": the default cross-validation, seeded, with fewer folds if it must be."""
+    design = estimate.design.unchecked()
+    most = recipe.most_folds(design.data.of_positive_weight(), cluster_codes(design, clusters))
+    sizes = checked_sizes(None, recipe.prescreen, design.data.x.shape[1])
+    return cross_validate(
+        estimate, recipe, sizes, min(max(most, 2), 5), _REPEATS_OF_RULE, 0, clusters
+    )
 
 
 class CrossValidationResults(Results[Validation]):
@@ -80,7 +122,7 @@ class CrossValidationResults(Results[Validation]):
     @property
     def best_size(self) -> int:
         """The size with the smallest error."""
-        return int(self._estimate.sizes[self._curve()[0].argmin()])
+        return self._estimate.best_size
 
     @property
     def one_se_size(self) -> int:
@@ -89,12 +131,42 @@ class CrossValidationResults(Results[Validation]):
         near_best = error <= error.min() + se[error.argmin()]
         return int(self._estimate.sizes[near_best][0])
 
+    def predictions(self, size: int | None = None) -> pd.DataFrame:
+        """What each row was predicted to be while it was left out, as for a ROC curve.
+
+        Parameters
+        ----------
+        size
+            One of the sizes that were tried; by default `best_size`.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by repeat and row, with the columns fold, observed and predicted. CAT adds the
+            probability of each class, such as proba.setosa. Rows of weight 0 take no part.
+        """
+        record = self._estimate
+        size = self.best_size if size is None else check_count("size", size, 0)
+        if size not in record.sizes:
+            raise InputError(f"size {size} was not tried, only {listing(record.sizes, most=20)}")
+        data, folds = record.design.get().data.of_positive_weight(), record.folds.unchecked()
+        n_folds, frames = record.losses.shape[2], {}
+        for repeat in range(len(folds) // n_folds):
+            own = folds[repeat * n_folds : (repeat + 1) * n_folds]
+            by_fold = [fold.predict(data, record.recipe, np.array([size]))[:, 0] for fold in own]
+            numbers, rows = np.nonzero([fold.is_tested for fold in own])
+            order = np.argsort(rows)
+            frame = record.recipe.tabulate(record.schema, data, np.concatenate(by_fold)[order])
+            frame.insert(0, "fold", numbers[order])
+            frames[repeat] = frame.set_axis(data.x.index)
+        return pd.concat(frames, names=["repeat"])
+
     def to_frame(self) -> pd.DataFrame:
-        """A row for each size: mse, se and se_r for CAR; error, se and two more losses for CAT.
+        """A row for each size: mse, se and se_r for CAR; error, se and four more figures for CAT.
 
         `se` is the standard error within a repeat, averaged over the repeats. `se_r` is R's,
-        which takes the repeats for independent and so is too small. CAT's balanced_error and brier
-        are each followed by their own standard error.
+        which takes the repeats for independent and so is too small. CAT's balanced_error, brier,
+        auc and log_loss are each followed by their own standard error.
         """
         record, (error, se) = self._estimate, self._curve()
         first, *others = record.recipe.measures
@@ -124,6 +196,7 @@ class CrossValidationResults(Results[Validation]):
         (repeats, folds), prescreen = record.losses.shape[1:3], record.recipe.prescreen
         facts = record.schema.facts() | {
             "Folds x repeats": f"{folds} x {repeats}",
+            "Clusters": record.n_clusters or "none",
             "Prescreen": "none" if prescreen is None else str(prescreen),
             "Best size": self.best_size,
             "One-SE size": self.one_se_size,
@@ -131,7 +204,10 @@ class CrossValidationResults(Results[Validation]):
         notes = [
             "Each training set is ranked afresh. The error is honest only if the columns were not "
             "screened on this response beforehand; the smallest of many errors is a little low.",
+            *record.schema.notes_on_covariates,
         ]
+        if record.schema.covariates is not None:
+            notes.append("What the covariates alone tell of the response lowers the error too.")
         if record.recipe.has_folds_of_r:
             notes.append(
                 "se_r is R's standard error, too small since repeats are not independent; use se."

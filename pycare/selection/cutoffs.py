@@ -16,7 +16,7 @@ from pycare.fdr.fit import Rates
 from pycare.fdr.mixture import adjusted_pvalues, criticism_threshold, discoveries
 
 RuleName = Literal[
-    "bh", "by", "pvalue", "qvalue", "lfdr", "fndr", "hc", "aic", "cp", "bic", "ric", "top"
+    "bh", "by", "pvalue", "qvalue", "lfdr", "fndr", "hc", "aic", "cp", "bic", "ric", "top", "cv"
 ]
 RULES: tuple[str, ...] = get_args(RuleName)
 DEFAULT_ALPHA = {"bh": 0.05, "by": 0.05, "pvalue": 0.05, "qvalue": 0.05, "lfdr": 0.2, "fndr": 0.8}
@@ -109,6 +109,8 @@ class Rule:
         if prescreen is None:
             return None
         if isinstance(prescreen, str):
+            if prescreen == "cv":
+                raise InputError("rule 'cv' is no prescreen: pass a number of columns")
             return cls.of(prescreen)
         return cls.of("top", k=check_count("prescreen", prescreen)).within(p)
 
@@ -119,7 +121,7 @@ class Rule:
     def __str__(self) -> str:
         if self.alpha is not None:
             return f"{self.name}, alpha = {self.alpha:g}"
-        return self.name if self.k is None else f"top {self.k}"
+        return f"top {self.k}" if self.name == "top" else self.name
 
 
 class Cut(NamedTuple):
@@ -154,7 +156,7 @@ def _by_rule(scores: Ranking, rule: Rule) -> Cut:
     def ranked(keep: BoolArray) -> IntArray:
         return scores.order[keep[scores.order]]
 
-    if rule.name == "top":
+    if rule.name in ("top", "cv"):  # cross-validation has set k
         kept = scores.order[: check_count("k", rule.k, 0, len(scores.order))]
         least = float(scores.importance[kept].min(initial=np.inf))
         return Cut(kept, "importance", scores.importance, least)

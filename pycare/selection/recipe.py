@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from pycare.core.types import FloatArray, IntArray
+from pycare.core.errors import InputError
+from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.observations import Observations
+from pycare.design.schema import Schema
 from pycare.report.results import Estimate
-from pycare.resampling.schemes import Folds, Scheme, Subsamples
+from pycare.resampling.schemes import ClusterSplits, Folds, Permutations, Scheme, Subsamples
 from pycare.resampling.streams import Stream
 from pycare.selection.cutoffs import Ranking, Rule, cut
 
@@ -45,22 +48,41 @@ class Recipe(ABC):
     def score(self, data: Observations, *, marginal: bool) -> Ranking: ...
 
     @abstractmethod
-    def losses(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
-        """Measures x sizes, for the models of the first so many columns."""
+    def predict(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
+        """Test rows x sizes (x classes), from the models of the first so many columns."""
 
     @abstractmethod
-    def with_permutations(self, data: Observations, stream: Stream) -> Iterable[Observations]:
+    def losses(self, test: Observations, predicted: FloatArray) -> FloatArray:
+        """Measures x sizes."""
+
+    @abstractmethod
+    def tabulate(self, schema: Schema, rows: Observations, predicted: FloatArray) -> pd.DataFrame:
+        """The observed response of these rows, and one model's predictions."""
+
+    @abstractmethod
+    def with_permutations(
+        self, data: Observations, permutations: Permutations, stream: Stream
+    ) -> Iterable[Observations]:
         """The response, and then at least 19 permuted copies: one by one, or as columns of y."""
 
     @abstractmethod
     def strengths(self, data: Observations) -> FloatArray:
         """What ranks the columns for each of those responses, as responses x columns."""
 
-    def folds(self, design: Design, count: int) -> Scheme:
-        return Folds(len(design.data.of_positive_weight()), count)
+    def most_folds(self, data: Observations, clusters: IntArray | None) -> int:
+        return len(data) if clusters is None else int(clusters.max()) + 1
 
-    def subsamples(self, data: Observations, size: int) -> Scheme:
-        return Subsamples(len(data), size)
+    def folds(self, design: Design, count: int, clusters: IntArray | None) -> Scheme:
+        if clusters is None:
+            return Folds(len(design.data.of_positive_weight()), count)
+        if count > (most := int(clusters.max()) + 1):
+            raise InputError(f"{count} folds need as many clusters: pass folds={most}")
+        return ClusterSplits.folds(clusters, np.zeros_like(clusters), count)
+
+    def subsamples(self, data: Observations, size: int, clusters: IntArray | None) -> Scheme:
+        if clusters is None:
+            return Subsamples(len(data), size)
+        return ClusterSplits.subsamples(clusters, np.zeros_like(clusters), size / len(data))
 
     def rank(self, data: Observations) -> tuple[IntArray, Ranking | None]:
         """The columns that pass the prescreen, and their scores; None if no column passes."""
@@ -69,3 +91,16 @@ class Recipe(ABC):
             columns = np.sort(cut(self.score(data, marginal=True), self.prescreen).kept)
             data = data.columns(columns)
         return columns, self.score(data, marginal=False) if len(columns) else None
+
+
+def cluster_codes(design: Design, clusters: Data) -> IntArray | None:
+    """For the rows of positive weight, counted from 0."""
+    if clusters is None:
+        return None
+    labels, weights = design.source.complete_labels(clusters, "clusters"), design.data.weights
+    codes, names = pd.factorize(labels if weights is None else labels[weights > 0])
+    if len(names) == 1:
+        raise InputError(
+            "all rows are in one cluster, so none can be left out", argument="clusters"
+        )
+    return codes

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pycare.core.errors import InputError, listing
 from pycare.core.types import Data, IntArray
 from pycare.design.schema import Schema
 from pycare.fdr.plots import plot_manhattan, plot_qq
@@ -19,7 +20,13 @@ from pycare.report.tables import Table
 from pycare.resampling.streams import Rng
 from pycare.segments.fit import Split, fit_segments
 from pycare.segments.results import SegmentResults
-from pycare.selection.crossval import CrossValidationResults, checked_sizes, cross_validate
+from pycare.selection.crossval import (
+    CrossValidationResults,
+    Validation,
+    checked_sizes,
+    cross_validate,
+    validate_sizes,
+)
 from pycare.selection.cutoffs import Cut, Rule, RuleName, cut_and_warn
 from pycare.selection.recipe import R, Ranked, Recipe
 from pycare.selection.stability import StabilityResults, stability
@@ -38,6 +45,7 @@ _MEANING = (
 class Selected(Ranked[R]):
     rule: Rule
     cut: Cut
+    validation: Validation | None = None  # behind the rule "cv"
 
 
 class SelectionResults(Results[Selected[R]]):
@@ -95,6 +103,17 @@ class SelectionResults(Results[Selected[R]]):
         }
         table, notes = leading_rows(self.to_frame(), top, "kept predictors")
         notes += [f"Warning: {warning}." for warning in selected.cut.warnings]
+        notes += selected.schema.notes_on_covariates
+        if (validation := selected.validation) is not None:
+            repeats, folds = validation.losses.shape[1:3]
+            meaning, *_ = validation.recipe.measures.values()
+            facts["Clusters"] = validation.n_clusters or "none"
+            notes.append(
+                f"Of {len(validation.sizes)} sizes, this one had the least {meaning} in {repeats} "
+                f"repeats of {folds} folds: {validation.errors.min():.3g}. That is optimistic, "
+                "since the size was chosen by it: judge the model on new rows. The rule makes no "
+                "test, and keeps columns of pure noise too."
+            )
         is_fitted = self.statistic == "lfdr" and selected.scores.rates.statistic != "pvalue"
         if is_fitted and selected.scores.varies.sum() < _FEW_SCORES:
             notes.append(
@@ -208,6 +227,7 @@ class RankedResults(Results[Ranked[R]]):
         n_resamples: int = 100,
         fraction: float = 0.5,
         rng: Rng = None,
+        clusters: Data = None,
     ) -> StabilityResults:
         """How often each column is among the top k of a subsample, beside what noise achieves.
 
@@ -220,13 +240,15 @@ class RankedResults(Results[Ranked[R]]):
             How many subsamples are drawn, and the share of the rows in each, without replacement.
         rng
             A seed or generator.
+        clusters
+            As in `cross_validate`. Subsamples and permutations then move whole clusters.
 
         Returns
         -------
         StabilityResults
         """
         return StabilityResults(
-            stability(self._estimate, self._recipe, k, n_resamples, fraction, rng)
+            stability(self._estimate, self._recipe, k, n_resamples, fraction, rng, clusters)
         )
 
     def by(self, labels: Data) -> SegmentResults:
@@ -248,7 +270,13 @@ class RankedResults(Results[Ranked[R]]):
         split = Split.of(self._estimate.design.get(), labels)
 
         def fit(rows: IntArray) -> Results[Any]:
-            return type(self)(self._recipe.fit(split.part(rows)))
+            part, classes = split.part(rows), self._schema.classes
+            if len(absent := classes[~classes.isin(part.schema.classes)]):
+                part = part.with_note(
+                    f"There is no row of class {listing(absent)}, so only the other classes are "
+                    "compared, and the figures are not like those of a segment that has all."
+                )
+            return type(self)(self._recipe.fit(part))
 
         return SegmentResults(fit_segments(self._schema, split, fit))
 
@@ -264,10 +292,21 @@ class RankedResults(Results[Ranked[R]]):
     def _schema(self) -> Schema:
         return self._estimate.schema
 
-    def _select(self, rule: RuleName, alpha: float | None, k: int | None) -> Selected[R]:
-        chosen, ranked = Rule.of(rule, alpha, k), self._estimate
+    def _select(
+        self, rule: RuleName, alpha: float | None, k: int | None, clusters: Data
+    ) -> Selected[R]:
+        chosen, ranked, validation = Rule.of(rule, alpha, k), self._estimate, None
+        if rule == "cv":
+            validation = validate_sizes(ranked, self._recipe, clusters)
+            chosen = replace(chosen, k=validation.best_size)
+        elif clusters is not None:
+            raise InputError(
+                f"clusters are only for rule 'cv'; rule {rule!r} takes the rows for independent, "
+                "so average each cluster's replicates first",
+                argument="clusters",
+            )
         outcome = cut_and_warn(ranked.scores, chosen)
-        return Selected(ranked.schema, ranked.design, ranked.scores, chosen, outcome)
+        return Selected(ranked.schema, ranked.design, ranked.scores, chosen, outcome, validation)
 
     def _cross_validate(
         self,
@@ -277,12 +316,13 @@ class RankedResults(Results[Ranked[R]]):
         folds: int,
         repeats: int,
         rng: Rng,
+        clusters: Data,
     ) -> CrossValidationResults:
         p = len(self._scores.varies)
         recipe = replace(recipe, prescreen=Rule.of_prescreen(prescreen, p))
         tried = checked_sizes(sizes, recipe.prescreen, p)
         return CrossValidationResults(
-            cross_validate(self._estimate, recipe, tried, folds, repeats, rng)
+            cross_validate(self._estimate, recipe, tried, folds, repeats, rng, clusters)
         )
 
     def _labelled(self, values: Any, name: str) -> pd.Series:

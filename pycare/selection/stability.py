@@ -12,15 +12,16 @@ from pycare.core.errors import InputError
 from pycare.core.limits import check_resamples
 from pycare.core.options import check_count, check_fraction
 from pycare.core.progress import progress
-from pycare.core.types import FloatArray
+from pycare.core.types import Data, FloatArray
 from pycare.design.observations import Observations
 from pycare.report.labels import GivenLabels
 from pycare.report.plots import COLOURS, ranked_bars
 from pycare.report.results import Estimate, Results
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
+from pycare.resampling.schemes import Permutations
 from pycare.resampling.streams import Rng, as_stream
-from pycare.selection.recipe import Recipe
+from pycare.selection.recipe import Recipe, cluster_codes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,6 +35,7 @@ class Stability(Estimate):
     method: str
     k: int
     n_resamples: int
+    n_clusters: int | None
     frequency: FloatArray
     largest_in_noise: FloatArray  # the largest frequency under each permuted response
 
@@ -45,15 +47,22 @@ class Stability(Estimate):
 
 
 def stability(
-    estimate: Estimate, recipe: Recipe, k: int | None, n_resamples: int, fraction: float, rng: Rng
+    estimate: Estimate,
+    recipe: Recipe,
+    k: int | None,
+    n_resamples: int,
+    fraction: float,
+    rng: Rng,
+    clusters: Data,
 ) -> Stability:
-    data, stream = estimate.design.get().data.of_positive_weight(), as_stream(rng)
+    design, stream = estimate.design.get(), as_stream(rng)
+    data, codes = design.data.of_positive_weight(), cluster_codes(design, clusters)
     p, size = data.x.shape[1], _subsample_size(data, fraction)
     k = min(20, ceil(p / 2)) if k is None else check_count("k", k, 1, p)
     n_resamples = check_resamples("n_resamples", n_resamples)
 
     def frequencies(responses: Observations) -> FloatArray:
-        resamples = recipe.subsamples(responses, size).counts(stream, n_resamples)
+        resamples = recipe.subsamples(responses, size, codes).counts(stream, n_resamples)
         steps = progress(resamples, "subsampling", n_resamples)
         subsamples = (responses.rows(np.flatnonzero(drawn)) for (drawn,) in steps)
         return (
@@ -61,9 +70,10 @@ def stability(
             / n_resamples
         )
 
-    observed, *permuted = np.vstack([*map(frequencies, recipe.with_permutations(data, stream))])
-    held = estimate.schema, estimate.design
-    return Stability(*held, recipe.method, k, n_resamples, observed, np.max(permuted, axis=1))
+    copies = recipe.with_permutations(data, Permutations(data.y, data.covariates, codes), stream)
+    observed, *permuted = np.vstack([*map(frequencies, copies)])
+    set_up = recipe.method, k, n_resamples, None if codes is None else int(codes.max()) + 1
+    return Stability(estimate.schema, estimate.design, *set_up, observed, np.max(permuted, axis=1))
 
 
 def _subsample_size(data: Observations, fraction: float) -> int:
@@ -129,6 +139,7 @@ class StabilityResults(Results[Stability]):
         """
         record = self._estimate
         facts = record.schema.facts() | {
+            "Clusters": record.n_clusters or "none",
             "Subsamples": record.n_resamples,
             "Top k": record.k,
             "Threshold": self.threshold,

@@ -125,7 +125,7 @@ def test_names_pick_covariates_from_the_data():
     fit = by_formula.select().refit()
     assert_close(fit.predict(d[:3]), fit.fittedvalues[:3])
     assert_close(fit.predict(d.loc[2]), fit.fittedvalues[2:3])
-    assert "adjusted for 'pre', 'g'" in " ".join(str(by_formula.summary()).split())
+    assert "'pre' by a slope; 'g' as a factor" in " ".join(str(by_formula.summary()).split())
 
 
 def test_a_column_that_the_covariates_explain_is_constant():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pycare
-from pycare import CAT, catscore, sda, sda_ranking
+from pycare import CAR, CAT, RSeed, catscore, sda, sda_ranking
 from pycare.cat.scores import density_mode
 from pycare.cli import main
 from pycare.rbridge import compare
@@ -64,3 +64,13 @@ def test_the_fdr_of_cat_agrees_with_fdrtool_but_for_the_discoveries(rng):
     results = CAT(labels, X).fit()
     assert results.select().names
     assert compare(results.fdr()).passed
+
+
+def test_what_r_lacks_is_refused_by_name(rng):
+    labels, X, z = np.arange(20) % 2, rng.normal(size=(20, 4)), rng.uniform(1, 2, 20)
+    for option in ("weights", "covariates"):
+        results = CAT(labels, X, **{option: z}).fit()
+        for each in (results, results.select("top", k=2).refit()):
+            assert f"takes no {option}" in compare(each).message
+    folds = CAR(z, X).fit().cross_validate(1, repeats=1, rng=RSeed(1), clusters=np.arange(20) // 2)
+    assert "takes no clusters" in compare(folds).message
