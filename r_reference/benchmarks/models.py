@@ -52,7 +52,9 @@ def mixed() -> Iterator[Row]:
         d = d.join(pd.DataFrame({"site": plot // 4, "plot": plot, "year": year}, dtype="category"))
         formula = f"y ~ x0 + x1 + x2 + x3 + x4 + {random}"
         fit = f"lmer({formula}" if family == "gaussian" else f"glmer({formula}, family = {family}"
-        theirs = in_r(f"glmm.hp::glmm.hp(lme4::{fit}, data = d))", d=d)
+        # MuMIn looks for the data of its null model in the global environment.
+        code = f"assign('d', d, globalenv()); glmm.hp::glmm.hp(lme4::{fit}, data = d))"
+        theirs = in_r(code, d=d)
         shares = partial(_shares, formula, d, family)
         shares()  # which imports the engine
         times = medians({"ours": in_python(shares), "R": theirs}, rounds=3)

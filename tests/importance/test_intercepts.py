@@ -94,6 +94,7 @@ def test_the_conditional_summary_says_what_is_shared_out(d):
 @pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("visits", "poisson")])
 def test_a_site_drawn_twice_has_new_plots_and_the_same_years(d, response, family):
     formula, times = f"{response} ~ a + (1 | site/plot) + (1 | year)", np.arange(12) % 3
+    d["y"] += 2 * (d.year % 2)  # so that the years differ in this resample
     estimate = estimate_of(fit(formula, d, family=family))
     refitter = estimate.measure.refitter(estimate.players, fixed=False)
     value = refitter.refit(times[d.site - 1][None]).value
