@@ -52,7 +52,7 @@ def test_the_overview_has_every_public_name(module):
 
 def test_the_readme_links_lead_somewhere():
     links = re.findall(r"\]\((.*?)\)", (ROOT / "README.md").read_text("utf-8"))
-    assert [link for link in links if not (ROOT / link).exists()] == []
+    assert [link for link in links if not (ROOT / link.partition("#")[0]).exists()] == []
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("vignettes/*.ipynb")), ids=lambda path: path.stem)

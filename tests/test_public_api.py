@@ -1,6 +1,8 @@
 """Pins what users' programs can depend on. After an addition: python -m tests.test_public_api"""
 
 import inspect
+import re
+from collections import Counter
 from pathlib import Path
 
 import pycare
@@ -50,6 +52,12 @@ def test_the_public_api_is_the_pinned_one():
 
 def test_no_keywords_are_swallowed():
     assert [line for line in public_api() if "**" in line] == []
+
+
+def test_no_two_classes_share_a_name():
+    sources = (path.read_text("utf-8") for path in Path(pycare.__file__).parent.rglob("*.py"))
+    names = Counter(name for text in sources for name in re.findall(r"^class _*(\w+)", text, re.M))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 if __name__ == "__main__":

@@ -158,7 +158,7 @@ class Scores(Ranking):
             f"under pure noise some of these scores spread {ratio:.1f} times as widely as most, so "
             "one null makes false discoveries of them: use fdr() with standardize=True"
         )
-        return replace(rates, doubts=(*rates.doubts, warning))
+        return replace(rates, warnings=(*rates.warnings, warning))
 
     def warnings(self, kept: IntArray) -> tuple[str, ...]:
         return (not_normal(),) if self.null == "beta" and self._is_distorted(kept) else ()

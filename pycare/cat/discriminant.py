@@ -72,7 +72,7 @@ class Classes:
 
 
 @dataclass(frozen=True, eq=False)
-class Centroids:
+class AdjustedCentroids:
     """The classes' means at the covariates' means, from least squares on both together."""
 
     pooled_mean: FloatArray
@@ -110,7 +110,7 @@ def covariates_of(data: Observations) -> Nuisance:
 @dataclass(frozen=True, eq=False)
 class Within:
     classes: Classes
-    centroids: Centroids
+    centroids: AdjustedCentroids
     deviations: FloatArray  # the shrunk pooled standard deviations; 0 for a constant column
     separates: BoolArray  # constant within every class, but not between them
     lambda_var: float
@@ -133,7 +133,7 @@ class Within:
         nuisance = np.hstack([z, indicators(data.y)[:, 1:]])
         by_class = replace(data, y=np.empty((n, 0)), covariates=nuisance)
         adjustment = Adjustment.of(by_class)
-        centroids = Centroids.of(data, classes, adjustment)
+        centroids = AdjustedCentroids.of(data, classes, adjustment)
         moments = moments_of(adjustment.apply(by_class), pairs=not shrinkage.diagonal)
         # In a column that the covariates explain, the classes differ only by rounding.
         rounding = np.sqrt(EXPLAINED) * np.abs(adjustment.of_x[:, 1:]).max(axis=1)

@@ -202,7 +202,7 @@ def rates_as_in_sda(scores: ClassScores) -> Rates:
         raise InputError(
             f"no null can be fitted to the scores of these {len(z)} columns: pass fdr=False"
         ) from error
-    return replace(rates, doubts=(*rates.doubts, _ONE_NULL))
+    return replace(rates, warnings=(*rates.warnings, _ONE_NULL))
 
 
 def density_mode(x: FloatArray) -> float:

@@ -130,7 +130,7 @@ class Rates:
     pvalues: FloatArray
     qvalues: FloatArray
     local: FloatArray
-    doubts: tuple[str, ...]
+    warnings: tuple[str, ...]
     bounded: bool = False  # whether the p-values were raised to those of another null
     largest_eta0: float = 1.0
     discovered: float = 0.0
@@ -157,11 +157,11 @@ def estimate_rates(
     p = fit.null.pvalues(x)
     if at_least is not None:
         p = np.maximum(p, at_least[present])
-    doubts = _doubts_about_input(x, statistic) + _doubts_about_fit(fit, p)
+    warnings = _warnings_about_input(x, statistic) + _warnings_about_fit(fit, p)
     # Among many p-values, rounding decides whether the fit keeps the largest alone, or none.
     fewest_needed = 2 if len(x) >= MIN_RELIABLE else 1
     if fit.n_kept < fewest_needed or p.max() == 0:
-        doubts.append(
+        warnings.append(
             "no p-value looks null, so eta0 cannot be estimated: it is set to 1, and the q-values "
             "are Benjamini-Hochberg's"
         )
@@ -173,7 +173,7 @@ def estimate_rates(
         q, local = mixture_rates(floored, fit.eta0, read_as_zero=EPS, discovered=discovered)
     p, q, local = (_with_gaps(values, present) for values in (p, q, local))
     bounds = at_least is not None, largest_eta0, discovered
-    return Rates(statistics, statistic, method, pct0, fit, p, q, local, tuple(doubts), *bounds)
+    return Rates(statistics, statistic, method, pct0, fit, p, q, local, tuple(warnings), *bounds)
 
 
 def _with_gaps(values: FloatArray, present: BoolArray) -> FloatArray:
@@ -182,42 +182,42 @@ def _with_gaps(values: FloatArray, present: BoolArray) -> FloatArray:
     return full
 
 
-def _doubts_about_input(x: FloatArray, statistic: Statistic) -> list[str]:
-    doubts = []
+def _warnings_about_input(x: FloatArray, statistic: Statistic) -> list[str]:
+    warnings = []
     values, counts = np.unique(x, return_counts=True)
     if len(x) < MIN_RELIABLE:
-        doubts.append(
+        warnings.append(
             f"{len(x)} statistics are too few to fit a null reliably (it takes about "
             f"{MIN_RELIABLE}): use Benjamini-Hochberg on p-values from the theoretical null"
         )
     if len(values) < len(x) / 2:
-        doubts.append(
+        warnings.append(
             f"the statistics have many ties ({len(values)} distinct values in {len(x)}), which "
             "makes the local fdr erratic: pass them unrounded"
         )
     elif counts.max() > max(10, len(x) / 20):
-        doubts.append(
+        warnings.append(
             f"{counts.max()} statistics are tied at exactly {values[counts.argmax()]:g}, and this "
             "point mass distorts the null: leave out those that are no real tests"
         )
     if statistic == "pvalue" and values[0] == 0:
-        doubts.append(
+        warnings.append(
             f"{counts[0]} p-values are exactly zero, and their local fdr is too high: "
             "pass them unrounded, or pass the statistics themselves"
         )
-    return doubts
+    return warnings
 
 
-def _doubts_about_fit(fit: NullFit, p: FloatArray) -> list[str]:
-    doubts = []
+def _warnings_about_fit(fit: NullFit, p: FloatArray) -> list[str]:
+    warnings = []
     if fit.at_bound and isinstance(fit.null, ScaledNull):
-        doubts.append(
+        warnings.append(
             f"{fit.null.parameter} = {fit.null.scale:.4g} is at a bound of its search, so the null "
             "does not fit: check the kind of statistic"
         )
     if fit.eta0 == 1 and (found := len(discoveries(p))):
-        doubts.append(
+        warnings.append(
             f"eta0 is estimated as 1, which makes every q-value 1, but Benjamini-Hochberg "
             f"finds {found} at 0.05: use it on the p-values instead"
         )
-    return doubts
+    return warnings

@@ -37,8 +37,8 @@ class FdrEstimate:
 
 
 def labelled_rates(rates: Rates, labels: pd.Index) -> "FdrResults":
-    for doubt in rates.doubts:
-        warn(doubt, FdrWarning)
+    for warning in rates.warnings:
+        warn(warning, FdrWarning)
     return FdrResults(FdrEstimate(rates, labels))
 
 
@@ -123,7 +123,7 @@ class FdrResults(Results[FdrEstimate]):
             "q < 0.05": np.count_nonzero(rates.qvalues < 0.05),
             "Local fdr < 0.2": np.count_nonzero(rates.local < 0.2),
         }
-        notes = [f"Warning: {doubt}." for doubt in rates.doubts]
+        notes = [f"Warning: {warning}." for warning in rates.warnings]
         if isinstance(fit.null, ScaledNull):
             scale = f"{fit.null.parameter} = {fit.null.scale:.4g}"
             facts["Fitted null"] = f"{scale} (SE {fit.scale_se:.2g})"

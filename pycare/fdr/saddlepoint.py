@@ -46,7 +46,7 @@ class PermutationNull:
             pvalues[far] = self._both_tails(self._many, a[far], sums[far])
         return pvalues
 
-    def _both_tails(self, draws: "_Draws", a: FloatArray, sums: FloatArray) -> FloatArray:
+    def _both_tails(self, draws: "_IndependentDraws", a: FloatArray, sums: FloatArray) -> FloatArray:
         # The sums of genotypes and classes lie on a lattice, which need not be symmetric about 0.
         span = _smallest_gap(a) * _smallest_gap(self._z)
         opposite = sums + np.where(span > _FINEST_LATTICE, (_TIED - 2 * sums) % span - _TIED, 0)
@@ -58,16 +58,16 @@ class PermutationNull:
         return np.clip(tails.reshape(2, -1).sum(axis=0), draws.least_chance, 1)
 
     @cached_property
-    def _few(self) -> "_Draws":
-        return _Draws.of(self._z, min(self._n_distinct, _FEW_POINTS))
+    def _few(self) -> "_IndependentDraws":
+        return _IndependentDraws.of(self._z, min(self._n_distinct, _FEW_POINTS))
 
     @cached_property
-    def _many(self) -> "_Draws":
-        return _Draws.of(self._z, min(self._n_distinct, _MANY_POINTS))
+    def _many(self) -> "_IndependentDraws":
+        return _IndependentDraws.of(self._z, min(self._n_distinct, _MANY_POINTS))
 
 
 @dataclass(frozen=True, eq=False)
-class _Draws:
+class _IndependentDraws:
     """Each row draws a point. The statistics are the weighted sum and the count of each point.
 
     The other counts determine that of the first point, so the sum takes its place in the vectors.

@@ -66,7 +66,7 @@ class NakagawaRSquared(Refitted):
         linear.check()
         design = linear.design.unchecked().with_data(groups=groups)
         family = replace(family, parameter=0.0)  # each submodel has its own
-        model = _Model(design.data, family, reml, names)
+        model = _MixedModel(design.data, family, reml, names)
         (full,) = model.fits(np.ones((1, len(design.names) + 1), bool), lambda _: "the full model")
         design = _with_default_clusters(design)
         described = family, reml, model.levels, full, model.fixed_variance(full)
@@ -126,10 +126,12 @@ class NakagawaRSquared(Refitted):
         self, data: Observations, players: Players, counts: IntArray | None = None
     ) -> Submodels:
         data = data if counts is None else _resample(data, counts)
-        return _Ratios(self, _Model(data, self.family, self.reml, self.schema.group_names), players)
+        return _Ratios(
+            self, _MixedModel(data, self.family, self.reml, self.schema.group_names), players
+        )
 
 
-class _Model:
+class _MixedModel:
     """The rows, standardised and checked, with the method that fits their family."""
 
     def __init__(
@@ -201,7 +203,7 @@ class _Model:
 
 
 class _Ratios(Submodels):
-    def __init__(self, measure: NakagawaRSquared, model: _Model, players: Players) -> None:
+    def __init__(self, measure: NakagawaRSquared, model: _MixedModel, players: Players) -> None:
         super().__init__(players)
         self._measure, self._model = measure, model
 

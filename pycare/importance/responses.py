@@ -34,7 +34,7 @@ class JointRSquared(Measure):
         linear = LeastSquares.of(design)
         linear.check()
         every_row = np.ones((1, design.nobs), dtype=np.intp)
-        matrices, _ = _Responses(linear.design.unchecked().data).matrices(every_row)
+        matrices, _ = _JointData(linear.design.unchecked().data).matrices(every_row)
         return cls(linear.schema, linear.design, matrices)
 
     def on(self, design: Design) -> Self:
@@ -54,7 +54,7 @@ class JointRSquared(Measure):
 
     def refitter(self, players: Players, *, fixed: bool) -> Refitter:
         self.check_resampling(fixed=fixed)
-        return _JointRefitter(_Responses(self.design.get().data), players)
+        return _JointRefitter(_JointData(self.design.get().data), players)
 
 
 def linear_measure(design: Design) -> Measure:
@@ -62,7 +62,7 @@ def linear_measure(design: Design) -> Measure:
     return LeastSquares.of(design) if design.data.y.ndim == 1 else JointRSquared.of(design)
 
 
-class _Responses:
+class _JointData:
     def __init__(self, data: Observations) -> None:
         self.x = Reweighted(data.x.to_numpy(), data.weights)
         self.y = data.y - np.median(data.y, axis=0)
@@ -87,7 +87,7 @@ class _Responses:
 
 
 class _JointRefitter(Refitter):
-    def __init__(self, data: _Responses, players: Players) -> None:
+    def __init__(self, data: _JointData, players: Players) -> None:
         self._data, self._players = data, players
         n, p = data.x.z.shape
         most = min(data.x.batch, 2**22 >> len(players)) // min(p, data.y.shape[1])

@@ -35,12 +35,12 @@ def model_in_r(design: Design, *, generalised: bool = False, **variables: Any) -
     It also leaves these `variables`, each with a number or a label for every row of the design.
     A `generalised` model keeps its response as given, with the offset apart.
     """
-    return _Table(design, variables).matrices(generalised)
+    return _FrameForR(design, variables).matrices(generalised)
 
 
 def lm_in_r(design: Design) -> Twin | None:
     """Leaves the user's formula fitted as `model`; None if lm alone would not give our columns."""
-    return _Table(design, {}).lm()
+    return _FrameForR(design, {}).lm()
 
 
 def for_each_set(twins: list[Twin], result: str) -> Twin:
@@ -167,7 +167,7 @@ def _coded_terms(design: Design) -> list[Hashable]:
     return [term.name for term in design.schema.coding.terms()]
 
 
-class _Table:
+class _FrameForR:
     """The frame ``d`` of one design: the response, the predictors, and then all other columns."""
 
     data: pd.DataFrame

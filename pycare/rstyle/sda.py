@@ -86,7 +86,7 @@ class SDARanking(Results[RankingEstimate]):
         table, notes = leading_rows(self.to_frame(), top, "predictors")
         if record.rates is not None:
             facts["Local fdr < 0.2"] = np.count_nonzero(record.rates.local < 0.2)
-            notes += [f"Warning: {doubt}." for doubt in record.rates.doubts]
+            notes += [f"Warning: {warning}." for warning in record.rates.warnings]
         formats = dict.fromkeys(table.columns, ".2f") | {"idx": ".0f", "lfdr": ".3g"}
         summary = Summary("Ranking by CAT Score", facts, [Table.of_frame(table, formats)], notes)
         return self._presented(summary, labels, digits)

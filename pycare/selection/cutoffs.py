@@ -168,8 +168,10 @@ def _by_rule(scores: Ranking, rule: Rule) -> Cut:
         rates = scores.rates
         if rule.name == "qvalue":
             kept = ranked(rates.qvalues <= rule.alpha)
-            return Cut(kept, "qvalue", rates.qvalues, rule.alpha, rates.doubts)
-        return Cut(ranked(rates.local < rule.alpha), "lfdr", rates.local, rule.alpha, rates.doubts)
+            return Cut(kept, "qvalue", rates.qvalues, rule.alpha, rates.warnings)
+        return Cut(
+            ranked(rates.local < rule.alpha), "lfdr", rates.local, rule.alpha, rates.warnings
+        )
 
     p = scores.pvalues
     if np.isnan(p[scores.varies]).any():

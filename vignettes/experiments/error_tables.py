@@ -74,6 +74,14 @@ def _rules_table() -> str:
     return markdown(table.loc[order].reset_index().to_dict("records"))
 
 
+def _networks_table() -> str:
+    rates = pd.read_csv(HERE / "network_rates.csv")
+    rates["cell"] = rates["fdr"].map("{:.0%} of ".format) + rates["edges"].map("{:,.0f}".format)
+    table = rates.pivot(index="data", columns="recipe", values="cell").fillna("")
+    table = table.loc[rates["data"].unique(), rates["recipe"].unique()]
+    return markdown(table.reset_index().to_dict("records"))
+
+
 def generated_page() -> str:
     car, cat = _rates("error_rates"), _rates("cat_error_rates")
     labels = ["2 equal classes", "10% cases", "3 equal classes", "4 unequal classes"]
@@ -82,6 +90,7 @@ def generated_page() -> str:
         "power": _table(car, RESPONSES, PREDICTORS, _power),
         "neighbours": _neighbours_table(),
         "rules": _rules_table(),
+        "networks": _networks_table(),
         "classes": _table(cat, labels, [*PREDICTORS, "prostate", "one factor"], _of_classes),
     }
     text = PAGE.read_text("utf-8")
