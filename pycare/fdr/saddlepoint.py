@@ -46,7 +46,9 @@ class PermutationNull:
             pvalues[far] = self._both_tails(self._many, a[far], sums[far])
         return pvalues
 
-    def _both_tails(self, draws: "_IndependentDraws", a: FloatArray, sums: FloatArray) -> FloatArray:
+    def _both_tails(
+        self, draws: "_IndependentDraws", a: FloatArray, sums: FloatArray
+    ) -> FloatArray:
         # The sums of genotypes and classes lie on a lattice, which need not be symmetric about 0.
         span = _smallest_gap(a) * _smallest_gap(self._z)
         opposite = sums + np.where(span > _FINEST_LATTICE, (_TIED - 2 * sums) % span - _TIED, 0)
