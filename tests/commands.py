@@ -10,7 +10,8 @@ from pycare.cli import main
 
 def without_summary_notes(err):
     """Standard error, less the notes that CSV and JSON take over from the summary."""
-    return re.sub(r"pycare: note: (Taken as factors|rows dropped|The model is of).*\n", "", err)
+    starts = "Taken as factors|rows dropped|The model is of|The data are adjusted for"
+    return re.sub(rf"pycare: note: ({starts}).*\n", "", err)
 
 
 @pytest.fixture

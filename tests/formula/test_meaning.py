@@ -206,7 +206,8 @@ def test_predictions_beyond_the_data_are_those_of_r(needs_r, d):
     formula, new = "post ~ ns(a, 3) + bs(b, 5) + poly(pre, 2) + offset(log(a))", d[:9].copy()
     new[["a", "b", "pre"]] *= 1.7
     code = "ns <- splines::ns; bs <- splines::bs; predict(lm(as.formula(text), d), new)"
-    with pytest.warns(AssumptionWarning, match="extrapolated"):
+    outside = pytest.warns(AssumptionWarning, match="outside the range")
+    with outside, pytest.warns(AssumptionWarning, match="extrapolated"):
         predicted = whole_model(formula, d).predict(new)
     assert_close(predicted, from_r(evaluate(code, {"text": formula, "d": d, "new": new})))
 

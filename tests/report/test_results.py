@@ -5,6 +5,7 @@ import html
 import inspect
 import io
 import pickle
+import re
 import warnings
 from itertools import combinations
 from numbers import Number
@@ -172,7 +173,7 @@ def test_a_wide_summary_shows_the_top_and_says_how_many_there_are():
     results = CAR(*problem(1, 20, 5000)).fit()
     text = str(results.summary())
     assert "top 25 of 5000" in text
-    assert len(text.splitlines()) < 50
+    assert len(re.findall(r"^X\d+ ", text, re.MULTILINE)) == 25
     assert [label.get_text() for label in results.plot().get_yticklabels()] == results.ordering[:25]
 
 
