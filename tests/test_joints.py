@@ -239,9 +239,10 @@ def crossed(*follow_ups):
 @pytest.mark.parametrize("name", MODELS)
 def test_an_option_that_a_model_lacks_is_refused(name):
     # A mixed model's frame would lose the column of segments, and a network has no formula.
-    unfit = {"mixed": {"drop"}, "network": {"function", "interaction", "offset", "lambda"}}.get(
-        name, set()
-    )
+    unfit = {
+        "mixed": {"drop", "mean"},
+        "network": {"function", "interaction", "offset", "lambda"},
+    }.get(name, set())
     if "always" in MODELS[name].options or name == "negative binomial":
         unfit |= {*SHARES.split(), "free"}  # all shares have them, and some are slow to cross
     if name in ("shares", "WLS", "GLM", "negative binomial"):

@@ -202,7 +202,8 @@ class Permutations:
     def __init__(self, y: FloatArray, covariates: FloatArray | None, clusters: IntArray | None):
         clusters = np.arange(len(y)) if clusters is None else clusters
         keys = np.column_stack([clusters, y])
-        _, self._first_rows, self._units = np.unique(keys, True, True, axis=0)
+        _, self._first_rows, units = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+        self._units = units.ravel()  # numpy 2.0.0 gives a column
         self._cluster = clusters[self._first_rows]
         self._batch = batch_codes(len(y), covariates)[self._first_rows]
         batches = pd.Series(self._batch, self._cluster).sort_values()

@@ -106,7 +106,10 @@ def test_the_figures_are_scikit_learns_of_the_predictions(sizes, weighted, rng):
         return [
             1 - metrics.accuracy_score(truth, fold["predicted"], **own),
             1 - metrics.balanced_accuracy_score(truth, fold["predicted"], **own),
-            metrics.brier_score_loss(truth, proba, scale_by_half=False, **own),
+            sum(
+                metrics.brier_score_loss(truth == label, own_proba, **own)
+                for label, own_proba in zip(np.unique(truth), proba.T, strict=True)
+            ),
             metrics.roc_auc_score(truth, scores, multi_class="ovr", **own),
             metrics.log_loss(truth, proba, **own),
         ]
