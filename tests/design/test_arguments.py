@@ -174,7 +174,8 @@ for model in (
         model().fit()
     except pycare.LimitError as error:
         print(error)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# This process's own peak. getrusage would start from the peak of the process that started it.
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 
 
