@@ -5,12 +5,14 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import pycare
 from pycare import baselines, datasets, estimators, rbridge
 from pycare.cli import main
-from vignettes.experiments import error_tables
+from vignettes.experiments import car_slides, error_tables, rc_tables
 
 ROOT = Path(__file__).parents[1]
 
@@ -70,3 +72,17 @@ def test_a_vignette_keeps_its_outputs(path):
 
 def test_the_error_rates_are_those_of_the_experiments():
     assert error_tables.PAGE.read_text("utf-8") == error_tables.generated_page()
+
+
+def test_the_scripts_behind_two_vignettes_still_make_their_tables():
+    """The vignettes read only the CSV files, so nothing else runs these scripts."""
+    folder = ROOT / "vignettes/experiments"
+    recorded = pd.read_csv(folder / "rc_tables.csv", index_col=[0, 1, 2])
+    small = rc_tables.experiment(("linear",), [3.0], n_nodes=400, n_networks=1, n_targets=1)
+    assert small.index.unique("method").equals(recorded.index.unique("method"))
+    assert small["mean"].notna().all()
+
+    slopes = car_slides.tuned_slopes(1, 2000, np.random.default_rng(1))
+    assert list(slopes) == list(pd.read_csv(folder / "car_slides.csv")["method"].unique())
+    truth = datasets.make_setup1(1).coefficients
+    assert np.allclose(list(slopes.values()), truth, atol=0.3)
