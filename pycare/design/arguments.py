@@ -109,7 +109,7 @@ def _private_copy(data: Data, argument: str) -> tuple[np.ndarray | pd.DataFrame,
     if isinstance(data, pd.Series | pd.Index | ExtensionArray):
         name = getattr(data, "name", None)
         names = None if name is None else pd.Index([name], tupleize_cols=False)
-        if isinstance(data.dtype, np.dtype) and data.dtype.kind == "f":  # the usual response
+        if isinstance(data.dtype, np.dtype) and data.dtype.kind in "biuf":  # the usual response
             return np.array(data)[:, None], names
         return require_frame(pd.Series(data, copy=True).rename(None), argument), names
     if (frame := as_frame(data)) is not None:

@@ -132,9 +132,9 @@ def distinct_dtypes(frame: pd.DataFrame) -> set[Any]:
     return {dtype for dtype, _ in groupby(frame.dtypes.tolist())}
 
 
-def non_numeric_columns(frame: pd.DataFrame) -> pd.Index:
+def non_numeric_columns(frame: pd.DataFrame) -> list[Any]:
     odd = [dtype for dtype in distinct_dtypes(frame) if dtype.kind not in "biuf"]
-    return frame.columns[frame.dtypes.isin(odd)] if odd else frame.columns[:0]
+    return frame.columns[frame.dtypes.isin(odd)].tolist() if odd else []
 
 
 def as_numbers(column: pd.Series) -> FloatArray:
