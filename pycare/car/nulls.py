@@ -1,4 +1,4 @@
-"""p-values for a response that is not normal, and the signs that they are needed."""
+"""p-values for a response that is not normal with one spread, and the signs of such a response."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,18 +8,27 @@ from scipy.special import ndtri
 
 from pycare.core.options import setting
 from pycare.core.types import FloatArray, IntArray
-from pycare.fdr.saddlepoint import REFINED_BELOW, PermutationNull
+from pycare.fdr.saddlepoint import (
+    REFINED_BELOW,
+    ResidualNull,
+    equal_spread_pvalue,
+    row_variances,
+)
 from pycare.shrinkage.whitener import Whitener, decorrelated_batches
 
 NullName = Literal["auto", "beta", "saddlepoint"]
 
+NOT_NORMAL = (
+    "the response and some columns that pass are far from normal, or spread most in the same rows"
+)
 _MOST_EXAMINED = 500
+_CLEAR = 1e-3  # the level at which a response is seen not to be normal with one spread
 
 
 def not_normal() -> str:
     return (
-        "the response and some columns that pass are far from normal, so their p-values are too "
-        f"small and they may be false discoveries: use {setting('null', 'saddlepoint', 'fit({})')}"
+        f"{NOT_NORMAL}, so their p-values are too small and they may be false discoveries: "
+        f"use {setting('null', 'saddlepoint', 'fit({})')}"
     )
 
 
@@ -28,19 +37,18 @@ def saddlepoint_pvalues(whitener: Whitener, y: FloatArray, beta_pvalues: FloatAr
     pvalues, small = beta_pvalues.copy(), np.flatnonzero(beta_pvalues < REFINED_BELOW)
     if not len(small):
         return pvalues
-    z = _exchangeable(whitener, y)
-    # Residuals have the same length in fewer dimensions, which inflates their correlations.
-    null, deflation = PermutationNull(z), np.sqrt((whitener.dof + 1) / len(z))
+    null = ResidualNull(_exchangeable(whitener, y), whitener.moments.nuisance)
     for columns, a in decorrelated_batches(whitener, small):
-        pvalues[columns] = null.pvalues(a, deflation * (a @ z) / np.sqrt(len(z)))
+        pvalues[columns] = null.pvalues(a)
     return pvalues
 
 
 @dataclass(frozen=True, eq=False)
 class TailShape:
-    """The skewness and excess kurtosis of the null, for the columns of smallest p-value."""
+    """The variance, skewness and excess kurtosis of the null, for the best columns."""
 
     columns: IntArray
+    variance: FloatArray  # in units of the Beta null's
     skewness: FloatArray
     kurtosis: FloatArray
 
@@ -48,16 +56,18 @@ class TailShape:
     def of(cls, whitener: Whitener, y: FloatArray, pvalues: FloatArray) -> "TailShape":
         """It is empty if the response looks normal: the Beta null then holds for any column."""
         z, columns = _exchangeable(whitener, y), np.argsort(pvalues)[:_MOST_EXAMINED]
-        columns = np.sort(columns[pvalues[columns] <= 0.05])
-        if not len(columns) or _looks_normal(z):
-            return cls(columns[:0], np.empty(0), np.empty(0))
-        cubes, fourths = [], []
+        columns, covariates = np.sort(columns[pvalues[columns] <= 0.05]), whitener.moments.nuisance
+        if not len(columns) or (
+            _looks_normal(z) and equal_spread_pvalue(z, covariates, 2) > _CLEAR
+        ):
+            return cls(columns[:0], np.empty(0), np.empty(0), np.empty(0))
+        of_rows, sums = row_variances(z, covariates), []
         for _, a in decorrelated_batches(whitener, columns):
             squares = a * a
-            cubes.append(np.vecdot(squares, a))
-            fourths.append(np.vecdot(squares, squares) - 3 / len(z))  # beyond a normal column's
-        skewness = np.mean(z**3) * np.concatenate(cubes)
-        return cls(columns, skewness, (np.mean(z**4) - 3) * np.concatenate(fourths))
+            sums.append([squares @ of_rows, np.vecdot(squares, a), np.vecdot(squares, squares)])
+        variance, cubes, fourths = np.hstack(sums)
+        excess = fourths - 3 / len(z)  # beyond a normal column's
+        return cls(columns, variance, np.mean(z**3) * cubes, (np.mean(z**4) - 3) * excess)
 
     def distorts(self, kept: IntArray, pvalues: FloatArray) -> bool:
         """Whether a kept column's true tail, at the cut-off, is over twice the Beta null's."""
@@ -66,6 +76,7 @@ class TailShape:
         among, size = np.isin(self.columns, kept), -ndtri(cutoff / 2)
         # The first terms of Cramér's series for the logarithm of that ratio, in the two tails.
         odd, even = self.skewness[among] * size**3 / 6, self.kurtosis[among] * size**4 / 24
+        even += (1 - 1 / np.maximum(self.variance[among], 1)) * size**2 / 2
         return bool((even + np.logaddexp(odd, -odd) - np.log(2) > np.log(2)).any())
 
 
@@ -77,7 +88,7 @@ def _exchangeable(whitener: Whitener, y: FloatArray) -> FloatArray:
 def _looks_normal(z: FloatArray) -> bool:
     from scipy.stats import normaltest
 
-    return len(z) < 20 or bool(normaltest(z).pvalue > 1e-3)
+    return len(z) < 20 or bool(normaltest(z).pvalue > _CLEAR)
 
 
 def is_skewed(z: FloatArray) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pycare.car.fit import CARRecipe, refit, warn_about_units
+from pycare.car.nulls import NOT_NORMAL
 from pycare.car.regression_results import RefitResults
 from pycare.car.scores import Scores
 from pycare.core.errors import FdrWarning, InputError, listing, warn
@@ -343,8 +344,8 @@ _BETA_CHOSEN = (
     "to normal."
 )
 _SADDLEPOINT_CHOSEN = (
-    " The saddlepoint was chosen because the response and some columns are far from normal, which "
-    "makes the Beta null's p-values too small."
+    f" The saddlepoint was chosen because {NOT_NORMAL}, which makes the Beta null's p-values too "
+    "small."
 )
 
 

@@ -22,8 +22,7 @@ from pycare.design.observations import Observations
 from pycare.fdr import correlation
 from pycare.fdr.fit import Rates, estimate_rates
 from pycare.fdr.mixture import discoveries
-from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE, PermutationNull
-from pycare.resampling.schemes import batch_codes
+from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE, ResidualNull
 from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
 from pycare.shrinkage.intensities import correlation_intensity
 from pycare.shrinkage.moments import Responses, standardise_columns
@@ -129,8 +128,7 @@ def class_pvalues(data: Observations, shrinkage: Shrinkage) -> FloatArray:
     responses, _ = standardise_columns(directions[:, used], moments.rows.w)
 
     correlations = _decorrelated_correlations(whitener, responses)
-    batches = batch_codes(len(data), data.covariates)
-    sizes = _cap_by_permutation_tail(whitener, correlations, responses, batches)
+    sizes = _cap_by_permutation_tail(whitener, correlations, responses)
     between = np.minimum(sizes**2 @ weights[used], 1)  # the share of the column's variance
     pvalues = betainc((whitener.dof - contrasts) / 2, contrasts / 2, 1 - between)
     return np.maximum(pvalues, SMALLEST_PVALUE)
@@ -144,15 +142,13 @@ def _decorrelated_correlations(whitener: Whitener, responses: FloatArray) -> Flo
     return np.clip(covariances / np.sqrt(variances)[:, None], -1, 1)
 
 
-def _cap_by_permutation_tail(
-    whitener: Whitener, r: FloatArray, members: FloatArray, batches: IntArray
-) -> FloatArray:
+def _cap_by_permutation_tail(whitener: Whitener, r: FloatArray, members: FloatArray) -> FloatArray:
     """Each |r|, cut to the size at which a normal column would be as surprising as this one is.
 
     A sparse column meets a small class by chance far more often than a normal column does.
     """
     dof, sizes, root = whitener.dof, np.abs(r), np.sqrt(whitener.moments.rows.w)
-    nulls = [_WithinBatches(z, batches, dof) for z in members.T * root]
+    nulls = [ResidualNull(z, whitener.moments.nuisance) for z in members.T * root]
     in_tail = sizes > -correlation.quantile(REFINED_BELOW / 2, dof)
     for columns, a in decorrelated_batches(whitener, np.flatnonzero(in_tail.any(axis=1))):
         for k, null in enumerate(nulls):
@@ -161,34 +157,6 @@ def _cap_by_permutation_tail(
             actual = null.pvalues(a[own])
             sizes[cells] = np.minimum(sizes[cells], -correlation.quantile(actual / 2, dof))
     return sizes
-
-
-class _WithinBatches:
-    """The null of a column's correlation with z, if z is permuted within the batches.
-
-    Only the batches in which z varies count, so a column that spreads widely in just those would
-    pass a pooled test too often. Moving each batch's spread of z over to the column keeps their
-    product, and leaves a z that may be permuted across the batches.
-    """
-
-    def __init__(self, z: FloatArray, batches: IntArray, dof: int) -> None:
-        counts = np.bincount(batches)
-        variances = np.bincount(batches, z**2) / np.maximum(counts - 1, 1)
-        is_used = variances > EXPLAINED * variances.max()
-        self._rows = is_used[batches]
-        self._spreads = np.sqrt(variances[batches[self._rows]])
-        z = z[self._rows] / self._spreads
-        # Residuals have the same length in fewer dimensions, which inflates their correlations.
-        dof = max(dof - int((counts[~is_used] - 1).sum()), 1)
-        self._null, self._z = (
-            PermutationNull(z),
-            z / np.linalg.norm(z) * np.sqrt((dof + 1) / len(z)),
-        )
-
-    def pvalues(self, columns: FloatArray) -> FloatArray:
-        a = columns[:, self._rows] * self._spreads
-        correlations = a @ self._z / np.linalg.norm(a, axis=1)
-        return self._null.pvalues(a, correlations)
 
 
 def rates_as_in_sda(scores: ClassScores) -> Rates:

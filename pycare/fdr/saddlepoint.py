@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import gammaln, ndtr
+from scipy.special import chdtrc, gammaln, ndtr
 
 from pycare.core.types import FloatArray, IntArray
 
@@ -25,6 +25,8 @@ _CONVERGED = 1e-6  # what the exponent may still gain
 _RIDGE = 1e-12  # at the end of the support the curvature vanishes
 _TIED = 1e-9  # standardised values that are closer than this differ only by rounding
 _FINEST_LATTICE = 1e-4  # on a finer one, rounding would decide where the steps lie
+_UNEQUAL_SPREADS = 0.05  # the level of their test; to allow for them needlessly costs power
+_SCORING_STEPS, _LEAST_VARIANCE = 12, 1e-4  # a variance of 0 is approached by a factor of e a step
 
 
 class PermutationNull:
@@ -66,6 +68,57 @@ class PermutationNull:
     @cached_property
     def _many(self) -> "_IndependentDraws":
         return _IndependentDraws.of(self._z, min(self._n_distinct, _MANY_POINTS))
+
+
+class ResidualNull:
+    """The null of the correlations with z, which is what the covariates leave of a response.
+
+    Its spread may depend on them, as when a disease is commoner in one ancestry. A column that
+    spreads most in the same rows would then pass a permutation test far too often. Moving each
+    row's spread over to the column keeps their product, and leaves a z that may be permuted.
+    """
+
+    def __init__(self, z: FloatArray, covariates: FloatArray) -> None:
+        z = z / np.sqrt(np.mean(z**2))
+        variances = row_variances(z, covariates)
+        # A batch in which the response is constant takes no part.
+        self._rows = np.maximum(variances, z**2) > _LEAST_VARIANCE
+        self._spreads = np.sqrt(np.maximum(variances[self._rows], _LEAST_VARIANCE))
+        z = z[self._rows] / self._spreads
+        # Residuals have the same length in fewer dimensions, which inflates their correlations.
+        dimensions = len(z) + 1 - np.linalg.matrix_rank(_with_intercept(covariates[self._rows]))
+        self._z = z / np.linalg.norm(z) * np.sqrt(max(dimensions, 2) / len(z))
+        self._null = PermutationNull(z)
+
+    def pvalues(self, columns: FloatArray) -> FloatArray:
+        """Two-sided, for each row of `columns`."""
+        a = columns[:, self._rows] * self._spreads
+        return self._null.pvalues(a, a @ self._z / np.linalg.norm(a, axis=1))
+
+
+def row_variances(z: FloatArray, covariates: FloatArray) -> FloatArray:
+    """The log-linear fit of z², whose mean is 1, or all 1 if the covariates explain too little."""
+    squares, logs = z**2, np.zeros(len(z))
+    if equal_spread_pvalue(z, covariates, float(squares.var())) < _UNEQUAL_SPREADS:
+        x = _with_intercept(covariates)
+        for _ in range(_SCORING_STEPS):  # Fisher scoring, as for a Poisson regression
+            root, working = np.exp(logs / 2), logs + squares / np.exp(logs) - 1
+            logs = x @ np.linalg.lstsq(x * root[:, None], working * root)[0]
+            logs = np.clip(logs, -_SCORING_STEPS, np.log(squares.max()))
+    return np.exp(logs)
+
+
+def equal_spread_pvalue(z: FloatArray, covariates: FloatArray, variance_of_squares: float) -> float:
+    """Breusch and Pagan's test. The variance of z² is 2 if z is normal; Koenker estimates it."""
+    if not covariates.size or variance_of_squares < _TIED:
+        return 1.0
+    x = _with_intercept(covariates)
+    coefficients, _, rank, _ = np.linalg.lstsq(x, z**2 - 1)
+    return float(chdtrc(rank - 1, np.sum((x @ coefficients) ** 2) / variance_of_squares))
+
+
+def _with_intercept(covariates: FloatArray) -> FloatArray:
+    return np.column_stack([np.ones(len(covariates)), covariates])
 
 
 @dataclass(frozen=True, eq=False)

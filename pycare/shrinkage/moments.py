@@ -207,6 +207,11 @@ class Moments(ABC):
     def n_varying(self) -> int:
         return int(np.count_nonzero(self.scaling.scale))
 
+    @property
+    def nuisance(self) -> FloatArray:
+        """Columns that span what has been projected out, besides the mean; there may be none."""
+        return getattr(self.matrix, "basis", np.empty((self.n, 0)))
+
     @abstractmethod
     def fourth_moments(self) -> FourthMoments: ...
 

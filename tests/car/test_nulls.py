@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import linalg, special, stats
 
@@ -66,6 +67,24 @@ def test_the_beta_null_fails_with_a_warning_and_the_default_holds(kind):
 
 def test_a_normal_response_is_not_warned_about():
     assert alarms(rare_variants(), "normal", "beta", by("pvalue")).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("covariate", ["factor", "component"])
+@pytest.mark.parametrize("kind", ["cases", "normal"])
+def test_a_spread_that_goes_with_ancestry_makes_no_discoveries(kind, covariate, rng):
+    ancestry = np.repeat([0, 1, 2], [140, 40, 20])
+    X = rng.binomial(2, rng.beta(0.4, 4, (3, 500))[ancestry]).astype(float)
+    X = X[:, X.any(axis=0)]
+    Z = pd.Categorical(ancestry) if covariate == "factor" else linalg.svd(stats.zscore(X))[0][:, :2]
+    Y = rng.normal(size=(200, 20)) * np.array([1, 1.2, 3])[ancestry, None]
+    if kind == "cases":
+        Y = rng.random((200, 20)) < np.array([0.03, 0.1, 0.4])[ancestry, None]
+        assert sum(bool(CAT(y, X, covariates=Z).fit().select().names) for y in Y.T[:10]) <= 1
+    model = MultiCAR(Y, X, covariates=Z)
+    assert (model.fit(lambda_=0.5, null="beta").to_frame().discoveries > 0).mean() > 0.6
+    assert (model.fit(lambda_=0.5).to_frame().discoveries > 0).mean() <= 0.1
+    X[:, 0] = Y[:, 0] + rng.normal(0, Y[:, 0].std(), 200)
+    assert CAR(Y[:, 0], X, covariates=Z).fit(lambda_=0.9).select().names == ["X1"]
 
 
 def test_a_fitted_null_needs_scores_on_one_scale():
