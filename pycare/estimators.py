@@ -15,7 +15,7 @@ from pycare.blocks.matrix import Matrix
 from pycare.car.fit import CARRecipe, fit_regressions
 from pycare.car.nulls import NullName
 from pycare.car.scores import Scores, ScoreSettings
-from pycare.cat.discriminant import Shrinkage, discriminant
+from pycare.cat.discriminant import Shrinkage, discriminants
 from pycare.cat.fit import CATRecipe
 from pycare.cat.scores import ClassScores, RankingName
 from pycare.causal.fit import PairSearch, candidates_of, checked_settings, warn_about_variances
@@ -404,11 +404,9 @@ class CATClassifier(ClassifierMixin, _ByCATScore):  # type: ignore[misc]
         """
         design = self._design(X, y)
         self._select(design)
-        kept, self._schema = (
-            design.data.columns(self.selected_),
-            design.predicting_from(self.selected_),
-        )
-        self._discriminant = model = discriminant(kept, self._settings())
+        kept = design.data.columns(self.selected_)
+        (model,) = discriminants(kept, self._settings(), [len(self.selected_)])
+        self._discriminant, self._schema = model, design.predicting_from(self.selected_)
         self.coef_, self.intercept_ = np.zeros(self.scores_.T.shape), model.intercepts
         self.coef_[:, self.selected_] = model.slopes.T
         return self

@@ -161,7 +161,7 @@ def fit_many(design: Design, settings: ScoreSettings) -> MultiEstimate:
         part = replace(data, y=data.y[:, members])
         if len(rows) < len(data.y):
             part = part.rows(rows)
-            if len(rows) < 3 + (0 if data.covariates is None else data.covariates.shape[1]):
+            if len(rows) < 3 + data.covariate_columns.shape[1]:
                 raise InputError(f"too few rows: {listing(responses[members])} has {len(rows)}")
             _warn_about_lost_levels(design, rows, responses[members])
             if design.schema.n_filled is not None:  # with the means of its own rows, as alone
@@ -229,10 +229,8 @@ class Refit(Regressions):
 def refit(
     design: Design, columns: IntArray, lambda_: float | None, lambda_var: float | None
 ) -> Refit:
-    data, fit = (
-        design.data.columns(columns),
-        fit_regressions(design, [columns], lambda_, lambda_var),
-    )
+    data = design.data.columns(columns)
+    fit = fit_regressions(design, [columns], lambda_, lambda_var)
     (model,), of_covariates = fit.models, None
     if data.covariates is not None:
         model, of_covariates = _with_covariates(model, data.of_positive_weight())
@@ -261,7 +259,7 @@ def _with_covariates(model: Regression, data: Observations) -> tuple[Regression,
     raw = moments_of(replace(data, covariates=None), pairs=False)
     level, y_scale = raw.rows.y_scaling.mean.item(), raw.rows.y_scaling.scale.item()
     model = replace(model, level=level, centre=raw.scaling.mean)
-    nuisance = Nuisance.of(np.asarray(data.covariates), data.weights)
+    nuisance = Nuisance.of(data.covariate_columns, data.weights)
     _, coefficients = nuisance.fit(data.y - model.predict(data.x))
     slopes, scaling = nuisance.slopes(coefficients), nuisance.scaling
     standardised = slopes * scaling.scale / y_scale

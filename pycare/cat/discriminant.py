@@ -1,5 +1,6 @@
 """The classes' centroids, what the columns do within them, and the discriminant that follows."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -75,81 +76,100 @@ class Classes:
 class AdjustedCentroids:
     """The classes' means at the covariates' means, from least squares on both together."""
 
+    classes: Classes
     pooled_mean: FloatArray
     differences: FloatArray  # each centroid less the pooled mean, columns x classes
     inflation: FloatArray  # by how much the covariates multiply the variance of each of those
     covariate_means: FloatArray
     covariate_slopes: FloatArray  # columns x covariates
-
-    @classmethod
-    def of(cls, data: Observations, classes: Classes, adjustment: Adjustment) -> Self:
-        """`adjustment` holds the fit of each column, on a basis of classes and covariates."""
-        both, covariates = adjustment.nuisance, covariates_of(data)
-        mean, loadings = adjustment.of_x[:, 0], adjustment.of_x[:, 1:]
-        members = indicators(data.y)
-        # The classes' effects come from what the covariates leave of the indicators. If a training
-        # set confounds a class by chance, the pseudoinverse puts it amid the others.
-        left = both.fit(covariates.residuals(members))[1]
-        effects = pinv(left, atol=np.sqrt(EXPLAINED), rtol=0)  # classes x basis
-
-        contrasts = np.eye(len(classes.freqs)) - classes.freqs
-        differences = contrasts @ effects
-        inflation = np.sum(differences**2, axis=1) / (contrasts**2 @ (1 / classes.shares))
-        pooled_mean = mean + loadings @ ((classes.freqs - classes.shares) @ effects)
-        slopes = covariates.slopes(covariates.fit(both.basis - members @ effects)[1].T)
-        of_covariates = covariates.scaling.mean, loadings @ slopes
-        return cls(pooled_mean, loadings @ differences.T, inflation, *of_covariates)
-
-
-def covariates_of(data: Observations) -> Nuisance:
-    """It has no columns if there are no covariates, and then only centres."""
-    z = np.empty((len(data), 0)) if data.covariates is None else data.covariates
-    return Nuisance.of(z, data.weights)
-
-
-@dataclass(frozen=True, eq=False)
-class Within:
-    classes: Classes
-    centroids: AdjustedCentroids
-    deviations: FloatArray  # the shrunk pooled standard deviations; 0 for a constant column
-    separates: BoolArray  # constant within every class, but not between them
-    lambda_var: float
-    whitener: Whitener  # of X less its centroids and the covariates' part
+    rounding: FloatArray  # for each column, the difference that its fit cannot tell from 0
+    residuals: Observations  # X less its centroids and the covariates' part
 
     @classmethod
     def of(cls, data: Observations, shrinkage: Shrinkage) -> Self:
         data.check_options("CAT", used=("weights", "covariates"))
         classes = Classes.of(data, shrinkage.lambda_freqs)
-        (n, p), k = data.x.shape, len(classes.counts)
-        z = np.empty((n, 0)) if data.covariates is None else data.covariates
-        if n < (least := k + z.shape[1] + 2):
-            which = f"{k} classes" + " and the covariates" * bool(z.size)
-            raise InputError(f"too few rows: {which} need at least {least}, not {n}")
-        what = f"comparing {k:,} classes in {n:,} x {p:,} data"
-        check_memory((6 * p + 6 * n) * k, what, "merge classes, or use fewer columns or rows")
-        if not shrinkage.diagonal:
-            check_gram_fits(n, p)
-
-        nuisance = np.hstack([z, indicators(data.y)[:, 1:]])
-        by_class = replace(data, y=np.empty((n, 0)), covariates=nuisance)
+        _check_size(data, len(classes.counts), shrinkage)
+        members = indicators(data.y)
+        nuisance = np.hstack([data.covariate_columns, members[:, 1:]])
+        by_class = replace(data, y=np.empty((len(data), 0)), covariates=nuisance)
         adjustment = Adjustment.of(by_class)
-        centroids = AdjustedCentroids.of(data, classes, adjustment)
-        moments = moments_of(adjustment.apply(by_class), pairs=not shrinkage.diagonal)
-        # In a column that the covariates explain, the classes differ only by rounding.
-        rounding = np.sqrt(EXPLAINED) * np.abs(adjustment.of_x[:, 1:]).max(axis=1)
-        differs = np.abs(centroids.differences).max(axis=1) > rounding
-        separates = ~moments.scaling.varies & differs
+        both, covariates = adjustment.nuisance, covariates_of(data)
+        mean, loadings = adjustment.of_x[:, 0], adjustment.of_x[:, 1:]
+        # The classes' effects come from what the covariates leave of the indicators. If a training
+        # set confounds a class by chance, the pseudoinverse puts it amid the others.
+        left = both.fit(covariates.residuals(members))[1]
+        effects = pinv(left, atol=np.sqrt(EXPLAINED), rtol=0, check_finite=False)  # classes x basis
+        contrasts = np.eye(len(classes.freqs)) - classes.freqs
+        differences = contrasts @ effects
+        slopes = covariates.slopes(covariates.fit(both.basis - members @ effects)[1].T)
+        return cls(
+            classes=classes,
+            pooled_mean=mean + loadings @ ((classes.freqs - classes.shares) @ effects),
+            differences=loadings @ differences.T,
+            inflation=np.sum(differences**2, axis=1) / (contrasts**2 @ (1 / classes.shares)),
+            covariate_means=covariates.scaling.mean,
+            covariate_slopes=loadings @ slopes,
+            rounding=np.sqrt(EXPLAINED) * np.abs(loadings).max(axis=1),
+            residuals=adjustment.apply(by_class),
+        )
 
+    def first(self, size: int) -> Self:
+        """The same for the first so many columns."""
+        return replace(
+            self,
+            pooled_mean=self.pooled_mean[:size],
+            differences=self.differences[:size],
+            covariate_slopes=self.covariate_slopes[:size],
+            rounding=self.rounding[:size],
+            residuals=self.residuals.columns(np.arange(size)),
+        )
+
+
+def _check_size(data: Observations, k: int, shrinkage: Shrinkage) -> None:
+    (n, p), q = data.x.shape, data.covariate_columns.shape[1]
+    if n < k + q + 2:
+        which = f"{k} classes and the covariates" if q else f"{k} classes"
+        raise InputError(f"too few rows: {which} need at least {k + q + 2}, not {n}")
+    what = f"comparing {k:,} classes in {n:,} x {p:,} data"
+    check_memory((6 * p + 6 * n) * k, what, "merge classes, or use fewer columns or rows")
+    if not shrinkage.diagonal:
+        check_gram_fits(n, p)
+
+
+def covariates_of(data: Observations) -> Nuisance:
+    """It has no columns if there are no covariates, and then only centres."""
+    return Nuisance.of(data.covariate_columns, data.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Within:
+    """What the columns do within the classes."""
+
+    centroids: AdjustedCentroids
+    deviations: FloatArray  # the shrunk pooled standard deviations; 0 for a constant column
+    separates: BoolArray  # constant within every class, but not between them
+    lambda_var: float
+    whitener: Whitener  # of the centroids' residuals
+
+    @classmethod
+    def of(cls, data: Observations, shrinkage: Shrinkage) -> Self:
+        return cls.about(AdjustedCentroids.of(data, shrinkage), shrinkage)
+
+    @classmethod
+    def about(cls, centroids: AdjustedCentroids, shrinkage: Shrinkage) -> Self:
+        moments = moments_of(centroids.residuals, pairs=not shrinkage.diagonal)
+        differs = np.abs(centroids.differences).max(axis=1) > centroids.rounding
+        separates = ~moments.scaling.varies & differs
         lambda_ = 1.0 if shrinkage.diagonal else shrinkage.lambda_
         lambda_ = correlation_intensity(moments) if lambda_ is None else lambda_
         lambda_var = shrinkage.lambda_var
         lambda_var = variance_intensity(moments) if lambda_var is None else lambda_var
-        unbiased = np.sqrt(n / moments.rows.dof) / moments.rows.bessel
+        unbiased = np.sqrt(moments.n / moments.rows.dof) / moments.rows.bessel
         deviations = shrunk_deviations(moments, lambda_var)[1:] * unbiased
         # A fit refuses a column that separates, but a training set may meet one by chance.
-        deviations[separates] = rounding[separates]
-        whitener = Whitener(moments, lambda_)
-        return cls(classes, centroids, deviations, separates, lambda_var, whitener)
+        deviations[separates] = centroids.rounding[separates]
+        return cls(centroids, deviations, separates, lambda_var, Whitener(moments, lambda_))
 
     @property
     def varies(self) -> BoolArray:
@@ -216,16 +236,24 @@ class Discriminant:
         whitener, centroids = within.whitener, within.centroids
         standardised = whitener.power_times(-1, within.per_deviation(centroids.differences))
         slopes = within.per_deviation(standardised)
-        levels = np.log(within.classes.freqs) - (slopes * centroids.differences).sum(axis=0) / 2
-        of_columns = centroids.pooled_mean, slopes
-        of_covariates = centroids.covariate_means, -centroids.covariate_slopes.T @ slopes
-        parts = *of_columns, *of_covariates, within.deviations
-        return cls(within.classes, levels, *parts, whitener.lambda_, within.lambda_var)
+        distances = (slopes * centroids.differences).sum(axis=0)
+        return cls(
+            classes=centroids.classes,
+            levels=np.log(centroids.classes.freqs) - distances / 2,
+            centre=centroids.pooled_mean,
+            slopes=slopes,
+            covariate_centre=centroids.covariate_means,
+            covariate_slopes=-centroids.covariate_slopes.T @ slopes,
+            deviations=within.deviations,
+            lambda_=whitener.lambda_,
+            lambda_var=within.lambda_var,
+        )
 
     @classmethod
-    def of_no_columns(cls, classes: Classes, n_covariates: int) -> Self:
-        none, k = np.empty(0), len(classes.freqs)
-        parts = none, np.empty((0, k)), np.zeros(n_covariates), np.zeros((n_covariates, k))
+    def of_no_columns(cls, data: Observations, shrinkage: Shrinkage) -> Self:
+        classes = Classes.of(data, shrinkage.lambda_freqs)
+        none, k, q = np.empty(0), len(classes.freqs), data.covariate_columns.shape[1]
+        parts = none, np.empty((0, k)), np.zeros(q), np.zeros((q, k))
         return cls(classes, np.log(classes.freqs), *parts, none, np.nan, np.nan)
 
     @property
@@ -239,13 +267,17 @@ class Discriminant:
         if not n or not p:
             return np.tile(self.classes.freqs, (n, 1))
         logarithms = self.levels + centred_product(rows.x, self.centre, self.slopes)
-        z = np.empty((n, 0)) if rows.covariates is None else rows.covariates
-        logarithms += (z - self.covariate_centre) @ self.covariate_slopes
+        logarithms += (rows.covariate_columns - self.covariate_centre) @ self.covariate_slopes
         return softmax(logarithms, axis=1)
 
 
-def discriminant(data: Observations, shrinkage: Shrinkage) -> Discriminant:
-    if data.x.shape[1]:
-        return Discriminant.of(Within.of(data, shrinkage))
-    n_covariates = 0 if data.covariates is None else data.covariates.shape[1]
-    return Discriminant.of_no_columns(Classes.of(data, shrinkage.lambda_freqs), n_covariates)
+def discriminants(
+    data: Observations, shrinkage: Shrinkage, sizes: Sequence[int]
+) -> Iterator[Discriminant]:
+    """For each size, that of the first so many columns. They share one fit of the centroids."""
+    centroids = AdjustedCentroids.of(data, shrinkage) if max(sizes) else None
+    for size in sizes:
+        if centroids and size:
+            yield Discriminant.of(Within.about(centroids.first(size), shrinkage))
+        else:
+            yield Discriminant.of_no_columns(data, shrinkage)

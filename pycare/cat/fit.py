@@ -15,7 +15,7 @@ from pycare.cat.discriminant import (
     Within,
     class_directions,
     count_contrasts,
-    discriminant,
+    discriminants,
     indicators,
 )
 from pycare.cat.scores import ClassScores, RankingName, cat_scores
@@ -68,9 +68,8 @@ def fit_class_scores(
 def fit_classifier(design: Design, columns: IntArray, shrinkage: Shrinkage) -> Classifier:
     data = design.data.of_positive_weight().columns(columns)
     if not len(columns):
-        return Classifier(
-            design.schema, Held(design), shrinkage, columns, discriminant(data, shrinkage)
-        )
+        priors = Discriminant.of_no_columns(data, shrinkage)
+        return Classifier(design.schema, Held(design), shrinkage, columns, priors)
     within = checked_within(data, shrinkage)
     held = Held(design, (within.whitener.moments.fingerprint,))
     return Classifier(
@@ -189,12 +188,12 @@ class CATRecipe(Recipe):
         return cat_scores(data, shrinkage, self.ranking)
 
     def predict(self, train: Observations, test: Observations, sizes: IntArray) -> FloatArray:
-        by_size = {}
-        for size in np.unique(sizes):
-            first = np.arange(size)
-            model = discriminant(train.columns(first), self.shrinkage)
-            by_size[size] = model.posterior(test.columns(first))
-        return np.stack([by_size[size] for size in sizes], axis=1)
+        distinct, places = np.unique(sizes, return_inverse=True)
+        models = discriminants(train, self.shrinkage, distinct.tolist())
+        posteriors = [
+            model.posterior(test.columns(np.arange(len(model.centre)))) for model in models
+        ]
+        return np.stack(posteriors, axis=1)[:, places]
 
     def losses(self, test: Observations, predicted: FloatArray) -> FloatArray:
         truth, w = indicators(test.y), Rows.normalised(len(test), test.weights)

@@ -30,6 +30,11 @@ class Observations:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def covariate_columns(self) -> FloatArray:
+        """The covariates, as a matrix of no columns if there are none."""
+        return np.empty((len(self), 0)) if self.covariates is None else self.covariates
+
     def rows(self, rows: IntArray) -> "Observations":
         options = {name: values[rows] for name, values in self._options().items()}
         return Observations(self.x.take(rows=rows), self.y[rows], **options)

@@ -352,7 +352,7 @@ def centroids(
     design = _design(x, L)
     data, names, labels = design.data, design.names, design.schema.classes
     within = Within.of(data, Shrinkage.checked(None, lambda_var, lambda_freqs, diagonal=True))
-    classes, pooled = within.classes, within.centroids.pooled_mean[:, None]
+    classes, pooled = within.centroids.classes, within.centroids.pooled_mean[:, None]
     freqs = pd.Series(classes.freqs, labels, name="freqs")
     freqs.attrs["lambda_freqs"] = classes.lambda_freqs
     means = np.hstack([pooled + within.centroids.differences, pooled])

@@ -78,7 +78,7 @@ def stability(
 
 def _subsample_size(data: Observations, fraction: float) -> int:
     size = round(len(data) * check_fraction("fraction", fraction, closed=False))
-    least = 3 + (0 if data.covariates is None else data.covariates.shape[1])
+    least = 3 + data.covariate_columns.shape[1]
     if not least <= size < len(data):
         raise InputError(f"a subsample needs {least} to {len(data) - 1} rows, not {size}")
     return size
