@@ -61,24 +61,20 @@ class NetworkEstimate(Estimate):
             # A bin takes the rates of its weakest end, so a few more may pass on their own.
             pairs = self.pairs.get()
             tested = _tested(pairs, Census.of(pairs, wanted + wanted // 50), self.null, self.eta0)
-        table = (
-            tested.table[: rule.k]
-            if rule.alpha is None
-            else tested.table[_passes(tested.table, rule)]
-        )
+        table = tested.table[: rule.k] if rule.alpha is None else _passing(tested.table, rule)
         names = self.schema.take(self.columns)
         return table.assign(source=names[table["source"]], target=names[table["target"]])
 
 
-def _passes(rates: pd.DataFrame, rule: Rule) -> pd.Series:
-    return rates["qvalue"] <= rule.alpha if rule.name == "qvalue" else rates["lfdr"] < rule.alpha
+def _passing(rates: pd.DataFrame, rule: Rule) -> pd.DataFrame:
+    passes = rates["qvalue"] <= rule.alpha if rule.name == "qvalue" else rates["lfdr"] < rule.alpha
+    return rates[passes]
 
 
 def _count(tested: TestedEdges, rule: Rule) -> int:
     if rule.k is not None:
         return rule.k
-    in_bins = tested.others["count"][_passes(tested.others, rule)].sum()
-    return int(_passes(tested.table, rule).sum() + in_bins)
+    return len(_passing(tested.table, rule)) + int(_passing(tested.others, rule)["count"].sum())
 
 
 def fit_network(design: Design, given: float | None, standardize: bool) -> NetworkEstimate:
@@ -150,10 +146,8 @@ def _tested(pairs: Pairs, census: Census, null: ScaledNull, eta0: float | None) 
 
 
 def _no_edges() -> TestedEdges:
-    empty = pd.DataFrame(
-        columns=["source", "target", "pcor", "pvalue", "qvalue", "lfdr"], dtype=float
-    )
-    return TestedEdges(empty.astype({"source": np.intp, "target": np.intp}), empty)
+    figures = pd.DataFrame(columns=["pcor", "pvalue", "qvalue", "lfdr"], dtype=float)
+    return TestedEdges(pd.DataFrame(columns=["source", "target"], dtype=int).join(figures), figures)
 
 
 def _warnings(
@@ -163,11 +157,10 @@ def _warnings(
         return ("lambda is 1, as it is estimated for unrelated columns, so there are no edges",)
     found = []
     if eta0 is not None:
+        nothing = "; here eta0 is estimated as 1, so it finds nothing" if eta0 == 1 else ""
         found.append(
             "R's recipe fits one null to edges of unequal spread, so on real data many more of its "
-            "edges are false than with the default"
-            + "; here eta0 is estimated as 1, so it finds nothing"
-            * (eta0 == 1)
+            f"edges are false than with the default{nothing}"
         )
     if n_pairs < MIN_RELIABLE and (whitener.lambda_ > 0 or eta0 is not None):
         found.append(

@@ -82,16 +82,18 @@ class Census(NamedTuple):
     """The strongest edges one by one, and the other pairs as counts in bins."""
 
     edges: Edges
-    ends: FloatArray  # of each bin that has such a pair, the end that is nearer to 0; ascending
+    ends: FloatArray  # of each bin that has such a pair, the end that is nearer to 0
     counts: IntArray
 
     @classmethod
     def of(cls, pairs: Pairs, n_edges: int) -> Self:
-        counts, parts, least = np.zeros(_N_BINS * (n_edges < len(pairs)), np.intp), [], 0.0
+        is_binned = n_edges < len(pairs)
+        counts, parts = np.zeros(_N_BINS if is_binned else 0, np.intp), []
+        least = 0.0  # no smaller statistic can be among the strongest
         for start, block in pairs.blocks():
             sizes = np.abs(block)
-            if len(counts):
-                counts += np.bincount(_bins(block).ravel(), minlength=_N_BINS)
+            if is_binned:
+                counts += _count_in_bins(block)
             if len(strong := sizes[sizes >= least]) > n_edges:
                 least = np.partition(strong, -n_edges)[-n_edges]
             rows, columns = np.nonzero(sizes >= least)
@@ -100,12 +102,12 @@ class Census(NamedTuple):
                 parts = [Edges.strongest(parts, n_edges)]
                 least = abs(parts[0].statistic[-1])
         edges = Edges.strongest(parts, n_edges)
-        if len(counts):
-            counts -= np.bincount(_bins(edges.statistic), minlength=_N_BINS)
+        if is_binned:
+            counts -= _count_in_bins(edges.statistic)
         used = np.flatnonzero(counts)
         ends = (used.astype(np.uint32) << _DROPPED_BITS).view(np.float32).astype(np.float64)
-        order = np.argsort(ends)[: np.count_nonzero(~np.isnan(ends))]
-        return cls(edges, ends[order], counts[used][order])
+        are_pairs = ~np.isnan(ends)
+        return cls(edges, ends[are_pairs], counts[used][are_pairs])
 
     @property
     def statistics(self) -> tuple[FloatArray, IntArray]:
@@ -123,6 +125,7 @@ class Census(NamedTuple):
         return np.interp(ranks, np.cumsum(counts[order]) - counts[order] / 2, values[order])
 
 
-def _bins(statistics: FloatArray) -> np.ndarray:
+def _count_in_bins(statistics: FloatArray) -> IntArray:
     """A float's leading bits are its sign and its logarithm."""
-    return statistics.astype(np.float32).view(np.uint32) >> _DROPPED_BITS
+    bins = statistics.astype(np.float32).view(np.uint32) >> _DROPPED_BITS
+    return np.bincount(bins.ravel(), minlength=_N_BINS)

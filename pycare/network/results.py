@@ -53,21 +53,7 @@ class NetworkResults(Results[NetworkEstimate]):
         """
         return self._estimate.edges(rule, alpha, k)
 
-    def to_frame(
-        self, rule: EdgeRule = "qvalue", *, alpha: float | None = None, k: int | None = None
-    ) -> pd.DataFrame:
-        """The same table as `edges`.
-
-        Parameters
-        ----------
-        rule, alpha, k
-            As for `edges`.
-
-        Returns
-        -------
-        DataFrame
-        """
-        return self.edges(rule, alpha=alpha, k=k)
+    to_frame = edges
 
     def to_networkx(
         self, rule: EdgeRule = "qvalue", *, alpha: float | None = None, k: int | None = None
@@ -216,12 +202,9 @@ def _plot_arcs(edges: pd.DataFrame, ax: "Axes | None", label: Labeller) -> "Axes
     for (first, second), pcor in zip(rows[ends], edges["pcor"], strict=True):
         radius, sign = abs(second - first) / 2, "positive" if pcor > 0 else "negative"
         x, y = np.sqrt(radius) * np.sin(angles), (first + second) / 2 + radius * np.cos(angles)
-        style: dict[str, Any] = {
-            "color": COLOURS[int(pcor < 0)],
-            "linestyle": "-" if pcor > 0 else "--",
-        }
-        (line,) = ax.plot(x, y, linewidth=0.5 + 2.5 * abs(pcor) / largest, **style)
-        keys[sign] = line
+        colour, dashes = (COLOURS[0], "-") if pcor > 0 else (COLOURS[1], "--")
+        width = 0.5 + 2.5 * abs(pcor) / largest
+        (keys[sign],) = ax.plot(x, y, color=colour, linestyle=dashes, linewidth=width)
     ax.plot(np.zeros(n), rows, "o", color="0.2", markersize=4, clip_on=False)
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.set(xticks=[], xlim=(-0.02, max(1.5 * ax.get_xlim()[1], 2)))

@@ -241,7 +241,7 @@ def _passing(
     """`places` ranks the rows from 0, for the method "number"."""
     if method == "number":
         return places < check_count(f"cutoff_{of}", cutoff, 0)
-    rates = table[method + "_dir" * (of == "dir")].to_numpy()
+    rates = table[f"{method}_dir" if of == "dir" else method].to_numpy()
     if np.isnan(rates).all():
         raise InputError(f"method_{of}={method!r} needs the rates: test the edges with fdr=True")
     if method == "qval" and cutoff == 0.8:
