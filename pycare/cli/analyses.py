@@ -7,9 +7,9 @@ import pandas as pd
 
 from pycare import CAR, CAT, RC, RelativeImportance, RSeed, booteval_relimp, datasets
 from pycare.cli.matrices import covariance_in, model_of_matrix
-from pycare.cli.study import Study, find_columns, read_study
-from pycare.core.errors import InputError, listing
-from pycare.core.options import check_fraction, option
+from pycare.cli.study import MODEL_FLAGS, Study, named_by, read_study
+from pycare.core.errors import InputError
+from pycare.core.options import check_fraction
 from pycare.design.coding import check_text_is_factor
 from pycare.design.frames import is_factor, non_numeric_columns, with_columns
 from pycare.files.contents import as_factor
@@ -27,7 +27,6 @@ class Analysis(NamedTuple):
 
 
 def study_of(args: Namespace) -> Study:
-    _check_flags(args)
     if args.file is not None:
         return read_study(args)
     example = _example(args.command)
@@ -39,23 +38,6 @@ def study_of(args: Namespace) -> Study:
 def analyse(study: Study, args: Namespace) -> Analysis:
     analyses = {"car": _car, "cat": _cat, "relimp": _relimp, "rc": _rc, "network": _network}
     return analyses[args.command](study, args)
-
-
-def _check_flags(args: Namespace) -> None:
-    if args.command in ("car", "cat"):
-        _require(args, "select", before=["alpha", "k"])
-        if args.clusters is not None and args.select != "cv":
-            raise InputError("--clusters needs --select cv")
-    if args.force and args.r_script is None:
-        raise InputError("--force needs --r-script")
-    if args.command == "relimp":
-        if args.alpha is not None and args.bootstrap is None and not args.conf_int:
-            raise InputError("--alpha needs --bootstrap or --conf-int")
-        _require(args, "bootstrap", before=["interval", "clusters", "strata"])
-        _check_one_report(args)
-    for flag in ("select", "plot_kind", "dominance", "commonality"):
-        if getattr(args, "by", None) is not None and getattr(args, flag, None):
-            raise InputError(f"--by does not go with {option(flag)}")
 
 
 def _car(study: Study, args: Namespace) -> Analysis:
@@ -119,15 +101,6 @@ def _relimp(study: Study, args: Namespace) -> Analysis:
     return Analysis(boot, for_r, whole, {"alpha": alpha, "method": method})
 
 
-def _check_one_report(args: Namespace) -> None:
-    if args.conf_int and (args.dominance or args.commonality or args.bootstrap is not None):
-        raise InputError("--conf-int goes with none of --bootstrap, --dominance and --commonality")
-    if args.commonality and (args.dominance or args.bootstrap is not None):
-        raise InputError("--commonality goes with neither --dominance nor --bootstrap")
-    if args.dominance and (args.alpha is not None or args.interval):
-        raise InputError("--dominance gives no intervals, so it takes no --alpha or --interval")
-
-
 def _rc(study: Study, args: Namespace) -> Analysis:
     results = _model(RC, study, args).fit(
         args.k, causal_weight=args.causal_weight, start=args.start, pair_search=args.pair_search
@@ -140,63 +113,34 @@ def _network(study: Study, args: Namespace) -> Analysis:
         args.lambda_ = 0  # the example has too few pairs for a null to be fitted
     model = _model(PartialCorrelations, study, args)
     results = model.fit(lambda_=args.lambda_, standardize=not args.as_genenet)
-    return Analysis(
-        results, results, results, {"rule": args.select, "alpha": args.alpha, "k": args.k}
-    )
-
-
-def _require(args: Namespace, needed: str, before: list[str]) -> None:
-    for flag in before:
-        if getattr(args, flag) is not None and getattr(args, needed) is None:
-            raise InputError(f"--{flag} needs --{needed}")
+    options = {"rule": args.select, "alpha": args.alpha, "k": args.k}
+    return Analysis(results, results, results, options)
 
 
 def _model(kind: Any, study: Study, args: Namespace, **options: Any) -> Any:
-    data, stored = study.table, study.stored
-    dropped = find_columns(data, args.drop if stored is None else [], "--drop")
-    is_whole_file = stored is None and args.samples is None
-    matrix = covariance_in(data, dropped) if is_whole_file else None
-    if matrix is not None:
+    is_whole_file = study.stored is None and args.samples is None
+    if is_whole_file and (matrix := covariance_in(study.table, study.left_out)) is not None:
         return model_of_matrix(matrix, args, **options)
-    data = data.drop(columns=dropped)
-    data = _with_factors(data, find_columns(data, args.factor, "--factor"))
-    data = data.drop(columns=list(study.aside), errors="ignore")
-    if getattr(args, "weights", None) is not None:
-        options["weights"], data = _split_off(data, args.weights, "--weights")
-    covariates = find_columns(data, getattr(args, "covariates", None) or [], "--covariates")
-    if covariates:
-        options["covariates"] = covariates
+    data = study.table.drop(columns=study.left_out)
+    names = {flag: name for flag in ("weights", "covariates") if (name := getattr(args, flag))}
     if args.formula is not None:
-        return kind.from_formula(args.formula, data, missing=args.missing, **options)
-    if kind is RelativeImportance and is_whole_file and len(data) == data.shape[1]:
+        return kind.from_formula(args.formula, data, missing=args.missing, **names, **options)
+    if args.target in named_by(args, *names):
+        raise InputError(f"{args.target!r} cannot be both --target and --covariates or --weights")
+    options |= {flag: data[name] for flag, name in names.items()}
+    x = data.drop(columns=named_by(args, *MODEL_FLAGS))
+    if kind is PartialCorrelations:
+        return kind(study.stored or x, missing=args.missing, **options)
+    if kind is RelativeImportance and is_whole_file and len(x) == x.shape[1] + 1:
         raise InputError(
             "the table is square but not symmetric, so it is no covariance matrix, and as data it "
             "has too few rows: any response would be fitted exactly"
         )
-    if kind is PartialCorrelations:
-        x = data.drop(columns=covariates) if stored is None else stored
-        return kind(x, covariates=data[covariates] if covariates else None, missing=args.missing)
-    y, data = _split_off(data, args.target, "--target")
-    if y.name in covariates:
-        raise InputError(f"{listing([y.name])} cannot be both --target and one of --covariates")
-    if covariates:
-        options["covariates"], data = data[covariates], data.drop(columns=covariates)
-    if stored is not None:
-        return kind(y, stored, missing=args.missing, **options)
-    texts = [name for name in non_numeric_columns(data) if is_factor(data[name])]
+    texts = [name for name in non_numeric_columns(x) if is_factor(x[name])]
     for name in texts:
-        check_text_is_factor(data[name])
-    return kind(y, _with_factors(data, texts), missing=args.missing, **options)
-
-
-def _split_off(data: pd.DataFrame, name: str, flag: str) -> tuple[pd.Series, pd.DataFrame]:
-    """Not `pop`, which can leave a wide frame in as many arrays as it has columns."""
-    (column,) = find_columns(data, [name], flag)
-    return data[column], data.drop(columns=column)
-
-
-def _with_factors(data: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    return with_columns(data, {name: as_factor(data[name]) for name in names})
+        check_text_is_factor(x[name])
+    x = with_columns(x, {name: as_factor(x[name]) for name in texts})
+    return kind(data[args.target], study.stored or x, missing=args.missing, **options)
 
 
 def _example(command: str) -> pd.DataFrame:

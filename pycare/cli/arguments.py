@@ -1,7 +1,9 @@
-"""The command's flags."""
+"""The command's flags, and which of them go together."""
 
 import argparse
 import re
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
@@ -10,7 +12,9 @@ from pycare.car.nulls import NullName
 from pycare.cat.scores import RankingName
 from pycare.causal.fit import PairSearch
 from pycare.causal.forward import Start
+from pycare.cli.samples import is_plink
 from pycare.core.errors import InputError
+from pycare.core.options import option
 from pycare.core.types import Missing
 from pycare.importance.families import FAMILIES
 from pycare.importance.measure import MeasureName
@@ -19,7 +23,62 @@ from pycare.network.fit import EdgeRule
 from pycare.resampling.intervals import IntervalMethod
 from pycare.selection.cutoffs import RULES
 
+FRAME_FORMATS = ("csv", "json")
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
+# A flag needs one of these, if its command has any of them.
+_NEEDS = {
+    "k": ["select"],
+    "alpha": ["select", "bootstrap", "conf_int"],
+    "interval": ["bootstrap"],
+    "clusters": ["bootstrap"],
+    "strata": ["bootstrap"],
+    "plot_kind": ["plot"],
+    "force": ["r_script"],
+}
+_EXCLUDES = {
+    "by": ["select", "plot_kind", "dominance", "commonality"],
+    "conf_int": ["bootstrap", "dominance", "commonality"],
+    "commonality": ["bootstrap", "dominance"],
+    "dominance": ["alpha", "interval"],
+}
+
+
+class Flags(argparse.Namespace):
+    """A flag that the command lacks reads as None, but is not `in` these."""
+
+    target = formula = weights = covariates = by = clusters = strata = always = group = None
+    select = bootstrap = plot_kind = None
+
+
+def is_given(args: argparse.Namespace, flag: str) -> bool:
+    value = getattr(args, flag, None)
+    return value is not None and value is not False
+
+
+def check_flags(args: argparse.Namespace) -> None:
+    for flag, needed in _NEEDS.items():
+        offered = [other for other in needed if other in args]
+        if is_given(args, flag) and offered and not any(is_given(args, x) for x in offered):
+            raise InputError(f"{option(flag)} needs {' or '.join(map(option, offered))}")
+    for flag, excluded in _EXCLUDES.items():
+        for other in excluded:
+            if is_given(args, flag) and is_given(args, other):
+                raise InputError(f"{option(flag)} does not go with {option(other)}")
+    if args.clusters is not None and "select" in args and args.select != "cv":
+        raise InputError("--clusters needs --select cv")
+    if args.file is None and (args.samples or args.transpose):
+        raise InputError("--samples and --transpose need a FILE")
+    if args.plot_kind == "manhattan" and not is_plink(args.file):
+        raise InputError("--plot-kind manhattan needs a .bed file, whose .bim gives the positions")
+    if args.digits is not None and args.format in FRAME_FORMATS:
+        raise InputError(f"--digits rounds a summary; --format {args.format} keeps all digits")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    args: argparse.Namespace = build_parser().parse_args(argv, Flags())
+    if args.output and args.output.suffix.lower() == ".xlsx" and args.format == args.default_format:
+        args.format = "xlsx"
+    return args
 
 
 class _Parser(argparse.ArgumentParser):
@@ -27,6 +86,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
+@cache
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="pycare", description="Variable importance and selection.", allow_abbrev=False
@@ -40,8 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     car = command("car", "CAR scores and their p-values", "the diabetes data")
     _add_model(car, weights=True)
-    _add_study(car)
-    add = _add_scores(car).add_argument
+    add = _add_scores(car)
     add(
         "--null",
         choices=get_args(NullName),
@@ -51,8 +110,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     cat = command("cat", "CAT scores for class labels, and their p-values", "the iris data")
     _add_model(cat, weights=True)
-    _add_study(cat)
-    add = _add_scores(cat).add_argument
+    add = _add_scores(cat)
     add("--lambda-var", type=float, metavar="X", help="of the variances (default: estimated)")
     add("--lambda-freqs", type=float, metavar="X", help="of the frequencies (default: estimated)")
     add("--ranking", choices=get_args(RankingName), default="entropy", help="(default: entropy)")
@@ -130,8 +188,6 @@ def _add_model(parser: argparse.ArgumentParser, *, weights: bool, response: bool
         add = group.add_mutually_exclusive_group().add_argument
         add("--target", metavar="NAME", help="the response; the rest are predictors")
         add("--formula", help="as in R, such as 'y ~ a + log(b)'; it may run Python")
-    else:
-        parser.set_defaults(target=None, formula=None)
     add = group.add_argument
     add("--drop", **_LIST_OF_NAMES, default=[], help="columns to leave out")
     add("--factor", **_LIST_OF_NAMES, default=[], help="columns that are categories")
@@ -146,22 +202,6 @@ def _add_model(parser: argparse.ArgumentParser, *, weights: bool, response: bool
 
 
 def _add_scores(parser: argparse.ArgumentParser) -> Any:
-    group = parser.add_argument_group("scores")
-    add = group.add_argument
-    add("--lambda", **_LAMBDA, help="0 for empirical scores (default: estimated)")
-    add("--diagonal", action="store_true", help="ignore the correlations among the predictors")
-    add(
-        "--select",
-        choices=RULES,
-        metavar="RULE",
-        help=f"report what this keeps: {', '.join(RULES)}",
-    )
-    add("--alpha", type=float, help="the rule's level")
-    add("--k", type=int, help="how many the rule 'top' keeps")
-    return group
-
-
-def _add_study(parser: argparse.ArgumentParser) -> None:
     """For the commands that score many columns."""
     add = parser.add_argument_group("study").add_argument
     add("--covariates", **_LIST_OF_NAMES, help="columns to adjust for")
@@ -171,19 +211,21 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
         choices=["importance", "qq", "manhattan"],
         help="what --plot draws; manhattan needs a .bed file (default: importance)",
     )
+    add = parser.add_argument_group("scores").add_argument
+    add("--lambda", **_LAMBDA, help="0 for empirical scores (default: estimated)")
+    add("--diagonal", action="store_true", help="ignore the correlations among the predictors")
+    add("--select", choices=RULES, metavar="RULE", help=f"what to keep: {', '.join(RULES)}")
+    add("--alpha", type=float, help="the rule's level")
+    add("--k", type=int, help="how many the rule 'top' keeps")
+    return add
 
 
 def _add_reading_and_writing(parser: argparse.ArgumentParser, default_format: str = "text") -> None:
     add = parser.add_argument_group("reading").add_argument
     add("--sep", type=_character, help="a character, 'tab' or 'space' (default: detected)")
-    add("--decimal", type=_character, help="the decimal mark (default: detected)")
-    add("--skip-rows", type=_count, metavar="N", help="lines above the header (default: detected)")
-    add(
-        "--header-rows",
-        type=_count,
-        metavar="N",
-        help="the names and rows of wording below them (default: detected)",
-    )
+    add("--decimal", help="the decimal mark (default: detected)")
+    add("--skip-rows", type=int, metavar="N", help="lines above the header (default: detected)")
+    add("--header-rows", type=int, metavar="N", help="names and wording (default: detected)")
     add("--encoding", help="(default: UTF-8, UTF-16 or cp1252, as detected)")
     add("--na", **_LIST_OF_NAMES, default=[], help="more codes for a gap, as in --na=-99,refused")
     add("--sheet", metavar="NAME", help="of an xlsx file (default: the first)")
@@ -201,15 +243,9 @@ def _add_reading_and_writing(parser: argparse.ArgumentParser, default_format: st
     parser.set_defaults(default_format=default_format)
     add("--output", type=Path, metavar="FILE", help="write here; a name in .xlsx gives a workbook")
     add("--labels", type=Path, metavar="FILE", help="two columns: a name, and the text to show")
-    add("--digits", type=_count, metavar="N", help="decimals in a summary")
+    add("--digits", type=int, metavar="N", help="decimals in a summary")
     add("--plot", type=Path, metavar="FILE", help="save the plot, such as plot.png or plot.pdf")
-    add(
-        "--top",
-        type=_count,
-        default=25,
-        metavar="N",
-        help="rows in a summary or plot; 0 for all (default: 25)",
-    )
+    add("--top", type=int, default=25, metavar="N", help="rows to show; 0 for all (default: 25)")
     add("--check-r", action="store_true", help="rerun in R, and exit with 1 if it differs")
     add("--r-script", type=Path, metavar="FOLDER", help="write an R script that repeats this")
     add("--force", action="store_true", help="let --r-script replace files, or write large data")
@@ -232,13 +268,4 @@ def _group(text: str) -> tuple[str, list[str]]:
 
 
 def _character(text: str) -> str:
-    character = _SEPARATORS.get(text, text)
-    if len(character) != 1 or not character.isascii():
-        raise argparse.ArgumentTypeError(f"expected one ASCII character, not {text!r}")
-    return character
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
-    return int(text)
+    return _SEPARATORS.get(text, text)

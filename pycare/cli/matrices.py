@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pycare import RelativeImportance
-from pycare.cli.study import find_columns
+from pycare.cli.arguments import is_given
 from pycare.core.errors import InputError, listing
+from pycare.core.options import option
 from pycare.core.types import FloatArray
 from pycare.design.frames import as_numbers, is_factor, non_numeric_columns
 from pycare.formula.terms import NEEDS_INTERCEPT, column_name, read_formula
@@ -37,12 +38,11 @@ def model_of_matrix(matrix: pd.DataFrame, args: Namespace, **options: Any) -> Re
         raise InputError(f"{found}, but {args.command} needs rows of data; relimp takes a matrix")
     if options.pop("family") != "gaussian":
         raise InputError(f"{found}, but --family {args.family} needs rows of data")
-    for flag in ("bootstrap", "weights"):
-        if getattr(args, flag) is not None:
-            raise InputError(f"{found}, but --{flag} needs rows of data")
-    if args.formula is None:
-        (response,) = find_columns(matrix, [args.target], "--target")
-    else:
+    for flag in ("bootstrap", "conf_int", "weights", "by"):
+        if is_given(args, flag):
+            raise InputError(f"{found}, but {option(flag)} needs rows of data")
+    response = args.target
+    if args.formula is not None:
         variables = _variables_of(args.formula, matrix.columns)
         response, matrix = variables[0], matrix.loc[variables, variables]
     return RelativeImportance.from_cov(matrix, response, **options)

@@ -10,52 +10,33 @@ import sys
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from pycare.cli.analyses import Analysis
-from pycare.cli.study import Study, is_plink, read_labels
+from pycare.cli.arguments import FRAME_FORMATS
+from pycare.cli.study import Study
 from pycare.core.dependencies import import_extra
 from pycare.core.errors import InputError, PycareWarning, listing, warn
-from pycare.core.options import check_count
 from pycare.design.containers import bed_matrix, open_plink
-from pycare.fdr.plots import plot_manhattan, plot_qq
-from pycare.files.contents import note
+from pycare.files.contents import Layout, note
+from pycare.files.reading import read_contents
 from pycare.report.labels import Labeller
 from pycare.report.results import names_of
-from pycare.report.summary import MOST_DIGITS, Summary
 from pycare.report.tables import csv_text
 from pycare.selection.results import SelectionResults
 
-_FRAME_FORMATS = ("csv", "json")
 
-
-def check_output(args: Namespace) -> None:
-    if args.digits is not None:
-        check_count("--digits", args.digits, most=MOST_DIGITS)
-        if args.format in _FRAME_FORMATS:
-            raise InputError(f"--digits rounds a summary; --format {args.format} keeps all digits")
-    if _is_workbook(args):
-        import_extra("openpyxl", "xlsx")
-
-
-class Display(NamedTuple):
-    """How much of a result is shown, and under which labels."""
-
-    top: int | None
-    labels: dict[str, str]
-
-
-def display_of(analysis: Analysis, study: Study, args: Namespace) -> Display:
-    """The labels of --labels go over those of the file. A codebook may hold other names too."""
+def labels_of(analysis: Analysis, study: Study, args: Namespace) -> dict[str, str]:
+    """Those of --labels go over those of the file. A codebook may hold other names too."""
     names = names_of(analysis.results)
     known, labels = names.whole | names.used, dict(study.labels)
     if args.labels is not None:
-        given = read_labels(args.labels, args.encoding)
+        given = _read_labels(args.labels, args.encoding)
         # An interaction or a dummy is made of known names. The result checks that it has it.
         known |= {n for n in given if known.issuperset(re.sub(r"\[.*?\]", "", n).split(":"))}
-        columns = known.union(study.table.columns, args.drop)
+        columns = known.union(study.table.columns)
         by_case = {name.casefold(): name for name in columns}
         given = {(n if n in columns else by_case.get(n.casefold(), n)): t for n, t in given.items()}
         if columns.isdisjoint(given):
@@ -63,14 +44,30 @@ def display_of(analysis: Analysis, study: Study, args: Namespace) -> Display:
         if unknown := [name for name in list(given)[1:] if name not in columns]:
             note(f"--labels names {listing(unknown)}, which the model lacks")
         labels |= given
-    shown = {name: text for name, text in labels.items() if name in known}
-    return Display(args.top or None, shown)  # --top 0 shows all rows
+    return {name: text for name, text in labels.items() if name in known}
 
 
-def note_the_data(analysis: Analysis, args: Namespace) -> None:
+def _read_labels(path: Path, encoding: str | None) -> dict[str, str]:
+    """Two columns, of names and of texts. A header is then a name that no column has."""
+
+    def numbered(row: list[str]) -> list[str]:
+        return [row[0] and "0", *map(str, range(1, len(row)))]  # R's row names have no heading
+
+    layout = Layout(header_rows=1, encoding=encoding, ids=(0, 1), names_for=numbered)
+    try:
+        table = read_contents(path, layout).frame.dropna(axis=1, how="all")
+    except InputError as error:
+        raise InputError(f"--labels: {error}") from error
+    if table.shape[1] != 2:
+        raise InputError(f"--labels needs two columns, a name and its text, not {table.shape[1]}")
+    names, texts = (column for _, column in table.dropna().drop_duplicates().astype(str).items())
+    if not names.is_unique:
+        raise InputError(f"--labels gives {listing(names[names.duplicated()])} two texts")
+    return dict(zip(names, texts, strict=True))
+
+
+def note_the_data(analysis: Analysis) -> None:
     """CSV and JSON have no room for what a summary says about the data."""
-    if args.format not in _FRAME_FORMATS:
-        return
     for schema in names_of(analysis.whole).schemas:
         if schema.n_dropped:
             note(f"rows dropped for their gaps: {schema.n_dropped:,}; rows used: {schema.nobs:,}")
@@ -80,52 +77,38 @@ def note_the_data(analysis: Analysis, args: Namespace) -> None:
             note(sentence)
 
 
-def render_file(analysis: Analysis, args: Namespace, display: Display) -> bytes:
-    if not _is_workbook(args):
-        return render(analysis, args, display).encode("utf-8", "backslashreplace")
-    workbook = io.BytesIO()
-    _summary(analysis, args, display).to_excel(workbook)
-    return workbook.getvalue()
+def render(analysis: Analysis, args: Namespace, labels: dict[str, str]) -> bytes:
+    """A workbook, or text in UTF-8."""
+    if args.format in FRAME_FORMATS:
+        return _frame_as_text(analysis, args, labels).encode(errors="backslashreplace")
+    shown = {"top": args.top or None, "labels": labels}  # --top 0 shows all rows
+    summary = analysis.results.summary(digits=args.digits, **shown, **analysis.options)
+    if args.format == "xlsx":
+        summary.to_excel(workbook := io.BytesIO())
+        return workbook.getvalue()
+    text = getattr(summary, f"as_{args.format}")()
+    return f"{text}\n".encode(errors="backslashreplace")
 
 
-def _is_workbook(args: Namespace) -> bool:
-    is_default = args.format == args.default_format
-    return is_default and bool(args.output) and args.output.suffix.lower() == ".xlsx"
-
-
-def _summary(analysis: Analysis, args: Namespace, display: Display) -> Summary:
-    return analysis.results.summary(digits=args.digits, **display._asdict(), **analysis.options)
-
-
-def render(analysis: Analysis, args: Namespace, display: Display) -> str:
-    kind = args.format
-    if kind not in _FRAME_FORMATS:
-        return getattr(_summary(analysis, args, display), f"as_{kind}")() + "\n"
-    frame = _labels_first(analysis.results.to_frame(**analysis.options))
+def _frame_as_text(analysis: Analysis, args: Namespace, labels: dict[str, str]) -> str:
+    frame = _names_first(analysis.results.to_frame(**analysis.options))
     if args.labels is not None:
-        label = Labeller.of(names_of(analysis.results), display.labels)
+        label = Labeller.of(names_of(analysis.results), labels)
         for name in frame.columns.intersection(["term", "terms", "other", "source", "target"]):
             frame[f"{name}_label"] = frame[name].map(label)
     cells = frame.astype(object).where(frame.notna(), None)
-    if kind == "json":  # pandas' own writer rounds
-        return json.dumps(cells.to_dict("records"), indent=2, ensure_ascii=False) + "\n"
+    if args.format == "json":  # pandas' own writer rounds
+        records = cells.to_dict("records")
+        return json.dumps(records, indent=2, ensure_ascii=False, default=str) + "\n"
     rows = [frame.columns, *cells.to_numpy()]
     return csv_text(["" if cell is None else str(cell) for cell in row] for row in rows)
 
 
-def check_plot_kind(args: Namespace) -> None:
-    kind = getattr(args, "plot_kind", None)
-    if kind and not args.plot:
-        raise InputError("--plot-kind needs --plot")
-    if kind == "manhattan" and not is_plink(args.file):
-        raise InputError("--plot-kind manhattan needs a .bed file, whose .bim gives the positions")
-
-
-def draw(analysis: Analysis, args: Namespace, display: Display) -> bytes:
+def draw(analysis: Analysis, args: Namespace, labels: dict[str, str]) -> bytes:
     import_extra("matplotlib", "plot").use("Agg")
     from matplotlib import pyplot
 
-    path, figure = args.plot, _plot(analysis, args, display).figure
+    path, figure = args.plot, _plot(analysis, args, labels).figure
     kind, picture = path.suffix[1:].lower(), io.BytesIO()
     try:
         if kind not in figure.canvas.get_supported_filetypes():
@@ -140,23 +123,22 @@ def draw(analysis: Analysis, args: Namespace, display: Display) -> bytes:
     return picture.getvalue()
 
 
-def _plot(analysis: Analysis, args: Namespace, display: Display) -> Any:
-    kind = getattr(args, "plot_kind", None)
-    if kind not in ("qq", "manhattan"):
-        shown = {} if isinstance(analysis.results, SelectionResults) else display._asdict()
-        return analysis.results.plot(**shown, **analysis.options)
-    pvalues = analysis.for_r.pvalues  # of all columns, even with --select
-    if kind == "qq":
-        return plot_qq(pvalues.to_numpy(), None)
+def _plot(analysis: Analysis, args: Namespace, labels: dict[str, str]) -> Any:
+    if args.plot_kind not in ("qq", "manhattan"):
+        if isinstance(analysis.results, SelectionResults):
+            return analysis.results.plot()
+        return analysis.results.plot(top=args.top or None, labels=labels, **analysis.options)
+    if args.plot_kind == "qq":
+        return analysis.whole.plot_qq()
     reader, cutoff = open_plink(args.file), None
-    names = bed_matrix(reader).names
     if args.select in ("bh", "by", "pvalue", "hc") and analysis.results.names:
-        cutoff = pvalues[analysis.results.names].max()
+        cutoff = analysis.whole.pvalues[analysis.results.names].max()
+    names = bed_matrix(reader).names
     places = pd.Series(reader.chromosome, names), pd.Series(reader.bp_position, names)
-    return plot_manhattan(pvalues, *places, None, cutoff)
+    return analysis.whole.plot_manhattan(*places, cutoff=cutoff)
 
 
-def _labels_first(frame: pd.DataFrame) -> pd.DataFrame:
+def _names_first(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.columns[0] == "source":  # edges, whose index only numbers them
         return frame
     if frame.index.name == "terms":  # tuples

@@ -7,19 +7,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from pycare.cli.analyses import analyse, study_of
-from pycare.cli.arguments import build_parser
-from pycare.cli.output import (
-    check_output,
-    check_plot_kind,
-    display_of,
-    draw,
-    note_the_data,
-    render,
-    render_file,
-    show,
-    write_files,
-)
-from pycare.cli.study import is_plink
+from pycare.cli.arguments import FRAME_FORMATS, check_flags, parse
+from pycare.cli.output import draw, labels_of, note_the_data, render, show, write_files
+from pycare.cli.samples import is_plink
 from pycare.core.errors import BridgeError, InputError, PycareWarning, ReadingNote, Reason
 from pycare.core.options import as_flags
 from pycare.rbridge import compare, write_script
@@ -42,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", PycareWarning)
-            args = build_parser().parse_args(argv)
+            args = parse(argv)
             with as_flags(vars(args)):
                 status = _run(args)
     except BrokenPipeError:  # the reader has seen enough
@@ -78,27 +68,25 @@ def _hint(error: Exception, args: Namespace | None) -> str | None:
 
 
 def _run(args: Namespace) -> int:
+    check_flags(args)
     _check_destinations(args)
-    check_output(args)
-    check_plot_kind(args)
     study = study_of(args)
     analysis = analyse(study, args)
-    display = display_of(analysis, study, args)
+    labels = labels_of(analysis, study, args)
     # Everything that can fail comes before anything is written.
-    text = "" if args.output else render(analysis, args, display)
-    files = {args.plot: draw(analysis, args, display)} if args.plot else {}
+    content = render(analysis, args, labels)
+    files = {args.plot: draw(analysis, args, labels)} if args.plot else {}
     report = compare(analysis.for_r) if args.check_r else None
-    if args.output:
-        files[args.output] = render_file(analysis, args, display)
     if args.r_script:
         write_script(analysis.for_r, args.r_script, force=args.force)
-    write_files(files)
+    write_files(files | ({args.output: content} if args.output else {}))
     if not args.output:
-        show(text, args.format)
-    note_the_data(analysis, args)
+        show(content.decode(), args.format)
+    if args.format in FRAME_FORMATS:
+        note_the_data(analysis)
     if report is None:
         return _SUCCESS
-    if args.format == "text":
+    if args.format in ("text", "xlsx"):
         show(f"\n{report.summary()}\n", "text")
     else:  # the standard output must stay valid CSV, JSON, HTML or LaTeX
         print(f"\n{report.summary()}", file=sys.stderr)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import accumulate, takewhile
 from pathlib import Path
 
@@ -15,9 +16,16 @@ from pycare.core.dependencies import EXACT_FLOATS
 from pycare.core.errors import InputError
 from pycare.core.options import option, setting
 from pycare.design.frames import non_numeric_columns, require_frame, with_columns
-from pycare.files.contents import MISSING_AMONG_NUMBERS, Contents, Layout, note, reporting_damage
+from pycare.files.contents import (
+    MISSING_AMONG_NUMBERS,
+    WHITE_SPACE,
+    Contents,
+    Layout,
+    note,
+    reporting_damage,
+    spelling_among,
+)
 
-WHITE_SPACE = r"\s+"
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _QUOTED = re.compile(r'(?<![^,;\t|\n ])"(?:[^"]|"")*+"')
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is the likeliest
@@ -29,28 +37,18 @@ _MOST_WORDING_ROWS = 3
 
 
 def read_delimited(path: Path, layout: Layout) -> Contents:
-    for name, mark in {"sep": layout.sep, "decimal": layout.decimal}.items():
-        if mark not in (None, WHITE_SPACE) and not (len(str(mark)) == 1 and str(mark).isascii()):
-            raise InputError(f"{option(name)} must be one ASCII character, not {mark!r}")
-    return parse_table(_read_text(path, layout.encoding), layout, repr(path.name))
-
-
-def _read_text(path: Path, encoding: str | None) -> str:
-    with (
-        reporting_damage(path),
-        get_handle(path, "rb", compression="infer", is_text=False) as opened,
-    ):
-        content = opened.handle.read()
+    file = repr(path.name)
+    with reporting_damage(path), get_handle(path, "rb", compression="infer", is_text=False) as raw:
+        content = raw.handle.read()
     try:
-        stream = io.TextIOWrapper(
-            io.BytesIO(content), encoding or _encoding_of(content, repr(path.name))
-        )
-        return stream.read().removeprefix("\ufeff")
+        encoding = layout.encoding or _encoding_of(content, file)
+        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"the file is not {encoding or 'UTF-8, UTF-16 or cp1252'} text: pass its "
+            f"the file is not {layout.encoding or 'UTF-8, UTF-16 or cp1252'} text: pass its "
             f"{option('encoding')}, such as cp1250 or cp932"
         ) from error
+    return parse_table(text.removeprefix("\ufeff"), layout, file)
 
 
 def _encoding_of(content: bytes, file: str) -> str:
@@ -103,22 +101,23 @@ def _parse(text: str, layout: Layout, file: str) -> Contents:
     if len(body) < (layout.header_rows or 1):
         raise InputError("the file has a header but no rows")
     decimal = layout.decimal or decimal_of(body, sep, file, sep_is_given=layout.sep is not None)
+    layout = replace(layout, sep=sep, decimal=decimal)
 
     # R's write.table gives the row names no heading.
     n_unnamed = max(len(body[0]) - len(header), 0)
     names = [""] * n_unnamed + [name.strip() for name in header]
     header_rows = layout.header_rows or 1 + _count_wording_rows(names, body, layout.na, file)
-    frame = _cells(_emptied(lines, ends[header_rows - 1]), names, sep, decimal, layout)
+    frame = _cells(_emptied(lines, ends[header_rows - 1]), names, sep, layout)
     if n_unnamed:
         could_be_data = frame[0].dtype.kind == "f" and sep not in (" ", WHITE_SPACE)
         ends_in_separator = body[0][-1] == "" and frame.iloc[:, -1].isna().all()
         if could_be_data or ends_in_separator or n_unnamed > 1:
             raise _layout_error("the rows have more fields than the header has names")
-    frame = _with_stripped_text(_with_names(frame.set_axis(names, axis=1)))
+    frame = _with_tidy_text(_with_names(frame.set_axis(names, axis=1)), layout)
     # A single word under a name is more often a unit than a label.
     wording = zip(names, body[0] if header_rows > 1 else [], strict=False)
     labels = {name: words.strip() for name, words in wording if name and " " in words.strip()}
-    return Contents(frame, labels=labels, header=names, decimal=decimal)
+    return Contents(frame, layout, labels=labels, header=names)
 
 
 def _emptied(lines: list[str], count: int) -> list[str]:
@@ -239,20 +238,19 @@ def _count_wording_rows(
     return count
 
 
-def _cells(
-    lines: list[str], names: list[str], sep: str, decimal: str, layout: Layout
-) -> pd.DataFrame:
-    texts = layout.texts(names)
+def _cells(lines: list[str], names: list[str], sep: str, layout: Layout) -> pd.DataFrame:
+    keys = [*layout.ids, *layout.factors]
+    texts = {key if isinstance(key, int) else spelling_among(key, names) for key in keys}
     frame = pd.read_csv(
         io.BytesIO("\n".join(lines).encode()),
         sep=sep,
-        decimal=decimal,
+        decimal=layout.decimal or ".",
         header=None,
         names=range(len(names)),
         skipinitialspace=sep not in (" ", WHITE_SPACE),
         keep_default_na=False,
         na_values=[*_MISSING, *layout.na],
-        dtype={j: str for j, name in enumerate(names) if name in texts} or None,
+        dtype={j: str for j, name in enumerate(names) if j in texts or name in texts} or None,
         low_memory=False,
         **EXACT_FLOATS,
     )
@@ -276,6 +274,13 @@ def _with_names(frame: pd.DataFrame) -> pd.DataFrame:
     return require_frame(frame.loc[:, ~nameless], "the file")
 
 
-def _with_stripped_text(frame: pd.DataFrame) -> pd.DataFrame:
+def _with_tidy_text(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Without the spaces around it. A factor's numbers stay as written, but 2 comes before 10."""
     names = [name for name in non_numeric_columns(frame) if infer_dtype(frame[name]) == "string"]
-    return with_columns(frame, {name: frame[name].str.strip() for name in names})
+    columns = {name: frame[name].str.strip() for name in names}
+    for name in columns.keys() & {spelling_among(name, frame) for name in layout.factors}:
+        levels = columns[name].dropna().drop_duplicates().sort_values().to_numpy()
+        numbers = pd.to_numeric([level.replace(layout.decimal, ".") for level in levels], "coerce")
+        if pd.notna(numbers).all():
+            columns[name] = pd.Categorical(columns[name], levels[numbers.argsort(kind="stable")])
+    return with_columns(frame, columns)

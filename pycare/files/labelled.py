@@ -12,7 +12,8 @@ import pandas as pd
 from pycare.core.dependencies import import_extra
 from pycare.core.errors import InputError
 from pycare.core.options import option
-from pycare.files.contents import Contents, Layout, reporting_damage, with_gaps
+from pycare.design.frames import non_numeric_columns, with_columns
+from pycare.files.contents import Contents, Layout, reporting_damage
 
 _DATE_FORMAT = re.compile(r"[AEJS]?DATE|YMDHMS|D?TIME|%t[cCd]|%d")
 # The characteristics in which xtset and svyset keep their columns.
@@ -36,27 +37,24 @@ def read_labelled(path: Path, layout: Layout) -> Contents:
             formats = dictionary.original_variable_types
             dates = [name for name in frame if _DATE_FORMAT.match(formats[name] or "")]
             notes["a date in the file is out of range, so {} holds the stored numbers"] = dates
-    nominal = [
-        name for name, measure in dictionary.variable_measure.items() if measure == "nominal"
-    ]
-    types = dictionary.readstat_variable_types
     frame = frame.infer_objects().set_axis(pd.RangeIndex(1, len(frame) + 1))
-    numbers = frame.select_dtypes("number").columns
-    frame = frame.astype({name: "float32" for name in numbers if types[name] == "float"})
+    numbers, types = frame.select_dtypes("number").columns, dictionary.readstat_variable_types
+    columns = {name: frame[name].astype("float32") for name in numbers if types[name] == "float"}
+    columns |= {name: frame[name].mask(frame[name] == "") for name in non_numeric_columns(frame)}
+    nominal = [name for name in numbers if dictionary.variable_measure.get(name) == "nominal"]
     notes[f"{{}} is declared nominal, but is read as numbers (see {option('factor')})"] = [
-        name for name in numbers.intersection(nominal) if frame[name].nunique() > 2
+        name for name in nominal if frame[name].nunique() > 2
     ]
     read_design = {"sav": _sav_design, "por": _por_design, "dta": _dta_design}[kind]
     design = read_design(path.read_bytes(), dictionary)
-    contents = Contents(
-        frame,
+    return Contents(
+        with_columns(frame, columns),
+        layout,
         labels={name: text for name, text in dictionary.column_names_to_labels.items() if text},
-        # Every number has its entry, so that a level reads 2 and not 2.0.
-        value_labels={name: {} for name in numbers} | dictionary.variable_value_labels,
+        value_labels=dictionary.variable_value_labels,
         design={role: name for role, name in design.items() if name and name in frame},
         notes=notes,
     )
-    return with_gaps(contents, [""])
 
 
 def _read(path: Path, kind: str, encoding: str | None, **options: Any) -> tuple[Any, Any]:

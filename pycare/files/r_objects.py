@@ -108,7 +108,7 @@ def read_r_object(path: Path, layout: Layout) -> Contents:
             ) from error
         encoding = layout.encoding or parsed.extra.encoding or "utf-8"
         table = _chosen(RValue(parsed.object, encoding), layout.frame, repr(path.name))
-        return Contents(_matrix(table)) if table.is_matrix else _frame(table)
+        return Contents(_matrix(table), layout) if table.is_matrix else _frame(table, layout)
 
 
 def _chosen(saved: RValue, name: str | None, file: str) -> RValue:
@@ -141,7 +141,7 @@ def _matrix(matrix: RValue) -> pd.DataFrame:
     )
 
 
-def _frame(frame: RValue) -> Contents:
+def _frame(frame: RValue, layout: Layout) -> Contents:
     columns, labels, value_labels = [], {}, {}
     for name, part in frame.items():
         if part.kind not in _VECTORS or len(part.attribute("dim")) > 2:
@@ -161,7 +161,7 @@ def _frame(frame: RValue) -> Contents:
     rows = frame.attribute("row.names")
     only_counted = len(rows) != len(table) or pd.isna(rows).any()  # R saves those as NA and a count
     table.index = pd.RangeIndex(1, len(table) + 1) if only_counted else pd.Index(rows)
-    return Contents(table, labels=labels, value_labels=value_labels)
+    return Contents(table, layout, labels=labels, value_labels=value_labels)
 
 
 def _column(vector: RValue) -> Any:
@@ -174,6 +174,8 @@ def _column(vector: RValue) -> Any:
         moments = (np.round(values * 1e6 * _SECONDS[kind])).astype("datetime64[us]")
         return moments if kind == "Date" else pd.DatetimeIndex(moments, tz="UTC")
     column = pd.Series(values)
+    if vector.kind == "LGL" and column.hasnans:
+        return column.astype("boolean")
     if "haven_labelled_spss" in classes:
         column = column.mask(column.isin(vector.attribute("na_values")))
         if len(limits := vector.attribute("na_range")):

@@ -11,21 +11,20 @@ from pandas.api.types import infer_dtype
 from pycare.core.dependencies import import_extra
 from pycare.core.errors import AssumptionWarning, InputError, listing, warn
 from pycare.core.limits import check_memory
-from pycare.core.options import as_list, check_count, locate, option
+from pycare.core.options import as_list, locate, option
 from pycare.design.containers import container_matrix, open_plink, read_h5ad
 from pycare.design.frames import non_numeric_columns, require_frame, with_columns
 from pycare.files.contents import (
     Contents,
     Layout,
     as_factor,
-    as_written,
+    interpreted,
     note,
-    point_out,
+    point_out_design,
     reporting_damage,
     spelling_among,
     stacked_imputations,
     with_gaps,
-    with_numbers,
 )
 from pycare.files.delimited import read_delimited
 from pycare.files.labelled import read_labelled
@@ -101,24 +100,22 @@ def read_table(
     ----------
     The manual's page on the command lists what each format can declare, and what becomes of it.
     """
-    marks, factors = tuple(map(str, as_list(na))), tuple(as_list(factor))
-    skip_rows = None if skip_rows is None else check_count("skip_rows", skip_rows, 0)
-    header_rows = None if header_rows is None else check_count("header_rows", header_rows)
+    marks, factors = [str(mark) for mark in as_list(na)], as_list(factor)
     layout = Layout(sep, decimal, skip_rows, header_rows, encoding, sheet, frame, layer, marks)
     contents = read_contents(Path(path), replace(layout, factors=factors))
     names = contents.frame.columns
     spelt = [spelling_among(name, names) for name in factors]
     levels = names[locate(names, spelt, "factor", positions=False)]
-    contents = with_numbers(contents, layout, levels)
-    point_out(contents, names.drop(levels), dict.fromkeys(contents.design))
+    table = interpreted(contents, names.drop(levels))
+    point_out_design(contents, dict.fromkeys(contents.design))
     if copies := stacked_imputations(contents.frame):
         warn(
             f"the rows are several imputations of the same data, which {copies!r} tells apart: "
             "pass a frame of each to RelativeImportance.from_imputations",
             AssumptionWarning,
         )
-    table = contents.frame
-    table = with_columns(table, {name: as_factor(table[name]) for name in levels})
+    coded = {name: as_factor(table[name], contents.value_labels.get(name)) for name in levels}
+    table = with_columns(table, coded)
     if (stored := contents.stored) is not None:
         n, p = stored.shape
         check_memory(n * p, f"a frame of {n:,} x {p:,} values", "pass the path to a model as X")
@@ -129,57 +126,31 @@ def read_table(
     return table
 
 
-def check_layout(path: Path | None, layout: Layout) -> None:
+def check_parts(path: Path | None, layout: Layout) -> None:
     for part, (kind, endings) in _PARTS.items():
         if getattr(layout, part) is not None and not (path and path.suffix.lower() in endings):
             raise InputError(f"{option(part)} needs {kind} file")
-    for name, least in {"skip_rows": 0, "header_rows": 1}.items():
-        if getattr(layout, name) is not None:
-            check_count(name, getattr(layout, name), least)
 
 
 def read_contents(path: Path, layout: Layout) -> Contents:
     """Row names become the index; without them, rows count from 1."""
-    check_layout(path, layout)
-    ending = path.suffix.lower()
+    check_parts(path, layout)
+    ending = ".parquet" if path.is_dir() else path.suffix.lower()
     if not path.exists():
         raise InputError(f"there is no file {str(path)!r}")
-    if path.is_dir() or ending in (".parquet", ".pq"):
-        contents = _read_parquet(path)
-    elif ending in (".sav", ".zsav", ".por", ".dta"):
-        contents = read_labelled(path, layout)
-    elif ending in _R_FILES:
-        contents = read_r_object(path, layout)
-    elif ending == ".h5ad":
-        contents = _read_anndata(path, layout.layer)
-    elif ending == ".bed":
-        reader = open_plink(path)
-        samples = pd.DataFrame(index=pd.MultiIndex.from_arrays([reader.fid, reader.iid]))
-        return Contents(samples, container_matrix(reader))
-    elif ending in _UNREADABLE:
+    if ending in _UNREADABLE:
         other = "PLINK's .bed" if ending == ".pgen" else "xlsx or CSV"
         raise InputError(f"{ending} files cannot be read: save {path.name!r} as {other}")
-    else:
+    if ending not in _TYPED_READERS:
         return (read_workbook if ending in _WORKBOOKS else read_delimited)(path, layout)
-    return _as_asked(contents, layout)
-
-
-def _as_asked(contents: Contents, layout: Layout) -> Contents:
-    """The user's gaps, ids and factors, for a file whose columns have types of their own."""
+    contents = _TYPED_READERS[ending](path, layout)
     if not len(contents.frame):
         raise InputError("the file has no rows")
-    frame = require_frame(require_frame(contents.frame, "the file").rename(columns=str), "the file")
-    contents = with_gaps(replace(contents, frame=frame), layout.na)
-    frame, value_labels = contents.frame, contents.value_labels
-    factors = {spelling_among(name, frame) for name in layout.factors} & value_labels.keys()
-    columns = {name: as_factor(frame[name], value_labels[name]) for name in factors}
-    if contents.stored is None:
-        for name in replace(layout, factors=()).texts(list(frame.columns)):
-            columns[name] = frame[name].map(as_written, na_action="ignore")
-    return replace(contents, frame=with_columns(frame, columns))
+    frame = require_frame(contents.frame, "the file").rename(columns=str)
+    return with_gaps(replace(contents, frame=require_frame(frame, "the file")))
 
 
-def _read_parquet(path: Path) -> Contents:
+def _read_parquet(path: Path, layout: Layout) -> Contents:
     """A file, or a folder of them, whose subfolders such as site=A give a factor."""
     import_extra("pyarrow", "parquet")
     if (path / "_delta_log").exists():
@@ -197,11 +168,27 @@ def _read_parquet(path: Path) -> Contents:
     frame = with_columns(frame, {name: frame[name].astype(float) for name in decimals})
     if frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))):
         frame.index = pd.RangeIndex(1, len(frame) + 1)
-    return Contents(frame, labels=labels)
+    return Contents(frame, layout, labels=labels)
 
 
-def _read_anndata(path: Path, layer: str | None) -> Contents:
-    matrix, obs, layers = read_h5ad(path, layer)
-    if layers and layer is None:
+def _read_anndata(path: Path, layout: Layout) -> Contents:
+    matrix, obs, layers = read_h5ad(path, layout.layer)
+    if layers and layout.layer is None:
         note(f"of {path.name!r}, X is read, and not {listing(layers)}", see="layer")
-    return Contents(obs, container_matrix(matrix), categories_are_text=True)
+    return Contents(obs, layout, container_matrix(matrix))
+
+
+def _read_plink(path: Path, layout: Layout) -> Contents:
+    reader = open_plink(path)
+    samples = pd.DataFrame(index=pd.MultiIndex.from_arrays([reader.fid, reader.iid]))
+    return Contents(samples, layout, container_matrix(reader))
+
+
+# For the files whose columns have types of their own. Any other is read as text.
+_TYPED_READERS = {
+    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys((".sav", ".zsav", ".por", ".dta"), read_labelled),
+    **dict.fromkeys(_R_FILES, read_r_object),
+    ".h5ad": _read_anndata,
+    ".bed": _read_plink,
+}

@@ -17,16 +17,12 @@ Cells = dict[tuple[int, int], Any]  # by row and column, which count from 1
 
 def read_workbook(path: Path, layout: Layout) -> Contents:
     file = repr(path.name)
-    sheet = _sheet(path, layout.sheet, results=False)
-    formulas = [place for place, cell in _cells(sheet).items() if cell.data_type == "f"]
-    if formulas:
-        sheet = _sheet(path, sheet.title, results=True)
+    sheet = _sheet(path, layout.sheet, results=True)
     values = _values(sheet, file)
     texts = [value for value in values.values() if isinstance(value, str)]
     decimal = layout.decimal or decimal_of([texts], "\t", file, sep_is_given=True)
-    contents = parse_table(
-        _as_text(values, decimal), replace(layout, sep=";", decimal=decimal), file
-    )
+    layout = replace(layout, sep=";", decimal=decimal)
+    contents = parse_table(_as_text(values, decimal), layout, file)
 
     filled = sorted({row for row, _ in values})
     if rows := [row for row in filled if sheet.row_dimensions[row].hidden]:
@@ -35,7 +31,7 @@ def read_workbook(path: Path, layout: Layout) -> Contents:
             f"them if you mean to leave them out (rows {listing(rows, 5)} of the sheet)",
             AssumptionWarning,
         )
-    return replace(contents, notes=_notes(sheet, contents, values, formulas))
+    return replace(contents, notes=_notes(path, sheet, contents))
 
 
 def _sheet(path: Path, name: str | None, *, results: bool) -> Any:
@@ -84,23 +80,23 @@ def _as_text(values: Cells, decimal: str) -> str:
     return text.getvalue()
 
 
-def _notes(
-    sheet: Any, contents: Contents, values: Cells, formulas: list[tuple[int, int]]
-) -> dict[str, list[str]]:
+def _notes(path: Path, sheet: Any, contents: Contents) -> dict[str, list[str]]:
     def names(columns: set[int]) -> list[str]:
-        return [name for number, name in enumerate(contents.header, 1) if number in columns]
+        return [name for j, name in enumerate(contents.header, 1) if name and j in columns]
 
     spans = [span for span in sheet.column_dimensions.values() if span.hidden]
     hidden = names({j for span in spans for j in range(span.min, span.max + 1)})
     covered = names({j for merged in sheet.merged_cells for _, j in merged.top[1:]})
-    # A program that writes formulas leaves their results empty, or 0.
-    calculated = {j for i, j in formulas if values.get((i, j))}
+    # Formulas take a second read to find. A program that writes them leaves 0, or no result.
+    blank = contents.frame.columns[(contents.frame.isna() | (contents.frame == 0)).all()]
+    cells = _cells(_sheet(path, sheet.title, results=False)) if len(blank) else {}
+    formulas = names({j for (_, j), cell in cells.items() if cell.data_type == "f"})
     return {
         "{} is hidden in the sheet, but is read": hidden,
         "a cell that is merged across columns fills only the first, and may be a gap in {}": [
-            name for name in covered if name and contents.frame[name].hasnans
+            name for name in covered if contents.frame[name].hasnans
         ],
-        "the formulas of {} seem never to have been calculated: open the file and save it": names(
-            {j for _, j in formulas} - calculated
-        ),
+        "the formulas of {} seem never to have been calculated: open the file and save it": [
+            name for name in formulas if name in blank
+        ],
     }

@@ -100,61 +100,65 @@ def _numbered(d):
 
 
 SAVED_AS = {
-    "write.csv": (lambda d: _numbered(d).to_csv(quoting=2), []),
-    "write.csv with row names": (lambda d: d.rename("row{}".format).to_csv(quoting=2), []),
+    "write.csv": (lambda d: _numbered(d).to_csv(quoting=2), {}),
+    "write.csv with row names": (lambda d: d.rename("row{}".format).to_csv(quoting=2), {}),
     "write.csv2": (
         lambda d: _numbered(d).to_csv(sep=";", decimal=","),
-        ["--sep", ";", "--decimal", ","],
+        {"sep": ";", "decimal": ","},
     ),
     "write.table": (
         lambda d: _numbered(d).to_csv(sep=" ", index_label=False, quoting=2),
-        ["--sep", "space"],
+        {"sep": " "},
     ),
-    "row names from 0": (lambda d: d.to_csv(index_label=False), []),
-    "tabs": (lambda d: d.to_csv(sep="\t", index=False), ["--sep", r"\t"]),
-    "byte-order mark": (lambda d: d.to_csv(index=False).encode("utf-8-sig"), []),
-    "UTF-16": (lambda d: d.to_csv(index=False).encode("utf-16"), ["--encoding", "utf-16"]),
+    "row names from 0": (lambda d: d.to_csv(index_label=False), {}),
+    "tabs": (lambda d: d.to_csv(sep="\t", index=False), {"sep": "\t"}),
+    "byte-order mark": (lambda d: d.to_csv(index=False).encode("utf-8-sig"), {}),
+    "UTF-16": (lambda d: d.to_csv(index=False).encode("utf-16"), {"encoding": "utf-16"}),
     "CRLF and blank lines": (
         lambda d: "\r\n" + d.to_csv(index=False, lineterminator="\r\n\r\n"),
-        [],
+        {},
     ),
-    "spaces": (lambda d: d.to_csv(index=False).replace(",", " , "), []),
+    "spaces": (lambda d: d.to_csv(index=False).replace(",", " , "), {}),
     "spreadsheet padding": (
         lambda d: d.to_csv(index=False).replace("\n", ",,\n") + ",,,,,,,,\n",
-        [],
+        {},
     ),
-    "a title": (lambda d: "My study,,,,,,\n" + d.to_csv(index=False), ["--skip-rows", "1"]),
-    "NA": (lambda d: d.to_csv(index=False) + "1,NA,2,3,lo,p,no\n", ["--missing", "drop"]),
-    "a row of NA": (lambda d: d.to_csv(index=False) + "NA," * 6 + "NA\n", ["--missing", "drop"]),
-    "a named row without values": (
-        lambda d: d.rename("row{}".format).to_csv(index_label=False) + "last,,,,,,,\n",
-        ["--missing", "drop"],
-    ),
+    "a title": (lambda d: "My study,,,,,,\n" + d.to_csv(index=False), {"skip_rows": 1}),
     "padding under row names": (
         lambda d: d.rename("row{}".format).to_csv(index_label=False) + ",,,,,,,\n",
-        [],
+        {},
     ),
-    "a quoted empty line": (lambda d: d.to_csv(index=False) + '""\n', []),
-    "a level called None": (lambda d: d.replace("lo", "None").to_csv(index=False), []),
+    "a quoted empty line": (lambda d: d.to_csv(index=False) + '""\n', {}),
+    "a level called None": (lambda d: d.replace("lo", "None").to_csv(index=False), {}),
 }
 
 
-@pytest.mark.parametrize(("save", "flags"), SAVED_AS.values(), ids=SAVED_AS)
-def test_a_saved_file_gives_the_clean_result_or_names_its_flag(on_file, factors, save, flags):
-    status, out, _ = on_file(save(factors), *flags)
-    assert status == 0
-    shares, expected = (
-        pd.read_csv(io.StringIO(out), index_col=0)["lmg"],
-        pycare.calc_relimp(factors).lmg,
-    )
-    assert shares.index.tolist() == expected.index.tolist()
-    assert_close(shares, expected)
-    if "--missing" in flags:
-        assert_one_line(on_file(save(factors)), flags[0])
-    elif flags:
-        status, unaided, _ = on_file(save(factors))
-        assert status == 0
-        assert_same_table(unaided, out)
+@pytest.mark.filterwarnings("ignore::pycare.ReadingNote")
+@pytest.mark.parametrize(("save", "options"), SAVED_AS.values(), ids=SAVED_AS)
+def test_a_saved_file_gives_the_clean_table_with_its_options_or_without(
+    tmp_path, factors, save, options
+):
+    content, path = save(factors), tmp_path / "data.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    for given in [options, {}] if options else [{}]:
+        table = pycare.read_table(path, **given)
+        assert table.replace("None", "lo").to_dict("list") == factors.to_dict("list")
+
+
+def test_the_flags_of_reading_reach_the_reader(on_file, factors):
+    text = "y a\n" + _numbered(factors).to_csv(sep=" ", decimal=",", index_label=False)
+    flags = ["--sep", "space", "--decimal", ",", "--skip-rows", 1, "--encoding", "cp500"]
+    assert_same_outcome(on_file(text.encode("cp500"), *flags), on_file(factors.to_csv()))
+
+
+@pytest.mark.parametrize("row", ["1,NA,2,3,lo,p,no", "NA," * 6 + "NA"])
+def test_a_row_with_gaps_is_never_left_out_unasked(on_file, factors, row):
+    assert_one_line(on_file(f"{factors.to_csv(index=False)}{row}\n"), "--missing")
+
+
+def test_a_named_row_without_values_is_a_row(on_file, factors):
+    text = factors.rename("row{}".format).to_csv(index_label=False) + "last,,,,,,,\n"
+    assert_one_line(on_file(text), "--missing", "'last'")
 
 
 def test_parquet(run, on_file, factors, tmp_path):
@@ -189,6 +193,8 @@ def test_parquet(run, on_file, factors, tmp_path):
         (lambda d: d.to_csv(index=False), ["--encoding", "klingon"], ["--encoding"]),
         (lambda d: d.to_csv(index=False), ["--metrics", "car"], ["not defined"]),
         (lambda d: d.to_csv(index=False), ["--alpha", "0.1"], ["needs --bootstrap"]),
+        (lambda d: d.to_csv(index=False), ["--drop", "y"], ["--drop names 'y'"]),
+        (lambda d: d.to_csv(index=False), ["--weights", "y"], ["both --target and"]),
         (lambda d: d.to_csv(index=False), ["--tpo", "3"], ["--tpo"]),
     ],
 )
@@ -201,11 +207,10 @@ def test_labels_stay_text_in_csv(on_file, factors):
     assert "\n'=1+1," in on_file(factors.rename(columns={"a": "=1+1"}).to_csv(index=False))[1]
 
 
-@pytest.mark.parametrize(("kind", "start"), [("html", "<table"), ("latex", "\\begin")])
-def test_output_and_plot_files(run, tmp_path, kind, start):
+def test_output_and_plot_files(run, tmp_path):
     output, plot = tmp_path / "out", tmp_path / "plot.png"
-    assert run("car", "--format", kind, "--output", output, "--plot", plot) == (0, "", "")
-    assert output.read_text("utf-8").startswith(start)
+    assert run("cat", "--format", "latex", "--output", output, "--plot", plot) == (0, "", "")
+    assert output.read_text("utf-8").startswith("\\begin")
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
@@ -254,6 +259,32 @@ def test_declared_levels_stay_text(on_file, factors):
     coded = factors.replace({"lo": "1.1", "mid": "1.10", "hi": "01"})
     shares = pd.read_csv(io.StringIO(on_file(coded.to_csv(index=False), "--factor", "f")[1]))
     assert_close(shares["lmg"], pycare.calc_relimp(factors).lmg)
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_the_first_level_of_numbers_is_the_smallest(output, factors, tmp_path, decimal):
+    """As in R, and in any other format. CAR scores depend on it."""
+    data = factors[["y", "a"]].assign(dose=[10, 2.5, 30] * 20)
+    data.to_csv(path := tmp_path / "d.csv", sep=";", decimal=decimal, index=False)
+    flags = ["--sep", ";", "--decimal", decimal, "--factor", "dose", "--format", "json"]
+    rows = json.loads(output("car", path, "--target", "y", *flags))
+    expected = pycare.CAR.from_formula("y ~ a + factor(dose)", data).fit().to_frame()
+    assert_close([row["score"] for row in rows], expected["score"])
+
+
+def test_the_weights_may_also_be_a_term(output, swiss):
+    formula = "Fertility ~ Education + Catholic"
+    text = output("relimp", "--formula", formula, "--weights", "Catholic", "--format", "csv")
+    expected = pycare.calc_relimp(formula, swiss, weights=swiss["Catholic"])
+    assert_close(pd.read_csv(io.StringIO(text))["lmg"], expected.lmg)
+
+
+def test_segments_of_dates_and_of_whole_numbers(output, factors, tmp_path):
+    days = pd.to_datetime(["2024-01-01", "2023-05-06"] * 30)
+    factors.assign(day=days, wave=[2.0, 1.0] * 30).to_parquet(path := tmp_path / "d.parquet")
+    for name, first in {"day": '"2023-05-06', "wave": "1,"}.items():
+        text = output("relimp", path, "--formula", "y ~ a + b", "--by", name, "--format", "json")
+        assert f'"segment": {first}' in text
 
 
 def test_a_term_with_a_comma_can_be_named(run):

@@ -50,8 +50,8 @@ def test_the_columns_of_the_design_are_predictors_only_if_named(output, data, mo
     [
         (["--clusters", "Catholic"], "--clusters needs --bootstrap"),
         (["--bootstrap", 9, "--strata", "region"], "--strata: there is no column 'region'"),
-        (["--commonality", "--bootstrap", 9], "neither"),
-        (["--dominance", "--bootstrap", 9, "--alpha", 0.1], "no intervals"),
+        (["--commonality", "--bootstrap", 9], "--commonality does not go with --bootstrap"),
+        (["--dominance", "--bootstrap", 9, "--alpha", 0.1], "--dominance does not go with --alpha"),
     ],
 )
 def test_flags_that_cannot_work(refusal, flags, message):

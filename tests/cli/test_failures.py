@@ -89,6 +89,7 @@ def test_a_full_disk_leaves_both_old_files_whole(refusal, tmp_path, monkeypatch,
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(Path, "write_bytes", write_until_full)
+    monkeypatch.setattr("pycare.cli.run.draw", lambda *_: b"<?xml of a picture")
     assert "No space" in refusal("relimp", "--format", "html", "--output", table, "--plot", plot)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
 

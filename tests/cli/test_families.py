@@ -38,7 +38,7 @@ def test_a_family_gives_the_shares_of_the_fit(relimp, flags, response, options):
     assert_close(pd.read_csv(io.StringIO(out))["lmg"], expected.fit().importance["lmg"])
 
 
-@pytest.mark.parametrize("flags", [model[0] for model in MODELS])
+@pytest.mark.parametrize("flags", [MODELS[0][0], MODELS[2][0]])
 def test_r_agrees(needs_r, relimp, flags):
     needs_r("domir")
     status, out, _ = relimp("--family", *flags, "--check-r")

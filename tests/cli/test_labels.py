@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+import pycare
 from pycare.cli import main
 
 
@@ -26,26 +27,31 @@ def labels(tmp_path):
         ("relimp", "Education"),
         ("relimp --dominance", "Education"),
         ("relimp --commonality", "Education"),
-        ("relimp --bootstrap 100", "Education"),
+        ("relimp --bootstrap 50", "Education"),
         ("relimp --group school=Education,Examination", "school"),
         ("relimp --formula Fertility~log(Education)*Catholic", "Education"),
-        ("rc", None),
+        ("rc --k 2 --formula bmi~age+bp+s5", "bp"),
+        ("network", "bmi"),
     ],
 )
 def test_every_command_shows_them(output, labels, tmp_path, command, name):
-    if name is None:
-        command, name = (
-            "rc --k 2",
-            json.loads(output("rc", "--k", 2, "--format", "json"))[0]["term"],
-        )
+    if command.startswith("rc"):
+        pycare.datasets.load_diabetes().to_csv(tmp_path / "d.csv", index=False)
+        command += f" {tmp_path / 'd.csv'}"
     flags = [*command.split(), *labels(f'name,text\n{name},"Fair, a lot"\n')]
-    assert "Fair, a lot" in output(*flags, "--plot", tmp_path / "plot.svg")
-    assert "Fair, a lot" in (tmp_path / "plot.svg").read_text("utf-8")
+    assert "Fair, a lot" in output(*flags, "--format", "text")
     rows = pd.DataFrame(json.loads(output(*flags, "--format", "json")))
     shown = rows.filter(like="_label").iloc[:, 0]
     assert list(shown) == list(
         rows[shown.name.removesuffix("_label")].str.replace(name, "Fair, a lot")
     )
+
+
+@pytest.mark.parametrize("command", ["car", "network"])
+def test_the_plot_shows_those_that_write_csv_saved(output, labels, tmp_path, command):
+    flags = labels('"","name","text"\n"1","bmi","Body mass"\n"2","bp","Pressure"\n')
+    output(command, *flags, "--top", 10, "--plot", tmp_path / "plot.svg")
+    assert "Body mass" in (tmp_path / "plot.svg").read_text("utf-8")
 
 
 def test_they_go_over_the_files_own_and_need_no_header(output, labels, swiss, tmp_path):

@@ -64,6 +64,8 @@ def test_a_part_of_the_matrix_can_be_picked(shares, flags):
         ("car --target post", "car needs rows"),
         ("rc --target post", "rc needs rows"),
         ("relimp --target post --bootstrap 100", "--bootstrap needs rows"),
+        ("relimp --target post --by a", "--by needs rows"),
+        ("relimp --target post --conf-int", "--conf-int needs rows"),
         ("relimp --target post --weights a", "--weights needs rows"),
         ("relimp --target post --factor a", "'a' is not numeric"),
         ("relimp --formula post~log(a)+b", "'log(a)' cannot be computed"),

@@ -19,7 +19,7 @@ CSV = ["--lambda", 0.3, "--format", "csv"]
 
 @pytest.fixture
 def X():
-    return genotypes(60, 30)
+    return genotypes(60, 12)
 
 
 @pytest.fixture
@@ -101,6 +101,22 @@ def test_tables(X, sheet, write, output, refusal):
     formula = ["--formula", "height ~ .", *MODEL[2:]]
     assert_agrees(output("car", write(whole, "all.csv", ","), *formula, *CSV), X, sheet)
     assert "both files" in refusal("car", write(whole, "all.csv", ","), *samples, *MODEL)
+
+
+def test_beside_row_names_the_first_column_is_data(X, sheet, output, tmp_path):
+    """Were it read as an id, its few whole numbers would make a factor."""
+    X.to_parquet(tmp_path / "x.parquet")
+    sheet[::-1].to_parquet(tmp_path / "s.parquet")
+    text = output("car", tmp_path / "x.parquet", "--samples", tmp_path / "s.parquet", *MODEL, *CSV)
+    assert_agrees(text, X, sheet)
+
+
+def test_ids_that_a_file_stores_as_floats(X, sheet, write, output, tmp_path):
+    sheet.set_axis(np.arange(60.0)).reset_index()[::-1].reset_index(drop=True).to_parquet(
+        samples := tmp_path / "s.parquet"
+    )
+    path = write(X.set_axis(range(60)).rename_axis("id"), "x.csv", ",")
+    assert_agrees(output("car", path, "--samples", samples, *MODEL, *CSV), X, sheet)
 
 
 def test_row_numbers_are_no_ids(X, sheet, output, tmp_path):

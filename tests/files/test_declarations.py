@@ -174,10 +174,15 @@ def test_a_code_for_a_gap_in_any_precision(survey, write, tmp_path, kind):
     assert list(price.index[price.isna()]) == [4]
 
 
+def test_false_is_not_the_code_0(write):
+    flags = {"plain": [True, False], "nullable": pd.array([False, None]), "count": [0, 3]}
+    assert list(read_table(write(pd.DataFrame(flags), "parquet"), na=0).isna().sum()) == [0, 1, 1]
+
+
 def test_segments_and_classes_are_named_by_their_labels(write, survey, output):
     coded = survey.assign(region=np.resize([2.0, 1, 3], 48), wave=np.resize([1.0, 2], 48))
     path = write(coded, "sav", variable_value_labels={"region": {1: "South", 2: "North"}})
-    for name, expected in {"region": ["South", "North", "3"], "wave": ["1", "2"]}.items():
+    for name, expected in {"region": ["South", "North", "3"], "wave": [1, 2]}.items():
         rows = json.loads(output("relimp", path, *MODEL, "--by", name, "--format", "json"))
         assert [row["segment"] for row in rows[::2]] == expected
     south = pycare.calc_relimp(MODEL[1], survey[1::3]).lmg["price"]

@@ -1,6 +1,7 @@
 """Files as people and spreadsheets save them need no flag, and none is silently misread."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -69,8 +70,6 @@ SAVED_AS = {
         lambda d: ("Survey, wave 3\n\n" + csv(d, sep=";", decimal=",")).encode("cp1252"),
         ["cp1252", "semicolons", "line 3", "decimal commas"],
     ),
-    "capitals": (lambda d: csv(d.rename(columns=str.upper)), ["header's 'Y'"]),
-    "remarks": (lambda d: csv(d.assign(remarks="checked")), ["left out: 'remarks'"]),
     "accents in UTF-8": (lambda d: csv(d.replace("Genève", "Meë Gîsö-Soçdâbô")), []),
     "text that names an encoding": (lambda d: csv(d.replace("Genève", "charset=cp1252")), []),
     "semicolons in each text": (lambda d: csv(d.assign(region=d["region"] + ";a;b;c;d;e")), []),
@@ -79,10 +78,23 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize(("write", "notes"), SAVED_AS.values(), ids=SAVED_AS)
-def test_each_assumption_gets_a_line(check, save, survey, write, notes):
-    lines = check(survey, save(write(survey))).splitlines()
-    assert len(lines) == len(notes)
-    for line, words in zip(lines, notes, strict=True):
+def test_each_assumption_gets_a_note(save, survey, write, notes):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        table = read_table(save(write(survey)))
+    assert [each.category for each in caught] == [pycare.ReadingNote] * len(notes)
+    assert all(words in str(each.message) for each, words in zip(caught, notes, strict=True))
+    assert table.drop(columns="region").to_dict("list") == survey.drop(columns="region").to_dict(
+        "list"
+    )
+    assert table["region"].factorize()[0].tolist() == [0, 1, 2] * 10
+
+
+def test_the_command_gives_each_note_a_line(check, save, survey):
+    text = "Survey\n" + csv(survey.assign(remarks="checked").rename(columns=str.upper), sep="\t")
+    lines = check(survey, save(text)).splitlines()
+    for line, words in zip(
+        lines, ["tabs", "line 2", "header's 'Y'", "out: 'REMARKS'"], strict=True
+    ):
         assert line.startswith("pycare: note: ")
         assert words in line
 

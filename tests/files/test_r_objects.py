@@ -38,7 +38,7 @@ def test_every_kind_of_column():
         "pair.u": [1, 2, 3, 4],
         "pair.v": [5, 6, 7, 8],
     }
-    assert list(table.index) == list("abcd")
+    assert (list(table.index), table["flag"].dtype) == (list("abcd"), "boolean")
     assert table["size"].dtype == pd.CategoricalDtype(["small", "medium", "large"], ordered=True)
     assert table.attrs == {"labels": {"x": "A measure", "item": "An item"}}
     assert np.nansum(table["x"].to_numpy() * 2) == -1  # with no warning of a signalling NaN

@@ -107,15 +107,19 @@ def test_counting_in_bins_gives_the_same_edges(monkeypatch, standardize):
 
 
 def test_the_memory_does_not_grow_with_the_pairs(monkeypatch):
-    monkeypatch.setattr(pairs, "_BLOCK_PAIRS", 100_000)
+    for name, size in {"_BLOCK_PAIRS": 20_000, "MOST_EXACT": 20_000, "_DROPPED_BITS": 16}.items():
+        monkeypatch.setattr(pairs, name, size)
+    monkeypatch.setattr(pairs, "_N_BINS", 2**16)
+    monkeypatch.setattr(fit, "MOST_EXACT", 20_000)
+    monkeypatch.setattr(fit, "_EDGES_KEPT", 2000)
     peaks = []
-    for p in (1600, 4800):
-        model = PartialCorrelations(genes(20, p))
+    for p in (400, 400, 1200):  # the first fit imports modules
+        model = PartialCorrelations(genes(10, p))
         tracemalloc.start()
-        model.fit()
+        model.fit(lambda_=0.5)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0]
+    assert peaks[2] < 1.2 * peaks[1]
 
 
 def test_constant_columns_change_nothing():
@@ -200,3 +204,8 @@ def test_the_command_writes_the_table_of_edges(tmp_path, capsys):
     assert main(["network", *map(str, [tmp_path / "genes.csv", *flags])]) == 0
     expected = PartialCorrelations(X, covariates=list("ab") * 20).fit().edges()
     assert_same_table(pd.read_csv(io.StringIO(capsys.readouterr().out)), expected, 1e-6)
+
+
+def test_a_workbook_of_edges_takes_digits(tmp_path):
+    assert main(["network", "--digits", "2", "--output", str(tmp_path / "edges.xlsx")]) == 0
+    assert "s1" in pd.read_excel(tmp_path / "edges.xlsx", header=None)[0].tolist()
