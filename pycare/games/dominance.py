@@ -5,6 +5,7 @@ members are the bits of i, and the value of the empty set is 0.
 """
 
 from functools import lru_cache
+from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
@@ -13,7 +14,6 @@ import numpy as np
 from pycare.core.types import FloatArray, IntArray
 
 LEVELS = ("complete", "conditional", "general")  # each implies the next
-_CELLS_AT_ONCE = 2**18
 _MAX_LISTED = 12  # players, up to which a list of subsets is quicker than slices of the table
 
 
@@ -44,67 +44,71 @@ class Dominance(NamedTuple):
 
 def _mean_gains(table: FloatArray) -> FloatArray:
     g, b = len(table).bit_length() - 1, table.shape[1]
-    sizes = np.bitwise_count(np.arange(len(table) // 2))  # of the subsets that a player can join
-    bins = (sizes[:, None] + g * np.arange(b)).ravel()  # by weighting, and then by size
-    sums = np.empty((b, g, g))
-    for j in range(g):
-        without_j, with_j = table.reshape(-1, 2, 2**j, b).swapaxes(0, 1)
-        sums[:, j] = np.bincount(bins, (with_j - without_j).ravel()).reshape(b, g)
-    return sums / [comb(g - 1, size) for size in range(g)]
+    if b == 1 and g <= _MAX_LISTED:
+        without, with_player, size_starts = _joinable_subsets(g)
+        sums = np.add.reduceat(table.take(with_player) - table.take(without), size_starts, axis=1)
+    else:
+        sizes = np.bitwise_count(np.arange(len(table) // 2))  # of the subsets that one can join
+        bins = (sizes[:, None] + g * np.arange(b)).ravel()  # by weighting, and then by size
+        halves = (table.reshape(-1, 2, 2**j, b) for j in range(g))
+        sums = np.array([np.bincount(bins, (each[:, 1] - each[:, 0]).ravel()) for each in halves])
+    return sums.reshape(g, b, g).swapaxes(0, 1) / [comb(g - 1, size) for size in range(g)]
 
 
 def _win_rates(table: FloatArray, tie: FloatArray) -> FloatArray:
     g, b = len(table).bit_length() - 1, table.shape[1]
     wins = np.full((b, g, g), np.nan)
-    first, second = np.triu_indices(g, 1)
     if b == 1 and g <= _MAX_LISTED:
-        only_first, only_second = _rival_subsets(g)
-        lead = table.take(only_first) - table.take(only_second)
+        first, second, only_first, only_second = _rival_subsets(g)
+        lead = table.take(only_first)
+        lead -= table.take(only_second)
         wins[0, first, second] = np.bitwise_count(np.packbits(lead > tie, axis=1)).sum(axis=1)
         wins[0, second, first] = np.bitwise_count(np.packbits(lead < -tie, axis=1)).sum(axis=1)
         return wins / 2.0 ** (g - 2)
-    at_once = max(_CELLS_AT_ONCE // table.size, 1)  # a small table needs few, large calls
-    for start in range(0, len(first), at_once):
-        i, j = first[start : start + at_once], second[start : start + at_once]
-        leads = _leads(table, i.tolist(), j.tolist())
-        wins[:, i, j], wins[:, j, i] = (leads > tie).sum(axis=1).T, (leads < -tie).sum(axis=1).T
+    for i, j in combinations(range(g), 2):
+        by_bits = table.reshape(-1, 2, 2 ** (j - i - 1), 2, 2**i, b)  # axes 1 and 3 are j and i
+        lead = (by_bits[:, 0, :, 1] - by_bits[:, 1, :, 0]).reshape(-1, b)
+        wins[:, i, j], wins[:, j, i] = (lead > tie).sum(axis=0), (lead < -tie).sum(axis=0)
     return wins / 2.0 ** (g - 2)
 
 
 @lru_cache(maxsize=4)
-def _rival_subsets(g: int) -> tuple[IntArray, IntArray]:
-    """Pairs x subsets without either: the masks with the first added, and with the second."""
-    first, second = (1 << side[:, None] for side in np.triu_indices(g, 1))
-    masks = np.arange(2**g // 4)
-    for bit in first, second:
-        masks = masks + (masks & -bit)  # doubling the bits from this one up leaves it empty
-    return masks | first, masks | second
+def _joinable_subsets(g: int) -> tuple[IntArray, IntArray, IntArray]:
+    """Players x the masks without the player, by size; those with it; where each size starts."""
+    bits, of_others = 1 << np.arange(g)[:, None], np.append(0, masks_by_size(g - 1))
+    without = _leaving_empty(bits, of_others)
+    return without, without | bits, np.searchsorted(np.bitwise_count(of_others), np.arange(g))
 
 
-def _leads(table: FloatArray, first: list[int], second: list[int]) -> FloatArray:
-    """Pairs x subsets without either x weightings: how much more the first of the pair adds."""
-    b = table.shape[1]
-    leads = np.empty((len(first), len(table) // 4, b))
-    for lead, i, j in zip(leads, first, second, strict=True):
-        by_bits = table.reshape(-1, 2, 2 ** (j - i - 1), 2, 2**i, b)  # axes 1 and 3 are j and i
-        only_i, only_j = by_bits[:, 0, :, 1], by_bits[:, 1, :, 0]
-        np.subtract(only_i, only_j, out=lead.reshape(only_i.shape))
-    return leads
+@lru_cache(maxsize=4)
+def _rival_subsets(g: int) -> tuple[IntArray, ...]:
+    """The pairs, and pairs x the masks without either: with the first added, and the second."""
+    first, second = np.triu_indices(g, 1)
+    low, high = 1 << first[:, None], 1 << second[:, None]
+    without = _leaving_empty(high, _leaving_empty(low, np.arange(2**g // 4)))
+    return first, second, without | low, without | high
+
+
+def _leaving_empty(bit: IntArray, masks: IntArray) -> IntArray:
+    """The masks with all their bits from this one on moved up by one place."""
+    return masks + (masks & -bit)
 
 
 def commonality(table: FloatArray) -> FloatArray:
     """The commonality coefficient of each subset, in the order of the table.
 
     The loss when a set leaves is the sum of the parts of its subsets. Each step below undoes that
-    sum for one player, which makes a Möbius inversion in g 2^g operations.
+    sum for the player of the lowest bit, and makes that bit the highest. So g steps make a Möbius
+    inversion, and restore the order.
     """
     parts = table[-1] - table[::-1]
-    for j in range(len(table).bit_length() - 1):
-        without_j, with_j = parts.reshape(-1, 2, 2**j).swapaxes(0, 1)
-        with_j -= without_j
+    for _ in range(len(table).bit_length() - 1):
+        without, with_player = parts[::2], parts[1::2]
+        parts = np.concatenate([without, with_player - without])
     return parts
 
 
+@lru_cache(maxsize=2)
 def masks_by_size(g: int) -> IntArray:
     """The masks of the non-empty subsets, as ``combinations`` lists them for each size in turn."""
     # Reversing the bits makes the first player the most significant.

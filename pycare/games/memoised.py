@@ -64,26 +64,20 @@ class MemoisedValue(StoredValue):
         return StoredValue(self.game, self.rows, self.values, self.accuracy)
 
     def of(self, members: BoolArray) -> FloatArray:
-        self._learn(members)
+        self._find_new(members)
         return super().of(members)
-
-    def mean_gains(self, times: FloatArray) -> FloatArray:
-        places = np.argsort(np.argsort(times))
-        entered = places[:, None] < np.arange(len(self.game) + 1)[:, None]
-        self._learn(entered.reshape(-1, len(self.game)))
-        return super().mean_gains(times)
 
     def blocks(self, outer: IntArray, n_outer: int) -> Iterator[Block]:
         check_costly_size(self.game)
         inner = np.arange(2 ** (len(self.game) - n_outer)) << n_outer
-        self._learn(self.game.members((inner[:, None] | outer).ravel()))
+        self._find_new(self.game.members((inner[:, None] | outer).ravel()))
         return super().blocks(outer, n_outer)
 
     def table(self) -> FloatArray:
         check_costly_size(self.game)
         return self.of(self.game.members(np.arange(2 ** len(self.game))))
 
-    def _learn(self, members: BoolArray) -> None:
+    def _find_new(self, members: BoolArray) -> None:
         """Many subsets at once are quicker to fit, and give the progress bar its total."""
         new = {key: i for i, key in enumerate(keys_of(members)) if key not in self.rows}
         if not new:

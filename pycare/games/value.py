@@ -115,13 +115,11 @@ class SubsetValue(ABC):
 
     def mean_gains(self, times: FloatArray) -> FloatArray:
         """Weightings x players: the mean gain on entry. Each row of `times` is an ordering."""
-        g = len(self.game)
-        total = np.zeros((g, self.n_weightings))
-        for entry in times:
-            ranks = np.argsort(np.argsort(entry))
-            entered = ranks < np.arange(g + 1)[:, None]
-            total += np.diff(self.of(entered), axis=0)[ranks]
-        return total.T / len(times)
+        n, g = times.shape
+        places = np.argsort(np.argsort(times))
+        entered = places[:, None] < np.arange(g + 1)[:, None]  # orderings x steps x players
+        steps = np.diff(self.of(entered.reshape(-1, g)).reshape(n, g + 1, -1), axis=1)
+        return np.take_along_axis(steps, places[..., None], axis=1).mean(axis=0).T
 
     def blocks(self, outer: IntArray, n_outer: int) -> Iterator[Block]:
         """All admissible subsets, given those of the first `n_outer` players in the order."""

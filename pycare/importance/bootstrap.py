@@ -21,9 +21,10 @@ from pycare.design.design import Design
 from pycare.games.dominance import Dominance
 from pycare.games.shapley import ExactShapley
 from pycare.importance.fit import ImportanceEstimate, Shown
-from pycare.importance.least_squares import RandomRegressors
-from pycare.importance.measure import Refits, Refitter
+from pycare.importance.least_squares import LeastSquares, RandomRegressors
+from pycare.importance.measure import Measure, Refits, Refitter
 from pycare.importance.metrics import Decomposition, differences_of, ranks_of
+from pycare.importance.players import Players
 from pycare.resampling.intervals import IntervalMethod, interval, t_interval
 from pycare.resampling.schemes import Clusters, RowBootstrap, Scheme, Strata
 from pycare.resampling.streams import Rng, RSeed, RStream, Stream, as_stream
@@ -89,7 +90,7 @@ class BootstrapEstimate(ImportanceEstimate):
                 'imputations: use "percentile" or "t"'
             )
         if self.replicates.counts is None:
-            data = self.measure.refitter(self.players, fixed=self.fixed)
+            data = _refitter(self.measure, self.players, self.fixed)
             return jackknife_influence(data, self.decomposition)
         return regression_influence(self.replicates.counts, self.replicates.shares)
 
@@ -100,7 +101,7 @@ class BootstrapEstimate(ImportanceEstimate):
         # A costly measure refits only the subsets that it knows, which may not be all so far.
         value = self.measure.value(self.players)
         value.table()
-        data = self.measure.keeping(value).refitter(self.players, fixed=self.fixed)
+        data = _refitter(self.measure.remembering(value), self.players, self.fixed)
         batch = max(_TABLE_CELLS >> len(self.players), 1)
         with warnings.catch_warnings(action="ignore", category=ResamplingWarning):  # given before
             values = (refits.value for refits in draws.refits(data, batch))
@@ -147,41 +148,15 @@ class BootstrapEstimate(ImportanceEstimate):
             yield "verdicts"
 
 
-def run_bootstrap(
-    point: ImportanceEstimate,
-    n_resamples: int,
-    fixed: bool,
-    rng: Rng,
-    choose_clusters: Callable[[Design], Clusters | None],
-) -> BootstrapEstimate:
-    kept_of_each = 2 * (point.shares.size + 3)  # its shares and R², and their copy when joined
-    n_resamples = check_resamples("the number of resamples", n_resamples, 2, kept_of_each)
-    n, p = point.nobs or 0, len(point.schema.names) + 1
-    check_memory(4 * n * p, f"a bootstrap of {n:,} x {p:,} data", "use a sample of the rows")
-    data = point.measure.refitter(point.players, fixed=fixed)
-    clusters, stream = choose_clusters(point.design.unchecked()), as_stream(rng)
-    if fixed and clusters is not None:
+def _refitter(measure: Measure, players: Players, fixed: bool) -> Refitter:
+    if not fixed:
+        return measure.refitter(players)
+    if not isinstance(measure, LeastSquares):
         raise InputError(
-            "fixed=True draws single residuals: it is not for clusters, strata or imputations"
+            f"fixed=True is only for the R² of one response, not this {measure.symbol}",
+            argument="fixed",
         )
-    draws = Draws(clusters or RowBootstrap(data.n_rows), deepcopy(stream), n_resamples)
-    replicates = _replicate(data, point.decomposition, draws, stream)
-    singular = n_resamples - len(replicates.shares)
-    cause = f"{singular} of {n_resamples} resamples were singular (few rows, or a rare level)"
-    if len(replicates.shares) < 2:
-        other_way = "" if clusters else advice(", or fixed=True", "")
-        raise InputError(f"{cause}: use fewer terms{other_way}")
-    if singular:
-        warn(f"{cause}, and were dropped", ResamplingWarning)
-    return BootstrapEstimate(
-        **point.point_fields(Shown(ranks=True, differences=True)),
-        replicates=replicates,
-        n_resamples=n_resamples,
-        fixed=fixed,
-        seed=rng if isinstance(rng, RSeed) else None,
-        strata=clusters.strata if clusters else None,
-        draws=Held(draws),
-    )
+    return measure.refitter(players, fixed=True)
 
 
 def _replicate(
@@ -248,22 +223,45 @@ class PooledBootstrap(BootstrapEstimate):
 def bootstrap(
     point: ImportanceEstimate, size: int, fixed: bool, rng: Rng, clusters: Data, strata: Data
 ) -> BootstrapEstimate:
-    def as_given(design: Design) -> Clusters | None:
-        return _clusters(design, clusters, strata)
-
-    def as_survey(design: Design) -> Clusters:
-        return as_given(design) or Clusters.of(design.nobs, None, None)
-
-    boot: BootstrapEstimate
-    if point.imputations:  # as in relaimpo, each in turn gets the survey bootstrap from one stream
-        stream = as_stream(rng)
-        boots = [run_bootstrap(each, size, fixed, stream, as_survey) for each in point.imputations]
-        boot = PooledBootstrap.of(point, boots, rng if isinstance(rng, RSeed) else None)
-    else:
-        boot = run_bootstrap(point, size, fixed, rng, as_given)
+    kept_of_each = 2 * (point.shares.size + 3)  # its shares and R², and their copy when joined
+    size = check_resamples("the number of resamples", size, 2, kept_of_each)
+    n, p = point.nobs or 0, len(point.schema.names) + 1
+    check_memory(4 * n * p, f"a bootstrap of {n:,} x {p:,} data", "use a sample of the rows")
+    stream, seed, boots = as_stream(rng), rng if isinstance(rng, RSeed) else None, []
+    for each in point.data_sets:
+        data = _refitter(each.measure, each.players, fixed)
+        drawn = _clusters(each.design.unchecked(), clusters, strata)
+        if point.imputations and drawn is None:  # relaimpo draws their rows as it draws clusters
+            drawn = Clusters.of(n, None, None)
+        if fixed and drawn is not None:
+            raise InputError(
+                "fixed=True draws single residuals: it is not for clusters, strata or imputations"
+            )
+        draws = Draws(drawn or RowBootstrap(data.n_rows), deepcopy(stream), size)
+        boot = BootstrapEstimate(
+            **each.point_fields(Shown(differences=True)),
+            replicates=_replicate(data, each.decomposition, draws, stream),
+            n_resamples=size,
+            fixed=fixed,
+            seed=None if point.imputations else seed,
+            strata=drawn.strata if drawn else None,
+            draws=Held(draws),
+        )
+        _check_singular(boot)
+        boots.append(boot)
     for message in boot.strata.too_few() if boot.strata else ():
         warn(message, ResamplingWarning)
-    return boot
+    return PooledBootstrap.of(point, boots, seed) if point.imputations else boot
+
+
+def _check_singular(boot: BootstrapEstimate) -> None:
+    singular, size = boot.n_singular, boot.n_resamples
+    cause = f"{singular} of {size} resamples were singular (few rows, or a rare level)"
+    if size - singular < 2:
+        other_way = "" if boot.strata else advice(", or fixed=True", "")
+        raise InputError(f"{cause}: use fewer terms{other_way}")
+    if singular:
+        warn(f"{cause}, and were dropped", ResamplingWarning)
 
 
 def _clusters(design: Design, clusters: Data, strata: Data) -> Clusters | None:

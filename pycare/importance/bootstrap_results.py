@@ -9,10 +9,7 @@ from pycare.core.errors import AssumptionWarning, warn
 from pycare.core.options import check_choice
 from pycare.core.types import FloatArray
 from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, Quantity
-from pycare.importance.dominance import (
-    DominanceEstimate,
-    DominanceResults,
-)
+from pycare.importance.dominance import DominanceEstimate, DominanceResults
 from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.metrics import Metric
 from pycare.importance.plots import plot_shares
@@ -68,13 +65,9 @@ class Shares(Results[E_co]):
         return pd.MultiIndex.from_frame(metrics.merge(items, how="cross"))
 
     def _beside_estimates(self, limits: FloatArray, of: str) -> pd.DataFrame:
-        estimates, (lower, upper) = (
-            DERIVED[of](self._estimate.shares).ravel(),
-            limits.reshape(2, -1),
-        )
-        return pd.DataFrame(
-            {"estimate": estimates, "lower": lower, "upper": upper}, self._index(of)
-        )
+        estimates, (lower, upper) = DERIVED[of](self._estimate.shares), limits.reshape(2, -1)
+        columns = {"estimate": estimates.ravel(), "lower": lower, "upper": upper}
+        return pd.DataFrame(columns, self._index(of))
 
     def _names(self) -> Names:
         return Names([self._estimate.schema], self._terms())

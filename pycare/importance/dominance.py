@@ -12,7 +12,6 @@ from pycare.core.errors import InputError, LimitError, listing
 from pycare.core.options import advice, check_count
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.games.dominance import LEVELS, Dominance, commonality, masks_by_size
-from pycare.games.value import SubsetValue
 from pycare.importance.bootstrap import BootstrapEstimate
 from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.plots import fit_axis, model_title
@@ -102,7 +101,7 @@ def _table(point: ImportanceEstimate, analysis: str) -> tuple[FloatArray, float]
             f"is {limit} terms: group the terms, or use lmg, which is general dominance"
         )
     point.measure.check_exact(players)
-    values: list[SubsetValue] = [each.measure.value(players) for each in point.data_sets]
+    values = [each.measure.value(players) for each in point.data_sets]
     return np.asarray(sum(value.gains() for value in values)) / len(values), values[0].accuracy
 
 

@@ -28,6 +28,7 @@ class Family:
     link: str | float  # R's name, or the power of the mean
     parameter: float = 0.0  # the negative binomial's α, or Tweedie's power of the variance
     scaled: bool = False  # the dispersion was not taken to be 1
+    weighted_trials: bool = False  # a row's weight is its binomial trials times another weight
 
     def __post_init__(self) -> None:
         if self.distribution == "binomial":

@@ -8,34 +8,31 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pycare.blocks.held import Held, without_data
-from pycare.core.errors import InputError, listing
-from pycare.core.options import as_list, check_choice, check_fraction, locate, setting
+from pycare.blocks.held import without_data
+from pycare.core.errors import InputError
+from pycare.core.options import setting
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.design import Design
-from pycare.design.frames import as_frame, carried_labels, read_covariance, row_labels
+from pycare.design.frames import as_frame, row_labels
 from pycare.design.schema import Schema
 from pycare.games.pmvd import check_pmvd_size
 from pycare.games.shapley import ExactShapley, SampledShapley
 from pycare.importance.families import FAMILIES
-from pycare.importance.function import UserValue, ValueFunction
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import NAKAGAWA_NAMES, Measure
 from pycare.importance.metrics import Decomposition, check_defined, checked_metrics
 from pycare.importance.mixed import NakagawaRSquared
 from pycare.importance.players import Groups, Labels, Players, players_of
-from pycare.importance.responses import linear_measure
 from pycare.importance.subsets import average_coefficients
 from pycare.report.results import Estimate
-from pycare.resampling.streams import Rng, as_stream
 from pycare.segments.fit import AnyResults, SegmentsEstimate, Split, fit_segments
 
 
 class Shown(NamedTuple):
     """What R's style of report adds to the shares."""
 
-    ranks: bool
-    differences: bool
+    ranks: bool = True
+    differences: bool = False
     sort: bool = False
 
 
@@ -90,101 +87,92 @@ class ImportanceEstimate(Estimate):
         units = measure.deviations[-1] / measure.deviations[players.positions, None]
         return average_coefficients(measure.value(players).matrices, players) * units
 
+    def term_names(self, columns: tuple[int, ...]) -> list[Hashable]:
+        return [term.name for term in self.schema.terms if term.columns[0] in columns]
+
     def point_fields(self, shown: Shown) -> dict[str, Any]:
         """The fields that start any other record about the same shares."""
         names = [each.name for each in fields(ImportanceEstimate)]
         return {name: getattr(self, name) for name in names} | {"shown": shown}
 
 
+class Sampled(NamedTuple):
+    """The settings of lmg over random orderings."""
+
+    seed: int
+    tolerance: float
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """What a model knows before its fit."""
 
-    measure: Measure
+    measures: tuple[Measure, ...]  # one, or one for each imputed data set
     players: Players
 
     @classmethod
     def of(cls, measure: Measure, always: Labels | None, groups: Groups | None) -> Self:
-        return cls(measure, players_of(measure.schema.terms, always, groups))
+        return cls((measure,), players_of(measure.schema.terms, always, groups))
 
     @classmethod
-    def of_function(
-        cls, value: ValueFunction, terms: Labels, always: Labels | None, groups: Groups | None
+    def of_imputations(
+        cls,
+        frames: Iterable[Data],
+        measure_of: Callable[[Data], Measure],
+        always: Labels | None,
+        groups: Groups | None,
     ) -> Self:
-        if not callable(value):
-            raise InputError(f"value must be a function, not {type(value).__name__}")
-        if isinstance(terms, set | frozenset):
-            raise InputError("terms is a set, which has no order: pass a list")
-        names = pd.Index(as_list(terms), tupleize_cols=False)
-        if names.empty:
-            raise InputError("there are no terms")
-        if not names.is_unique:
-            raise InputError(f"terms holds {listing(names[names.duplicated()].unique())} twice")
-        schema = Schema.named(getattr(value, "__name__", "function").strip("<>"), names)
-        return cls.of(UserValue(schema, Held(), value), always, groups)
+        measures = _measures_alike(measure_of, _data_sets(frames))
+        return cls(measures, players_of(measures[0].schema.terms, always, groups))
 
-    @classmethod
-    def of_covariance(
-        cls, cov: Data, response: Hashable | None, always: Labels | None, groups: Groups | None
-    ) -> Self:
-        correlations, deviations, labels = read_covariance(cov)
-        p = len(deviations) - 1
-        if p < 1:
-            raise InputError("there are no predictors")
-        default = pd.Index(["y", *(f"X{number}" for number in range(1, p + 1))])
-        known = default if labels is None else labels
-        y = 0 if response is None else int(locate(known, [response], "response")[0])
-        order = np.append(np.delete(np.arange(p + 1), y), y)
-        name, names = ("y", default[1:]) if labels is None else (labels[y], labels.delete(y))
-        schema = replace(Schema.named(name, names), labels=carried_labels(cov))
-        measure = LeastSquares(
-            schema, Held(), correlations[np.ix_(order, order)], deviations[order]
-        )
-        return cls.of(measure, always, groups)
+    def with_measure(self, name: str) -> Self:
+        return replace(self, measures=tuple(_chosen(each, name) for each in self.measures))
+
+    def without_hierarchy(self) -> Self:
+        return replace(self, players=self.players.without_hierarchy())
 
     def solve(
-        self,
-        metrics: str | Iterable[str],
-        normalize: bool,
-        method: str = "exact",
-        tolerance: float = 1e-3,
-        rng: Rng = None,
-        measure_name: str | None = None,
-        seed: int | None = None,
-        hierarchy: bool = True,
+        self, metrics: str | Iterable[str], normalize: bool, sampled: Sampled | None = None
     ) -> ImportanceEstimate:
-        """`seed` is that of sampled orderings, if it was drawn from an `rng` before."""
-        check_choice("method", method, ("exact", "sampled"))
-        players = self.players if hierarchy else self.players.without_hierarchy()
-        chosen = checked_metrics(metrics)
-        if method == "sampled" and "lmg" not in chosen:
+        metrics = checked_metrics(metrics)
+        sets = tuple(self._solve(each, metrics, bool(normalize), sampled) for each in self.measures)
+        if len(sets) == 1:
+            return sets[0]
+        return replace(
+            without_data(sets[0]),  # so that nothing can mistake one data set for the whole
+            shares=np.mean([each.shares for each in sets], axis=0),
+            rsquared=float(np.mean([each.rsquared for each in sets])),
+            rsquared_decomposed=float(np.mean([each.rsquared_decomposed for each in sets])),
+            imputations=sets,
+        )
+
+    def _solve(
+        self, measure: Measure, metrics: tuple[str, ...], normalize: bool, sampled: Sampled | None
+    ) -> ImportanceEstimate:
+        players = self.players
+        if sampled and "lmg" not in metrics:
             raise InputError(
                 f"{setting('method', 'sampled')} is for lmg; the other metrics are always exact"
             )
-        if "pmvd" in chosen:
+        if "pmvd" in metrics:
             check_pmvd_size(players)
-        if "lmg" in chosen and method == "exact":
-            self.measure.check_exact(players)
-        lmg: ExactShapley | SampledShapley | None
-        lmg = ExactShapley(players) if "lmg" in chosen and method == "exact" else None
+        lmg: ExactShapley | SampledShapley | None = None
+        if "lmg" in metrics and not sampled:
+            measure.check_exact(players)
+            lmg = ExactShapley(players)
+        measure.check()
+        check_defined(metrics, players, measure.metrics)
 
-        self.measure.check()
-        measure = self.measure if measure_name is None else _chosen(self.measure, measure_name)
-        check_defined(chosen, players, measure.metrics)
-        measure.check_metrics(chosen)
         value, known_lmg = measure.value(players), None
-        if method == "sampled":
-            seed = int(as_stream(rng).integers(2**31, size=1)[0]) if seed is None else seed
-            bound = check_fraction("tolerance", tolerance, closed=False)
-            lmg, known_lmg = SampledShapley.draw(value, seed, bound)
-        decomposition = Decomposition(players, chosen, bool(normalize), lmg)
+        if sampled:
+            lmg, known_lmg = SampledShapley.draw(value, *sampled)
+        decomposition = Decomposition(players, metrics, normalize, lmg)
         (shares,) = decomposition.shares(value, known_lmg)
         if normalize and not measure.never_negative:
-            _check_positive_totals(shares, chosen)
+            _check_positive_totals(shares, metrics)
         total, decomposed = map(float, value.totals()[0])
-        shown = Shown(ranks=True, differences=False)
-        held = measure.schema, measure.design, measure.keeping(value)
-        return ImportanceEstimate(*held, decomposition, shares, total, decomposed, shown)
+        held = measure.schema, measure.design, measure.remembering(value)
+        return ImportanceEstimate(*held, decomposition, shares, total, decomposed, Shown())
 
 
 def _chosen(measure: Measure, name: str) -> Measure:
@@ -203,7 +191,7 @@ def _check_positive_totals(shares: FloatArray, metrics: tuple[str, ...]) -> None
             )
 
 
-def data_sets(frames: Iterable[Data]) -> list[Data]:
+def _data_sets(frames: Iterable[Data]) -> list[Data]:
     if isinstance(frames, Mapping):
         frames = frames.values()
     is_one = (
@@ -229,44 +217,24 @@ def _check_row_order(indexes: list[pd.Index | None]) -> None:
             )
 
 
-@dataclass(frozen=True, eq=False)
-class ImputedProblem(Problem):
-    """The first data set's problem, beside those of all."""
-
-    sets: tuple[Problem, ...] = ()
-
-    @classmethod
-    def of_designs(
-        cls, designs: Iterable[Design], always: Labels | None, groups: Groups | None
-    ) -> Self:
-        sets: list[Problem] = []
+def _measures_alike(measure_of: Callable[[Any], Measure], sets: list[Any]) -> tuple[Measure, ...]:
+    """Shares are averaged by position, so every data set must give the same columns."""
+    measures: list[Measure] = []
+    for number, data in enumerate(sets, 1):
         try:
-            for design in designs:
-                problem = Problem.of(linear_measure(design), always, groups)
-                _check_alike(problem, sets[0] if sets else problem)
-                sets.append(problem)
+            measures.append(measure_of(data))
+            _check_alike(measures[-1].schema, measures[0].schema)
         except InputError as error:
-            error.args = (f"data set {len(sets) + 1}: {error}",)
+            if len(sets) > 1:
+                error.args = (f"data set {number}: {error}",)
             raise
-        return cls(sets[0].measure, sets[0].players, sets=tuple(sets))
-
-    def solve(self, *options: Any, **keywords: Any) -> ImportanceEstimate:
-        sets = tuple(problem.solve(*options, **keywords) for problem in self.sets)
-        first = without_data(sets[0])  # so that nothing can mistake one data set for the whole
-        return replace(
-            first,
-            shares=np.mean([each.shares for each in sets], axis=0),
-            rsquared=float(np.mean([each.rsquared for each in sets])),
-            rsquared_decomposed=float(np.mean([each.rsquared_decomposed for each in sets])),
-            imputations=sets,
-        )
+    return tuple(measures)
 
 
-def _check_alike(problem: Problem, first: Problem) -> None:
-    ours, theirs = problem.measure.schema, first.measure.schema
-    if ours.nobs != theirs.nobs:
-        raise InputError(f"it has {ours.nobs} rows, and the first has {theirs.nobs}")
-    if ours.endog_name != theirs.endog_name or not ours.names.equals(theirs.names):
+def _check_alike(schema: Schema, first: Schema) -> None:
+    if schema.nobs != first.nobs:
+        raise InputError(f"it has {schema.nobs} rows, and the first has {first.nobs}")
+    if schema.endog_name != first.endog_name or not schema.names.equals(first.names):
         raise InputError("its variables, their order or their levels are not those of the first")
 
 
@@ -275,13 +243,15 @@ def shares_by(
 ) -> SegmentsEstimate:
     splits = [Split.of(each.design.get(), labels) for each in whole.data_sets]
     _check_same_rows(splits)
+    lmg = whole.decomposition.lmg
+    sampled = Sampled(lmg.seed, lmg.tolerance) if isinstance(lmg, SampledShapley) else None
 
     def fit(rows: IntArray) -> AnyResults:
-        pairs = zip(whole.data_sets, splits, strict=True)
-        problem, *others = (_problem(each, split.part(rows)) for each, split in pairs)
-        if others:
-            problem = ImputedProblem(problem.measure, problem.players, sets=(problem, *others))
-        return labelled(replace(_solve_as(whole, problem), shown=whole.shown))
+        designs = [_with_enough_rows(split.part(rows)) for split in splits]
+        measures = _measures_alike(whole.measure.for_rows, designs)
+        problem = Problem(measures, _players_of_segment(whole, designs[0].schema))
+        estimate = problem.solve(whole.metrics, whole.decomposition.normalize, sampled)
+        return labelled(replace(estimate, shown=whole.shown))
 
     return fit_segments(whole.schema, splits[0], fit)
 
@@ -297,28 +267,21 @@ def _check_same_rows(splits: list[Split]) -> None:
             )
 
 
-def _problem(whole: ImportanceEstimate, design: Design) -> Problem:
+def _with_enough_rows(design: Design) -> Design:
     n, p = design.data.of_positive_weight().x.shape
     if n < p + 2:  # with one row fewer, any response would be fitted exactly
         raise InputError(f"too few rows: {p} columns need at least {p + 2}, and there are {n}")
-    return Problem(whole.measure.on(design), _players(whole, design.schema))
+    return design
 
 
-def _players(whole: ImportanceEstimate, schema: Schema) -> Players:
+def _players_of_segment(whole: ImportanceEstimate, schema: Schema) -> Players:
     """The whole sample's groups and terms in always, less the terms that the segment lacks."""
     present = {term.name for term in schema.terms}
 
-    def names_of(columns: tuple[int, ...]) -> list[Hashable]:
-        return [t.name for t in whole.schema.terms if t.columns[0] in columns and t.name in present]
+    def kept(columns: tuple[int, ...]) -> list[Hashable]:
+        return [name for name in whole.term_names(columns) if name in present]
 
-    teams = zip(whole.players.labels, map(names_of, whole.players.columns), strict=True)
-    groups = {label: names for label, names in teams if names not in ([], [label])}
-    players = players_of(schema.terms, names_of(whole.players.always) or None, groups)
+    members = zip(whole.players.labels, map(kept, whole.players.columns), strict=True)
+    groups = {label: names for label, names in members if names not in ([], [label])}
+    players = players_of(schema.terms, kept(whole.players.always) or None, groups)
     return players if whole.players.hierarchy else players.without_hierarchy()
-
-
-def _solve_as(whole: ImportanceEstimate, problem: Problem) -> ImportanceEstimate:
-    lmg, normalize = whole.decomposition.lmg, whole.decomposition.normalize
-    if isinstance(lmg, SampledShapley):
-        return problem.solve(whole.metrics, normalize, "sampled", lmg.tolerance, seed=lmg.seed)
-    return problem.solve(whole.metrics, normalize)

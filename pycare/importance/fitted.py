@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import Measure
 from pycare.importance.mixed import NakagawaRSquared
+from pycare.segments.fit import capitalised
 
 MAX_REPEATED_CELLS = 20_000_000
 _INDEPENDENT_ROWS = ("nonrobust", "fixed scale", "fixed_scale", "hc0", "hc1", "hc2", "hc3")
@@ -97,12 +99,16 @@ def _read_glm(results: Any) -> Measure:
     family = _family_of(results)
     if (family.distribution, family.link) == ("Gaussian", "identity"):
         return _read_linear(results)
-    return _generalised(results, family, _weights(results.model) * results.model.n_trials)
+    trials, weights = results.model.n_trials, results.model.var_weights
+    family = replace(family, weighted_trials=bool(np.any(trials != 1) and np.any(weights != 1)))
+    return _generalised(results, family, _weights(results.model) * trials)
 
 
 def _read_discrete(family: Family, results: Any) -> Measure:
-    ignored = ["weights", "freq_weights", "var_weights"] + ["exposure"] * (family.link != "log")
-    _check_no_ignored_options(results.model, ignored)
+    ignored = ["weights", "freq_weights", "var_weights"]
+    _check_no_ignored_options(
+        results.model, ignored if family.link == "log" else [*ignored, "exposure"]
+    )
     return _generalised(results, family, 1)
 
 
@@ -147,12 +153,9 @@ def _read_mixed(results: Any) -> Measure:
 
 # By the classes of the model and of its results.
 _READERS: dict[tuple[str, str], Callable[[Any], Measure]] = {
-    ("OLS", "OLSResults"): _read_linear,
-    ("OLS", "RegressionResults"): _read_linear,
-    ("WLS", "OLSResults"): _read_linear,
-    ("WLS", "RegressionResults"): _read_linear,
-    ("GLS", "OLSResults"): _read_linear,
-    ("GLS", "RegressionResults"): _read_linear,
+    **dict.fromkeys(
+        product(["OLS", "WLS", "GLS"], ["OLSResults", "RegressionResults"]), _read_linear
+    ),
     ("GLM", "GLMResults"): _read_glm,
     ("Logit", "LogitResults"): partial(_read_discrete, Family("binomial", "logit")),
     ("Probit", "ProbitResults"): partial(_read_discrete, Family("binomial", "probit")),
@@ -184,11 +187,13 @@ def _design_of(results: Any, weights: Any) -> Design:
     model = results.model
     exog = np.array(model.exog, dtype=np.float64)
     names = pd.Index(model.exog_names[: exog.shape[1]])  # a dispersion may follow them
-    kept = np.delete(np.arange(len(names)), _intercept(model, exog)).tolist()
+    terms = _formula_terms(model, names)
+    intercept = _intercept(model, exog, terms or [])
+    kept = np.delete(np.arange(len(names)), intercept).tolist()
     x = as_matrix(pd.DataFrame(exog[:, kept], model.data.row_labels, names[kept]))
     data = Observations(x, np.array(model.endog, dtype=np.float64), _unless_ones(weights))
-    terms, response, source = _formula_terms(model, names), model.endog_names, _source_of(results)
-    return Design.of(
+    response, source = model.endog_names, _source_of(results)
+    design = Design.of(
         data,
         source,
         response[0] if isinstance(response, list) else response,  # successes, then failures
@@ -196,6 +201,9 @@ def _design_of(results: Any, weights: Any) -> Design:
         variables=None if source.frame is None else source.frame.columns,
         labels=carried_labels(source.frame),
     )
+    if np.ptp(exog[:, intercept]) == 0:
+        return design
+    return design.with_note("The intercept is kept: a factor's dummies would sum to it.")
 
 
 def _source_of(results: Any) -> Source:
@@ -229,13 +237,16 @@ def _holds_fitted_rows(frame: pd.DataFrame, source: Source, results: Any) -> boo
         return False
 
 
-def _intercept(model: Any, exog: FloatArray) -> int:
-    constant = np.flatnonzero((exog == exog[0]).all(axis=0) & (exog[0] != 0))
-    if not len(constant):
+def _intercept(model: Any, exog: FloatArray, terms: list[Term]) -> int:
+    """The constant column; or else the first dummy of a factor that has one for every level."""
+    columns = np.flatnonzero((exog == exog[0]).all(axis=0) & (exog[0] != 0)).tolist()
+    factors = (term.columns for term in terms if term.categorical)
+    columns += [own[0] for own in factors if (exog[:, own].sum(axis=1) == 1).all()]
+    if not columns:
         raise InputError("the model needs an intercept: fit it with a constant column")
     if not model.k_constant:
         raise InputError("with hasconst=False the fit's R² is not centred: fit it without that")
-    return int(constant[0])
+    return int(columns[0])
 
 
 def _weights(model: Any) -> Any:
@@ -289,7 +300,7 @@ def _repeated(design: Design, model: Any) -> Design:
             f"{MAX_REPEATED_CELLS:,} values that are written out, so they serve as plain weights"
         )
     if obstacle:
-        note = f"{obstacle[0].upper()}{obstacle[1:]}, and each row counts as one observation."
+        note = f"{capitalised(obstacle)}, and each row counts as one observation."
         return design.with_schema(bootstrap_obstacle=obstacle).with_note(note)
     rows = np.repeat(np.arange(design.nobs), frequencies.astype(np.intp))
     design = design.with_source(frequencies=design.source.for_given_rows(frequencies, 1))

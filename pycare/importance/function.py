@@ -8,13 +8,17 @@ from numbers import Real
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from pycare.core.errors import DataUnavailableError, InputError
+from pycare.blocks.held import Held
+from pycare.core.errors import DataUnavailableError, InputError, listing
+from pycare.core.options import as_list
 from pycare.core.types import BoolArray
+from pycare.design.schema import Schema
 from pycare.games.memoised import MemoisedValue, StoredValue, check_costly_size
 from pycare.games.value import SubsetValue
 from pycare.importance.measure import Measure, Refitter
-from pycare.importance.players import Players
+from pycare.importance.players import Labels, Players
 
 ValueFunction = Callable[[tuple[Hashable, ...]], float]
 
@@ -23,7 +27,6 @@ ValueFunction = Callable[[tuple[Hashable, ...]], float]
 class UserValue(Measure):
     """After the fit it holds the values and not the function, so that it pickles."""
 
-    name = "Value"
     symbol = "value"
     whole = whole_on_axis = "the function's value"
     is_fraction = False
@@ -31,11 +34,19 @@ class UserValue(Measure):
     function: ValueFunction | None
     known: StoredValue | None = None
 
-    def choose(self, name: str) -> Self:
-        raise InputError(
-            "a model from a function takes no measure: the function is its measure",
-            argument="measure",
-        )
+    @classmethod
+    def of(cls, function: ValueFunction, terms: Labels) -> Self:
+        if not callable(function):
+            raise InputError(f"value must be a function, not {type(function).__name__}")
+        if isinstance(terms, set | frozenset):
+            raise InputError("terms is a set, which has no order: pass a list")
+        names = pd.Index(as_list(terms), tupleize_cols=False)
+        if names.empty:
+            raise InputError("there are no terms")
+        if not names.is_unique:
+            raise InputError(f"terms holds {listing(names[names.duplicated()].unique())} twice")
+        schema = Schema.named(getattr(function, "__name__", "function").strip("<>"), names)
+        return cls(schema, Held(), function)
 
     def check_exact(self, players: Players) -> None:
         check_costly_size(players)
@@ -43,11 +54,11 @@ class UserValue(Measure):
     def value(self, players: Players) -> SubsetValue:
         return MemoisedValue(players, partial(self._call, players), 1e-12, self.known)
 
-    def keeping(self, value: SubsetValue) -> Self:
+    def remembering(self, value: SubsetValue) -> Self:
         assert isinstance(value, MemoisedValue)
         return replace(self, function=None, known=value.known())
 
-    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
+    def refitter(self, players: Players) -> Refitter:
         raise InputError("a model from a function has no rows, so it has no bootstrap")
 
     def _call(self, players: Players, members: BoolArray) -> Iterator[tuple[int, float]]:

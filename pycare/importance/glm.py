@@ -17,10 +17,11 @@ from pycare.importance.families import FAMILIES, Family, likelihood_constant
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import NAKAGAWA_NAMES, Measure, check_measure
 from pycare.importance.mixed import NakagawaRSquared, nakagawa_names
-from pycare.importance.newton import GLMRows, Optimum, not_converged
+from pycare.importance.newton import GLMRows, Newton, Optimum, not_converged
 from pycare.importance.players import Players
 from pycare.importance.refitted import Refitted, Submodels
-from pycare.importance.responses import linear_measure
+from pycare.importance.responses import JointRSquared
+from pycare.segments.fit import capitalised
 
 PSEUDO_RSQUARED = {
     "mcfadden": "McFadden",
@@ -33,7 +34,7 @@ PSEUDO_RSQUARED = {
 _MAX_SHORTFALL = 1e-6
 
 
-class Null(NamedTuple):
+class NullModel(NamedTuple):
     """The model of the intercept, with the offset and the weights."""
 
     loglike: float
@@ -41,7 +42,7 @@ class Null(NamedTuple):
     n: float  # the sum of the weights
 
 
-def pseudo_rsquared(measure: str, gain: float, null: Null) -> float:
+def pseudo_rsquared(measure: str, gain: float, null: NullModel) -> float:
     """From the gain in log-likelihood over the null model."""
     if measure == "deviance":
         return min(2 * gain / null.deviance, 1)
@@ -74,24 +75,19 @@ class PseudoRSquared(Refitted):
         _check_range(design, family)
         linear = LeastSquares.of(design)
         linear.check()
-        data, kind = (
+        data, estimates_alpha = (
             linear.design.unchecked().data,
-            "mcfadden" if family.has_likelihood else "deviance",
+            family == FAMILIES["negative_binomial"],
         )
-        total = len(data) if data.weights is None else data.weights.sum()
-        estimates_alpha = family == FAMILIES["negative_binomial"]
-        if estimates_alpha:
-            family, fit = GLMRows.of(data).with_shape()
-            if np.isnan(fit.loss):
-                raise not_converged("the full model")
-        slopes = _full_fit(data, family, fitted).beta[1:]
-        return cls(
-            linear.schema, linear.design, family, kind, float(total), slopes, estimates_alpha
-        )
-
-    @property
-    def name(self) -> str:
-        return f"{PSEUDO_RSQUARED[self.kind]} R-squared"
+        rows = GLMRows.of(data)
+        family, full = rows.optimum(family)
+        if np.isnan(full.loss):
+            raise not_converged("the full model")
+        if fitted is not None:
+            _check_optimal(Newton(family, rows), fitted[rows.kept], full)
+        kind = "mcfadden" if family.has_likelihood else "deviance"
+        described = family, kind, float(rows.w.sum()), full.beta[1:], estimates_alpha
+        return cls(linear.schema, linear.design, *described)
 
     @property
     def symbol(self) -> str:
@@ -105,7 +101,7 @@ class PseudoRSquared(Refitted):
     def whole_on_axis(self) -> str:
         return "the null deviance" if self.kind == "deviance" else f"a perfect {self.symbol}"
 
-    def on(self, design: Design) -> Self:
+    def for_rows(self, design: Design) -> Self:
         family = FAMILIES["negative_binomial"] if self.estimates_alpha else self.family
         return replace(self.of(design, family), kind=self.kind)
 
@@ -129,7 +125,7 @@ class PseudoRSquared(Refitted):
         return {"Family": str(self.family)}
 
     def notes(self) -> list[str]:
-        notes = [f"{self.separation[0].upper()}{self.separation[1:]}."] if self.separation else []
+        notes = [f"{capitalised(self.separation)}."] if self.separation else []
         if self.schema.weighted:
             notes.append(
                 f"Weights and trials stand for repeated rows, {self.total_weight:,.10g} in all. A "
@@ -142,9 +138,9 @@ class PseudoRSquared(Refitted):
     ) -> Submodels:
         return _GLMs(self, GLMRows.of(data, counts), players)
 
-    def keeping(self, value: SubsetValue) -> Self:
+    def remembering(self, value: SubsetValue) -> Self:
         assert isinstance(value, MemoisedValue)
-        kept = super().keeping(value)
+        kept = super().remembering(value)
         if not (isinstance(value.find, Submodels) and (separated := value.find.separated)):
             return kept
         smallest = value.find.name(min(separated, key=np.count_nonzero))
@@ -159,13 +155,16 @@ class PseudoRSquared(Refitted):
 
 def measure_of_family(design: Design, family: Family) -> Measure:
     """The default measure of a model that was given by its data."""
+    if family.distribution == "binomial" and design.data.y.ndim > 1:
+        family = replace(family, weighted_trials=design.data.weights is not None)
     if family.distribution != "Gaussian":
         design = _with_numeric_response(design, family)
         _check_range(design, family)
     if design.data.groups is not None:
         return NakagawaRSquared.of(design, family)
-    is_linear = family.distribution == "Gaussian"
-    return linear_measure(design) if is_linear else PseudoRSquared.of(design, family)
+    if family.distribution != "Gaussian":
+        return PseudoRSquared.of(design, family)
+    return LeastSquares.of(design) if design.data.y.ndim == 1 else JointRSquared.of(design)
 
 
 def _with_numeric_response(design: Design, family: Family) -> Design:
@@ -216,13 +215,12 @@ def _check_range(design: Design, family: Family) -> None:
 
 
 class _GLMs(Submodels):
-    def __init__(self, measure: PseudoRSquared, rows: "GLMRows", players: Players) -> None:
+    def __init__(self, measure: PseudoRSquared, rows: GLMRows, players: Players) -> None:
         super().__init__(players)
         self._kind = measure.kind
-        self._newton = newton = rows.newton(measure.family)
-        constant = rows.w @ likelihood_constant(measure.family, rows.y)
-        deviance = 2 * (newton.null_loss - newton.saturated_loss)
-        self._null = Null(float(constant - newton.null_loss), deviance, float(rows.w.sum()))
+        self._newton = newton = Newton(measure.family, rows)
+        constant = float(rows.w @ likelihood_constant(measure.family, rows.y))
+        self._null = NullModel(constant - newton.null_loss, newton.null_deviance, rows.w.sum())
 
     def fit(self, members: BoolArray) -> Iterator[tuple[int, float]]:
         for optimum in self._newton.optima(self.columns(members), self._parents(members)):
@@ -243,18 +241,10 @@ class _GLMs(Submodels):
         return np.where(sizes > 0, [positions.get(key, -1) for key in keys_of(all_but_last)], -1)
 
 
-def _full_fit(data: Observations, family: Family, fitted: FloatArray | None) -> Optimum:
-    """The model of all columns, which must be the fit that was given."""
-    rows = GLMRows.of(data)
-    full = rows.optimum(family)
-    if np.isnan(full.loss):
-        raise not_converged("the full model")
-    if fitted is not None:
-        newton = rows.newton(family)
-        shortfall = newton.loss_at(fitted[rows.kept]) - full.loss
-        if not abs(shortfall) <= _MAX_SHORTFALL * (newton.null_loss - newton.saturated_loss):
-            raise InputError(
-                "the fitted values are not those of maximum likelihood on the fit's data: it is "
-                "constrained or penalised, did not converge, or its data were changed afterwards"
-            )
-    return full
+def _check_optimal(newton: Newton, fitted: FloatArray, full: Optimum) -> None:
+    excess_deviance = 2 * (newton.loss_at(fitted) - full.loss)
+    if not abs(excess_deviance) <= _MAX_SHORTFALL * newton.null_deviance:
+        raise InputError(
+            "the fitted values are not those of maximum likelihood on the fit's data: it is "
+            "constrained or penalised, did not converge, or its data were changed afterwards"
+        )

@@ -26,9 +26,7 @@ _STUCK, _RELEASED = 1e-4, 0.01
 def plain_fits(family: Family, rows: GLMRows, columns: BoolArray) -> Iterator[Fit]:
     """Without random intercepts. `columns` is subsets x (the constant, and the columns of X)."""
     for own in columns:
-        subset = rows._replace(x=rows.x[:, own])
-        has_shape = family.distribution == "negative binomial"
-        fitted, optimum = subset.with_shape() if has_shape else (family, subset.optimum(family))
+        fitted, optimum = rows._replace(x=rows.x[:, own]).optimum(family)
         if np.isnan(optimum.loss):
             raise NoFitError("Newton's method stopped short")
         yield Fit(_padded(optimum.beta, own), 0, fitted.parameter)

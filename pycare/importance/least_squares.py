@@ -1,15 +1,19 @@
 """R² and adjusted R² as measures: one correlation matrix holds the fit of every submodel."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from pycare.blocks.held import Held
 from pycare.core.errors import InputError, RankWarning, listing, warn
-from pycare.core.types import EPS, BoolArray, FloatArray, IntArray
+from pycare.core.options import locate
+from pycare.core.types import EPS, BoolArray, Data, FloatArray, IntArray
 from pycare.design.design import Design, check_varying, estimable
+from pycare.design.frames import carried_labels, read_covariance
+from pycare.design.schema import Schema
 from pycare.games.value import Block, SubsetValue
 from pycare.importance.measure import Measure, Refits, Refitter, check_measure
 from pycare.importance.metrics import METRICS
@@ -31,7 +35,6 @@ SINGULAR = 1e-13
 class LeastSquares(Measure):
     """Correlations and standard deviations of the columns of X and, last, of y."""
 
-    name = "R-squared"
     symbol = "R²"
     whole = "total variance"
     whole_on_axis = "the response's variance"
@@ -40,6 +43,7 @@ class LeastSquares(Measure):
 
     correlations: FloatArray
     deviations: FloatArray
+    known: Held[RSquared] = field(default_factory=Held)  # the value that gave the shares
 
     @classmethod
     def of(cls, design: Design) -> Self:
@@ -63,20 +67,41 @@ class LeastSquares(Measure):
         held = Held(design, (moments.fingerprint,))
         return cls(design.schema, held, correlations, scale * moments.rows.bessel)
 
-    def on(self, design: Design) -> Self:
+    @classmethod
+    def of_covariance(cls, cov: Data, response: Hashable | None) -> Self:
+        correlations, deviations, labels = read_covariance(cov)
+        p = len(deviations) - 1
+        if p < 1:
+            raise InputError("there are no predictors")
+        default = pd.Index(["y", *(f"X{number}" for number in range(1, p + 1))])
+        known = default if labels is None else labels
+        y = 0 if response is None else int(locate(known, [response], "response")[0])
+        order = np.append(np.delete(np.arange(p + 1), y), y)
+        name, names = ("y", default[1:]) if labels is None else (labels[y], labels.delete(y))
+        schema = replace(Schema.named(name, names), labels=carried_labels(cov))
+        return cls(schema, Held(), correlations[np.ix_(order, order)], deviations[order])
+
+    def for_rows(self, design: Design) -> Self:
         return self.of(design)
 
     def choose(self, name: str) -> Measure:
         return least_squares_measure(self, name)
 
     def value(self, players: Players) -> RSquared:
+        if self.known.is_present:
+            return self.known.get()
         return RSquared(self.correlations[None], players)
+
+    def remembering(self, value: SubsetValue) -> Self:
+        assert isinstance(value, RSquared)
+        return replace(self, known=Held(value))
 
     def full_slopes(self) -> FloatArray:
         slopes = np.linalg.solve(self.correlations[:-1, :-1], self.correlations[:-1, -1])
         return np.where(np.abs(slopes) > 1e-13, slopes, 0)  # rounding has no direction
 
-    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
+    def refitter(self, players: Players, *, fixed: bool = False) -> Refitter:
+        """`fixed` asks to resample residuals instead of rows."""
         data = self.design.get().data
         data = data.of_positive_weight() if fixed else data  # such a row has no residual to offer
         rows = Rows.of(len(data), None, data.weights)
@@ -117,8 +142,7 @@ class RandomRegressors(Refitter):
         return self._refits(counts, self._data.covariances(counts))
 
     def _refits(self, counts: IntArray, covariances: FloatArray) -> Refits:
-        correlations, usable = as_correlations(covariances)
-        usable[usable] = is_regular(correlations[usable, :-1, :-1])
+        correlations, usable = usable_correlations(covariances, covariances.shape[-1] - 1)
         value = RSquared(correlations[usable], self._players)
         return Refits(
             counts if usable.all() else counts[usable], value, covariances[usable, -1, -1]
@@ -146,12 +170,15 @@ class FixedRegressors(RandomRegressors):
             yield self._refits(count_rows(rows), covariances)
 
 
-def is_regular(correlations: FloatArray) -> BoolArray:
+def usable_correlations(covariances: FloatArray, p: int) -> tuple[FloatArray, BoolArray]:
+    """They are usable if no variable is constant, and the first `p` are not collinear."""
+    correlations, usable = as_correlations(covariances)
+    of_x = correlations[usable, :p, :p]
     try:  # a tenth of the cost of the eigenvalues, and nearly always enough
-        np.linalg.cholesky(correlations - SINGULAR * np.eye(correlations.shape[-1]))
+        np.linalg.cholesky(of_x - SINGULAR * np.eye(p))
     except np.linalg.LinAlgError:
-        return np.linalg.eigvalsh(correlations)[:, 0] >= SINGULAR
-    return np.ones(len(correlations), dtype=bool)
+        usable[np.flatnonzero(usable)] = np.linalg.eigvalsh(of_x)[:, 0] >= SINGULAR
+    return correlations, usable
 
 
 def least_squares_measure(rsquared: Measure, name: str) -> Measure:
@@ -191,17 +218,17 @@ class Adjusted(Measure):
     def value(self, players: Players) -> SubsetValue:
         return _AdjustedValue(self.rsquared.value(players), players, self.n)
 
-    def on(self, design: Design) -> Measure:
-        rsquared = self.rsquared.on(design)
-        rsquared.check()
-        return least_squares_measure(rsquared, "adjusted")
+    def check(self) -> None:
+        self.rsquared.check()
+
+    def for_rows(self, design: Design) -> Measure:
+        return least_squares_measure(self.rsquared.for_rows(design), "adjusted")
 
     def full_slopes(self) -> FloatArray | None:
         return self.rsquared.full_slopes()
 
-    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
-        self.check_resampling(fixed=fixed)
-        return _Adjusting(self.rsquared.refitter(players, fixed=False), players, self.n)
+    def refitter(self, players: Players) -> Refitter:
+        return _AdjustedRefitter(self.rsquared.refitter(players), players, self.n)
 
 
 class _AdjustedValue(SubsetValue):
@@ -238,7 +265,7 @@ class _AdjustedValue(SubsetValue):
         return 1 - (1 - rsquared) * (self._n - 1) / (self._n - 1 - q)
 
 
-class _Adjusting(Refitter):
+class _AdjustedRefitter(Refitter):
     def __init__(self, rsquared: Refitter, players: Players, n: int) -> None:
         self._rsquared, self._players, self._n = rsquared, players, n
         # A block of every resample is held at once.

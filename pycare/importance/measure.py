@@ -15,6 +15,7 @@ from pycare.importance.players import Players
 from pycare.report.results import Estimate
 from pycare.resampling.schemes import Scheme
 from pycare.resampling.streams import Stream
+from pycare.segments.fit import capitalised
 
 NakagawaName = Literal[
     "marginal",
@@ -65,9 +66,9 @@ class Measure(Estimate, ABC):
     is_fraction: ClassVar[bool] = True  # so that it can be shown as a percentage
 
     @property
-    @abstractmethod
     def name(self) -> str:
         """In the header of a summary."""
+        return capitalised(self.symbol.replace("²", "-squared"))
 
     @property
     @abstractmethod
@@ -94,29 +95,14 @@ class Measure(Estimate, ABC):
         """The value of subsets on the data as given, which are one weighting."""
 
     @abstractmethod
-    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
-        """What a bootstrap needs; `fixed` asks to resample residuals instead of rows."""
+    def refitter(self, players: Players) -> Refitter:
+        """What a bootstrap of the rows needs."""
 
     def check(self) -> None:
         """Refuse, or warn of, data on which the submodels cannot be fitted well."""
 
-    def check_metrics(self, metrics: Collection[str]) -> None:
-        for metric in metrics:
-            if metric not in self.metrics:
-                raise InputError(
-                    f"this measure has no metric {metric!r}, which needs the plain R² of one "
-                    f"response: use {listing(self.metrics)}"
-                )
-
     def check_exact(self, players: Players) -> None:
         """Refuse players whose subsets are too many to fit."""
-
-    def check_resampling(self, *, fixed: bool) -> None:
-        if fixed:
-            raise InputError(
-                f"fixed=True is only for the R² of one response, not this {self.symbol}",
-                argument="fixed",
-            )
 
     def full_slopes(self) -> FloatArray | None:
         """The full model's coefficients, in any positive units; None unless a column has one."""
@@ -124,14 +110,16 @@ class Measure(Estimate, ABC):
 
     def choose(self, name: str) -> "Measure":
         """The same model under the measure of this name."""
-        raise InputError(f"the only measure of this model is its {self.symbol}", argument="measure")
+        raise InputError(
+            f"this model takes no measure: it has only its {self.symbol}", argument="measure"
+        )
 
-    def on(self, design: Design) -> "Measure":
+    def for_rows(self, design: Design) -> "Measure":
         """The same model under the same measure, fitted to some of its rows."""
         raise NotImplementedError
 
-    def keeping(self, value: SubsetValue) -> Self:
-        """The measure as an estimate holds it, once this value has given the shares."""
+    def remembering(self, value: SubsetValue) -> Self:
+        """The measure, with whatever costly fits this value has made for the shares."""
         return self
 
     def facts(self) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The eight metrics, which of them a game allows, and their ranks and differences."""
+"""The eight metrics, which of them a model allows, and their ranks and differences."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -32,20 +32,25 @@ def checked_metrics(metrics: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(metric for metric in METRICS if metric in asked)
 
 
-def check_defined(metrics: Iterable[str], game: Players, offered: Iterable[str]) -> None:
-    """Refuse a metric that these players rule out, and name those of `offered` that are left."""
+def check_defined(metrics: Iterable[str], players: Players, offered: tuple[str, ...]) -> None:
+    """Refuse a metric that these players rule out, or that the measure does not offer."""
     obstacles: dict[str, str] = {}
-    if game.always:
+    if players.always:
         obstacles |= dict.fromkeys(["genizi", "car"], "always")
-    if game.widths.max() > 1:
+    if players.widths.max() > 1:
         obstacles |= dict.fromkeys(METRICS[4:], "groups, or factors and terms of several columns")
-    if game.bound:
+    if players.bound:
         obstacles |= dict.fromkeys(METRICS[1:], "interactions")
     for metric in metrics:
         if metric in obstacles:
             raise InputError(
                 f"metric {metric!r} is not defined with {obstacles[metric]}: here you can use "
                 f"{listing(m for m in offered if m not in obstacles)}"
+            )
+        if metric not in offered:
+            raise InputError(
+                f"this measure has no metric {metric!r}, which needs the plain R² of one "
+                f"response: use {listing(offered)}"
             )
 
 

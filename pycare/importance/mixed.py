@@ -74,10 +74,6 @@ class NakagawaRSquared(Refitted):
         return cls(design.schema, linear.design.holding(design), *described, residual)
 
     @property
-    def name(self) -> str:
-        return "Conditional R-squared" if self.conditional else "Marginal R-squared"
-
-    @property
     def symbol(self) -> str:
         return "conditional R²" if self.conditional else "marginal R²"
 
@@ -89,12 +85,12 @@ class NakagawaRSquared(Refitted):
     def starts_at_zero(self) -> bool:
         return not (self.conditional and self.levels)
 
-    def on(self, design: Design) -> Self:
+    def for_rows(self, design: Design) -> Self:
         measure = self.of(design, self.family, reml=self.reml)
         return replace(measure, residual=self.residual, conditional=self.conditional)
 
     def choose(self, name: str) -> Self:
-        model = f"a {self.family.distribution} {'mixed ' * bool(self.levels)}model"
+        model = f"a {self.family.distribution} {'mixed model' if self.levels else 'model'}"
         kind, _, residual = check_measure(name, nakagawa_names(self.family), model).partition("_")
         return replace(self, residual=residual or self.residual, conditional=kind == "conditional")
 
@@ -118,6 +114,8 @@ class NakagawaRSquared(Refitted):
             notes.append(f"Every submodel has random intercepts for {names}, which get no share.")
         if not self.starts_at_zero:
             notes.append("The shares sum to what the terms add to those intercepts alone.")
+        if self.schema.weighted:
+            notes.append("The residual variance is that of a row's proportion, not of one trial.")
         if self.family.distribution == "negative binomial":
             notes.append("The dispersion is estimated afresh in each submodel.")
         return [" ".join([*notes, "A share can be negative."])]
@@ -126,7 +124,7 @@ class NakagawaRSquared(Refitted):
         self, data: Observations, players: Players, counts: IntArray | None = None
     ) -> Submodels:
         data = data if counts is None else _resample(data, counts)
-        return _Ratios(
+        return _NakagawaSubmodels(
             self, _MixedModel(data, self.family, self.reml, self.schema.group_names), players
         )
 
@@ -202,7 +200,7 @@ class _MixedModel:
         return partial(laplace_fits, self._family, rows, np.column_stack(self._groups))
 
 
-class _Ratios(Submodels):
+class _NakagawaSubmodels(Submodels):
     def __init__(self, measure: NakagawaRSquared, model: _MixedModel, players: Players) -> None:
         super().__init__(players)
         self._measure, self._model = measure, model
@@ -229,16 +227,17 @@ def _standardised(x: FloatArray) -> FloatArray:
 
 
 def _check_model(design: Design, family: Family) -> None:
-    data, name = design.data, listing([design.schema.endog_name])
+    data, name = design.data.of_positive_weight(), listing([design.schema.endog_name])
     if not nakagawa_names(family):
         what = "Nakagawa's R² is" if data.groups is None else "random intercepts are"
+        model = f"{family}, free dispersion" if family.scaled else family
         raise InputError(
             f"{what} for Gaussian models, the logit, and Poisson or negative binomial counts with "
-            f"the log link, and not for this model ({family}{', free dispersion' * family.scaled})"
+            f"the log link, and not for this model ({model})"
         )
     if data.y.ndim > 1:
         raise InputError(f"a mixed model has one response, and not {name}")
-    if family.distribution != "binomial" and data.weights is not None:
+    if family.weighted_trials or (family.distribution != "binomial" and data.weights is not None):
         raise InputError(
             "Nakagawa's R², and so a mixed model, takes no weights but a binomial model's trials",
             argument="weights",
@@ -250,6 +249,13 @@ def _check_model(design: Design, family: Family) -> None:
         raise InputError(
             f"for Nakagawa's R², and so for a mixed model, {name} must count whole "
             + (wanted if family.distribution == "binomial" else "events")
+        )
+    if trials.max() > 1 and np.isin(data.y, (0, 1)).all():
+        raise InputError(
+            f"no row of {name} has both successes and failures, so the weights look like "
+            "frequencies. Nakagawa's R² would take them for trials, and be far too high: repeat "
+            "each row that many times instead",
+            argument="weights",
         )
 
 
@@ -275,7 +281,8 @@ def _check_groups(name: str, groups: IntArray, rows: GLMRows, family: Family) ->
 def _check_separation(rows: GLMRows, family: Family) -> None:
     """A submodel has separation only if the full model has. The dispersion plays no part."""
     is_count = family.distribution != "binomial"
-    if rows.optimum(Family("Poisson", "log") if is_count else family).separated:
+    _, full = rows.optimum(Family("Poisson", "log") if is_count else family)
+    if full.separated:
         raise NoFitError(
             "there is separation: the terms predict some responses perfectly, as when a level has "
             "only zeros. A coefficient is then infinite, and so is the variance that Nakagawa's "

@@ -1,21 +1,24 @@
 """The relative-importance model."""
 
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from typing import Any, Literal, Self
 
-from pycare.core.options import check_choice
+from pycare.core.options import check_choice, check_fraction
 from pycare.core.types import Data, Missing
 from pycare.design.data import ResponseForm, design_from_data
 from pycare.design.formula import design_from_formula
 from pycare.importance.families import FAMILIES, FamilyName
-from pycare.importance.fit import ImportanceEstimate, ImputedProblem, Problem, data_sets
+from pycare.importance.fit import ImportanceEstimate, Problem, Sampled
 from pycare.importance.fitted import measure_of_fit
+from pycare.importance.function import UserValue
 from pycare.importance.glm import measure_of_family
-from pycare.importance.measure import MeasureName
+from pycare.importance.least_squares import LeastSquares
+from pycare.importance.measure import Measure, MeasureName
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels
 from pycare.importance.results import RelativeImportanceResults
-from pycare.resampling.streams import Rng
+from pycare.resampling.streams import Rng, as_stream
 
 
 class RelativeImportance:
@@ -70,7 +73,12 @@ class RelativeImportance:
         missing: Missing = "raise",
     ) -> None:
         design = design_from_data(
-            endog, exog, weights=weights, missing=missing, factors="any", response=_form(family)
+            endog,
+            exog,
+            weights=weights,
+            missing=missing,
+            factors="any",
+            response=_response_form(family),
         )
         self._problem = Problem.of(measure_of_family(design, FAMILIES[family]), always, groups)
 
@@ -105,10 +113,8 @@ class RelativeImportance:
         RelativeImportance
             The model, ready to `fit`.
         """
-        design = design_from_formula(
-            formula, data, weights=weights, missing=missing, response=_form(family), mixed=True
-        )
-        return cls._of(Problem.of(measure_of_family(design, FAMILIES[family]), always, groups))
+        measure = _measure_of_formula(formula, data, family, weights, missing)
+        return cls._of(Problem.of(measure, always, groups))
 
     @classmethod
     def from_imputations(
@@ -118,15 +124,16 @@ class RelativeImportance:
         *,
         always: Labels | None = None,
         groups: Groups | None = None,
+        family: FamilyName = "gaussian",
         weights: Data = None,
     ) -> Self:
-        """A linear model of multiply imputed data, whose shares are means over the data sets.
+        """A model of multiply imputed data, whose shares are means over the data sets.
 
         Parameters
         ----------
         frames
             At least two completed data frames, with the same rows and columns.
-        formula, always, groups, weights
+        formula, always, groups, family, weights
             As for `from_formula`.
 
         Returns
@@ -134,11 +141,8 @@ class RelativeImportance:
         RelativeImportance
             The model, ready to `fit`. The bootstrap of its results gives Rubin's limits.
         """
-        designs = (
-            design_from_formula(formula, frame, weights=weights, response="joint")
-            for frame in data_sets(frames)
-        )
-        return cls._of(ImputedProblem.of_designs(designs, always, groups))
+        measure_of = partial(_measure_of_formula, formula, family=family, weights=weights)
+        return cls._of(Problem.of_imputations(frames, measure_of, always, groups))
 
     @classmethod
     def from_results(
@@ -199,7 +203,7 @@ class RelativeImportance:
         >>> model.fit().importance["lmg"].to_dict()
         {'radio': 2.5, 'press': 1.5}
         """
-        return cls._of(Problem.of_function(value, terms, always, groups))
+        return cls._of(Problem.of(UserValue.of(value, terms), always, groups))
 
     @classmethod
     def from_cov(
@@ -226,7 +230,7 @@ class RelativeImportance:
         RelativeImportance
             The model, ready to `fit`.
         """
-        return cls._of(Problem.of_covariance(cov, response, always, groups))
+        return cls._of(Problem.of(LeastSquares.of_covariance(cov, response), always, groups))
 
     def fit(
         self,
@@ -272,8 +276,14 @@ class RelativeImportance:
         RelativeImportanceResults
             The shares, terms x metrics, with their ranks and their bootstrap.
         """
-        options = metrics, normalize, method, tolerance, rng, measure
-        return RelativeImportanceResults(self._problem.solve(*options, hierarchy=hierarchy))
+        check_choice("method", method, ("exact", "sampled"))
+        sampled = None
+        if method == "sampled":
+            seed = int(as_stream(rng).integers(2**31, size=1)[0])
+            sampled = Sampled(seed, check_fraction("tolerance", tolerance, closed=False))
+        problem = self._problem if measure is None else self._problem.with_measure(measure)
+        problem = problem if hierarchy else problem.without_hierarchy()
+        return RelativeImportanceResults(problem.solve(metrics, normalize, sampled))
 
     @classmethod
     def _of(cls, problem: Problem) -> Self:
@@ -282,10 +292,19 @@ class RelativeImportance:
         return self
 
     def __repr__(self) -> str:
-        schema, players = self._problem.measure.schema, self._problem.players
+        schema, players = self._problem.measures[0].schema, self._problem.players
         return f"<RelativeImportance of {schema.endog_name}: {len(players)} terms>"
 
 
-def _form(family: str) -> ResponseForm:
+def _measure_of_formula(
+    formula: str, data: Data, family: str, weights: Data, missing: Missing = "raise"
+) -> Measure:
+    design = design_from_formula(
+        formula, data, weights=weights, missing=missing, response=_response_form(family), mixed=True
+    )
+    return measure_of_family(design, FAMILIES[family])
+
+
+def _response_form(family: str) -> ResponseForm:
     check_choice("family", family, FAMILIES)
     return "joint" if family == "gaussian" else "generalised"

@@ -14,6 +14,7 @@ import numpy as np
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.observations import Observations
 from pycare.importance.families import (
+    FAMILIES,
     Family,
     at_edge,
     best_alpha,
@@ -51,11 +52,8 @@ class Optimum(NamedTuple):
 
 
 class Newton:
-    """The first column of `x` is constant, and every weight is positive."""
-
-    def __init__(
-        self, family: Family, x: FloatArray, y: FloatArray, w: FloatArray, offset: FloatArray
-    ) -> None:
+    def __init__(self, family: Family, rows: "GLMRows") -> None:
+        x, y, w, offset, _ = rows
         self.family, self._y, self._w = family, y, w
         self._x, self._weighted_x = np.ascontiguousarray(x.T), x * w[:, None]
         self._offset = offset if offset.any() else None
@@ -67,6 +65,11 @@ class Newton:
         self.saturated_loss = float(w @ saturated_loss(family, y))
         self._start = self._first_guess(offset)
         self.null_loss = self._fit_null()
+        self.null_deviance = 2 * (self.null_loss - self.saturated_loss)
+        if not np.isfinite(self.null_loss):
+            raise not_converged("the null model")
+        if not self.null_deviance > 2e-12 * abs(self.saturated_loss):
+            raise NoFitError("the null model fits exactly, so there is nothing to explain")
 
     @np.errstate(all="ignore")
     def loss_at(self, eta: FloatArray) -> float:
@@ -164,22 +167,23 @@ class Newton:
 
         For the logit that is a move of η by about 1; at a finite optimum the moves are tiny.
         """
-        drifts = np.abs(step) @ self._reach > 0.01
-        if drifts.any():
-            _, score, curvature = row_terms(self.family, self._y, self._predictors(beta[drifts]))
-            moves = step[drifts] @ self._x
+        drifts = np.zeros(len(step), dtype=bool)
+        suspects = np.abs(step) @ self._reach > 0.01
+        if suspects.any():
+            _, score, curvature = row_terms(self.family, self._y, self._predictors(beta[suspects]))
+            moves = step[suspects] @ self._x
             used_up = np.abs(curvature * moves) > np.abs(score) / 2
             matters = self._w * score * moves > 1e-6 * tolerance
-            drifts[drifts] = (used_up & matters & at_edge(self.family, self._y)).any(axis=1)
+            drifts[suspects] = (used_up & matters & at_edge(self.family, self._y)).any(axis=1)
         return drifts
 
 
 class GLMRows(NamedTuple):
-    x: FloatArray
+    x: FloatArray  # its first column is constant
     y: FloatArray
-    w: FloatArray
+    w: FloatArray  # all positive
     offset: FloatArray
-    kept: IntArray
+    kept: IntArray  # the positions of these rows in the data
 
     @classmethod
     def of(cls, data: Observations, counts: IntArray | None = None) -> "GLMRows":
@@ -194,29 +198,16 @@ class GLMRows(NamedTuple):
         x = np.column_stack([np.ones(len(x)), x - np.median(x, axis=0)])
         return cls(x, data.y[kept], w[w > 0], offset[kept], kept)
 
-    def newton(self, family: Family) -> Newton:
-        newton = Newton(family, self.x, self.y, self.w, self.offset)
-        if not np.isfinite(newton.null_loss):
-            raise not_converged("the null model")
-        if not newton.null_loss - newton.saturated_loss > 1e-12 * abs(newton.saturated_loss):
-            raise NoFitError("the null model fits exactly, so there is nothing to explain")
-        return newton
-
-    def optimum(self, family: Family) -> Optimum:
-        """Of the model of all columns."""
-        (full,) = self.newton(family).optima(np.ones((1, self.x.shape[1]), bool), np.array([-1]))
-        return full
-
-    def with_shape(self) -> tuple[Family, Optimum]:
-        """The negative binomial model of all columns, with its α by maximum likelihood.
-
-        α and the coefficients are orthogonal, so fitting them in turn takes few rounds.
-        """
-        family = Family("negative binomial", "log", 1.0)
+    def optimum(self, family: Family) -> tuple[Family, Optimum]:
+        """Of the model of all columns. A negative binomial without an α gets the likeliest."""
+        every_column, no_parent = np.ones((1, self.x.shape[1]), bool), np.array([-1])
+        lacks_alpha = family == FAMILIES["negative_binomial"]
+        family = replace(family, parameter=1.0) if lacks_alpha else family
+        # α and the coefficients are orthogonal, so fitting them in turn takes few rounds.
         for _ in range(MAX_STEPS):
-            full = self.optimum(family)
-            if np.isnan(full.loss):
-                break
+            (full,) = Newton(family, self).optima(every_column, no_parent)
+            if not lacks_alpha or np.isnan(full.loss):
+                return family, full
             alpha = best_alpha(self.y, np.exp(self.x @ full.beta + self.offset), self.w)
             if abs(alpha - family.parameter) <= 1e-8 * (alpha + 1 / self.y.mean()):
                 return family, full

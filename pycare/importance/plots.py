@@ -1,14 +1,13 @@
 """Sorted bars of shares, with or without intervals."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pycare.core.options import check_choice, check_count
 from pycare.core.types import FloatArray
 from pycare.importance.fit import ImportanceEstimate
-from pycare.importance.metrics import SUM_TO_RSQUARED
-from pycare.importance.summary import sign_words
+from pycare.importance.summary import sign_words, whole_of
 from pycare.report.labels import Labeller
 from pycare.report.plots import (
     COLOURS,
@@ -85,12 +84,8 @@ def plot_shares(
         )
     elif negative:  # below the axis and its label
         below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
-        place: dict[str, Any] = {
-            "loc": "upper right",
-            "bbox_to_anchor": (1, 0),
-            "bbox_transform": below,
-        }
-        ax.legend(handles=negative, frameon=False, fontsize="small", **place)
+        legend = ax.legend(handles=negative, frameon=False, fontsize="small", loc="upper right")
+        legend.set_bbox_to_anchor((1, 0), below)
     set_title(ax, [model_title(estimate, len(order), label), caption], label)
     return ax
 
@@ -100,10 +95,7 @@ def _in_percent(estimate: ImportanceEstimate) -> bool:
 
 
 def _label_axes(ax: "Axes", estimate: ImportanceEstimate, metrics: list[str]) -> None:
-    symbol, whole = estimate.measure.symbol, estimate.measure.whole_on_axis
-    if estimate.decomposition.normalize:
-        is_rsquared = set(metrics) <= set(SUM_TO_RSQUARED) and estimate.shares_all
-        whole = symbol if is_rsquared else "the metric's total"
+    whole = whole_of(estimate, metrics)
     ax.set_xlabel(f"Share of {whole} ({metrics[0]})" if len(metrics) == 1 else f"Share of {whole}")
     if _in_percent(estimate):
         ax.xaxis.set_major_formatter(_percent)

@@ -13,10 +13,10 @@ from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.observations import Observations
 from pycare.games.memoised import MemoisedValue, StoredValue, check_costly_size
 from pycare.games.value import SubsetValue
-from pycare.importance.least_squares import is_regular
+from pycare.importance.least_squares import usable_correlations
 from pycare.importance.measure import Measure, Refits, Refitter
 from pycare.importance.players import Players
-from pycare.resampling.covariances import Reweighted, as_correlations
+from pycare.resampling.covariances import Reweighted
 from pycare.resampling.schemes import Scheme
 from pycare.resampling.streams import Stream
 
@@ -90,12 +90,11 @@ class Refitted(Measure):
             return MemoisedValue(players, submodels(), _ACCURACY)
         return MemoisedValue(players, lambda members: submodels()(members), _ACCURACY, self.known)
 
-    def keeping(self, value: SubsetValue) -> Self:
+    def remembering(self, value: SubsetValue) -> Self:
         assert isinstance(value, MemoisedValue)
         return replace(self, known=value.known())
 
-    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
-        self.check_resampling(fixed=fixed)
+    def refitter(self, players: Players) -> Refitter:
         return _OneByOne(self, players)
 
 
@@ -123,8 +122,9 @@ class _OneByOne(Refitter):
             )
 
     def refit(self, counts: IntArray) -> Refits:
-        correlations, usable = as_correlations(self._data.covariances(counts))
-        usable[usable] = is_regular(correlations[usable, :-1, :-1])
+        _, usable = usable_correlations(
+            self._data.covariances(counts), self._observations.x.shape[1]
+        )
         values = np.empty((len(self._members), len(counts)))
         for b in np.flatnonzero(usable):
             try:

@@ -10,18 +10,17 @@ from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.observations import Observations
 from pycare.games.value import Block, SubsetValue
-from pycare.importance.least_squares import LeastSquares, is_regular, least_squares_measure
+from pycare.importance.least_squares import LeastSquares, least_squares_measure, usable_correlations
 from pycare.importance.measure import Measure, Refits, Refitter
 from pycare.importance.players import Players
 from pycare.importance.subsets import RSquared
-from pycare.resampling.covariances import Reweighted, as_correlations
+from pycare.resampling.covariances import Reweighted
 
 
 @dataclass(frozen=True, eq=False)
 class JointRSquared(Measure):
     """Each response has a correlation matrix, with its last row scaled so that the R² add up."""
 
-    name = "R-squared"
     symbol = "R²"
     whole = "total variance"
     whole_on_axis = "the responses' total variance"
@@ -37,7 +36,7 @@ class JointRSquared(Measure):
         matrices, _ = _JointData(linear.design.unchecked().data).matrices(every_row)
         return cls(linear.schema, linear.design, matrices)
 
-    def on(self, design: Design) -> Self:
+    def for_rows(self, design: Design) -> Self:
         return self.of(design)
 
     def choose(self, name: str) -> Measure:
@@ -52,14 +51,8 @@ class JointRSquared(Measure):
     def value(self, players: Players) -> SubsetValue:
         return _Summed(self.matrices, players)
 
-    def refitter(self, players: Players, *, fixed: bool) -> Refitter:
-        self.check_resampling(fixed=fixed)
+    def refitter(self, players: Players) -> Refitter:
         return _JointRefitter(_JointData(self.design.get().data), players)
-
-
-def linear_measure(design: Design) -> Measure:
-    """The R² of one response, or of several."""
-    return LeastSquares.of(design) if design.data.y.ndim == 1 else JointRSquared.of(design)
 
 
 class _JointData:
@@ -69,9 +62,9 @@ class _JointData:
 
     def matrices(self, counts: IntArray) -> tuple[FloatArray, BoolArray]:
         """Usable resamples x responses x variables x variables, and which resamples are usable."""
-        correlations, usable = as_correlations(self.x.covariances(counts))
-        usable[usable] = is_regular(correlations[usable])
-        p, r = correlations.shape[1], min(correlations.shape[1], self.y.shape[1])
+        p = self.x.z.shape[1]
+        r = min(p, self.y.shape[1])
+        correlations, usable = usable_correlations(self.x.covariances(counts), p)
         matrices = np.ones((len(counts), r, p + 1, p + 1))
         matrices[:, :, :p, :p] = correlations[:, None]
         for b in np.flatnonzero(usable):

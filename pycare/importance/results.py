@@ -26,7 +26,7 @@ from pycare.importance.dominance import (
 )
 from pycare.importance.fit import ImportanceEstimate, shares_by
 from pycare.importance.intervals import share_limits
-from pycare.importance.metrics import SUM_TO_RSQUARED, Metric, differences_of, ranks_of
+from pycare.importance.metrics import Metric, differences_of, ranks_of
 from pycare.importance.plots import plot_shares
 from pycare.importance.summary import (
     CONF_INT_NOTE,
@@ -36,6 +36,7 @@ from pycare.importance.summary import (
     shares_summary,
     sign_words,
     signs_of,
+    whole_of,
 )
 from pycare.report.labels import GivenLabels
 from pycare.report.results import estimate_of
@@ -247,7 +248,7 @@ class RelativeImportanceResults(Shares[E_co]):
         """
         if conf_int:
             intervals = self._beside_estimates(self._limits(alpha), "shares")
-            summary = intervals_summary(self._estimate, intervals, _kind_of(alpha), top)
+            summary = intervals_summary(self._estimate, intervals, _interval_kind(alpha), top)
         else:
             summary = shares_summary(self._estimate, self.to_frame(), top, [])
         return self._presented(summary, labels, digits)
@@ -283,7 +284,7 @@ class RelativeImportanceResults(Shares[E_co]):
             The axes drawn on.
         """
         limits = self._limits(alpha) if conf_int else None
-        caption = f"Intervals: {_kind_of(alpha)}" if conf_int else ""
+        caption = f"Intervals: {_interval_kind(alpha)}" if conf_int else ""
         return plot_shares(self._estimate, limits, caption, ax, metric, top, self._labeller(labels))
 
     def _limits(self, alpha: float, of: str = "shares") -> FloatArray:
@@ -298,7 +299,7 @@ class RelativeImportanceResults(Shares[E_co]):
         return RelativeImportanceResults(estimate)
 
 
-def _kind_of(alpha: float) -> str:
+def _interval_kind(alpha: float) -> str:
     return f"{100 * (1 - alpha):g}% noncentral χ²"
 
 
@@ -307,7 +308,7 @@ def _(results: RelativeImportanceResults[Any], figures: Figures, alpha: float) -
     estimates, limits = figures.estimates, results._limits(alpha)  # noqa: SLF001
     lower, upper = (pd.DataFrame(side.T, estimates.index, estimates.columns) for side in limits)
     notes = (*figures.notes, CONF_INT_NOTE)
-    return replace(figures, limits=(lower, upper), intervals=_kind_of(alpha), notes=notes)
+    return replace(figures, limits=(lower, upper), intervals=_interval_kind(alpha), notes=notes)
 
 
 @figures_of.register
@@ -335,13 +336,13 @@ def share_figures(
             f"With under {_FEW_ROWS_PER_COLUMN} rows a column, much of a share can be chance."
         )
     figures = Figures(
-        f"{'normalised ' * normalized}shares of {measure.symbol}",
+        f"{'normalised shares' if normalized else 'shares'} of {measure.symbol}",
         by_term(estimate.shares),
         estimate.metrics,
         ranked=True,
         fractions=measure.is_fraction or normalized,
         normalized=normalized,
-        whole=_whole(estimate),
+        whole=whole_of(estimate, estimate.metrics),
         fit={measure.symbol: estimate.rsquared},
         signs=_signs_by_term(estimate),
         notes=tuple(notes),
@@ -360,10 +361,3 @@ def share_figures(
 
 def _signs_by_term(estimate: ImportanceEstimate) -> dict[Hashable, str]:
     return dict(zip(estimate.players.labels, sign_words(estimate), strict=True))
-
-
-def _whole(estimate: ImportanceEstimate) -> str:
-    if not estimate.decomposition.normalize:
-        return estimate.measure.whole_on_axis
-    adds_up = set(estimate.metrics) <= set(SUM_TO_RSQUARED) and estimate.shares_all
-    return estimate.measure.symbol if adds_up else "the metric's total"

@@ -7,6 +7,7 @@ starts at 0, so that this entry ends as the subset's R², with no cancellation a
 """
 
 from collections.abc import Iterator
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from pycare.importance.players import Players
 STATE_CELLS = 100_000  # small enough to stay in the cache
 INNER_CELLS = 300_000  # the inner players take many calls, which longer rows repay
 _MOST_SINGLES = 8  # before the last of these, a state is so small that `branch`'s fewer calls win
-_MOST_AT_ONCE = 12  # players whose table is made in one piece
+_MOST_KEPT = 12  # players, up to which one table serves lmg, dominance and commonality
 _WIDE = 12  # columns of one player, from which matrix products beat a column at a time
 
 
@@ -44,6 +45,7 @@ class RSquared(SubsetValue):
             self._of_always = explained[:, -1, -1]
         self._xx, self._xy = self.matrices[:, :-1, :-1], self.matrices[:, :-1, -1]
         self._slopes = np.linalg.solve(self._xx, self._xy[..., None])[..., 0]
+        self._keeps_table = self.n_weightings == 1 and len(players) <= _MOST_KEPT
 
     def of(self, members: BoolArray) -> FloatArray:
         return self._of_always + self._quadratic_forms(self._xx, self._xy, members)
@@ -60,7 +62,13 @@ class RSquared(SubsetValue):
         return self._quadratic_forms(np.linalg.inv(self._xx), self._slopes, alone).T
 
     def table(self) -> FloatArray:
-        return self._of_always + every_rsquared(self.matrices, self.game)
+        gains = self._kept_table if self._keeps_table else every_rsquared(self.matrices, self.game)
+        return self._of_always + gains
+
+    @cached_property
+    def _kept_table(self) -> FloatArray:
+        widths = self.game.widths[self.game.order].tolist()
+        return reduce(branch, widths, first_state(self.matrices, self.game))[0, 0]
 
     def losses(self) -> FloatArray:
         """The loss of T is b_T' (P⁻¹_TT)⁻¹ b_T, with P the correlations and b the slopes.
@@ -79,6 +87,9 @@ class RSquared(SubsetValue):
         return np.add.reduceat(by_column, starts, axis=1)
 
     def blocks(self, outer: IntArray, n_outer: int) -> Iterator[Block]:
+        if self._keeps_table and n_outer == 0:
+            yield Block(outer, [self._kept_table])
+            return
         widths = self.game.widths[self.game.order[n_outer:]].tolist()
         for masks, state in walk(first_state(self.matrices, self.game), self.game, n_outer):
             by_size = np.argsort(np.bitwise_count(masks), kind="stable")
@@ -176,9 +187,6 @@ def walk(state: FloatArray, players: Players, depth: int) -> Iterator[tuple[IntA
 
 def every_rsquared(matrices: FloatArray, players: Players) -> FloatArray:
     """Masks x weightings, for players without parents."""
-    if len(matrices) == 1 and len(players) <= _MOST_AT_ONCE:
-        widths = players.widths[players.order].tolist()
-        return np.hstack(list(inner_values(first_state(matrices, players), widths)))
     table = np.empty((2 ** len(players), len(matrices)))
     for masks, leaves in walk(first_state(matrices, players), players, len(players)):
         table[masks] = leaves[0, 0]

@@ -1,7 +1,7 @@
 """The summaries of shares and of their bootstrap."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from pycare.importance.least_squares import LeastSquares
 from pycare.importance.metrics import SUM_TO_RSQUARED
 from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Number, Table
+from pycare.segments.fit import capitalised
 
 _SIGNS = {1.0: "positive", -1.0: "negative", 0.0: "zero"}
 _NOTHING = 1e-9  # of shares that cancel, no percentage means anything
@@ -29,7 +30,7 @@ CONF_INT_NOTE = (
 def shares_summary(
     estimate: ImportanceEstimate, frame: pd.DataFrame, top: int | None, more: list[Table]
 ) -> Summary:
-    frame = frame.assign(**reading_aids(estimate, estimate.metrics[0]))
+    frame = frame.assign(**percent_and_sign(estimate, estimate.metrics[0]))
     table, notes = leading_rows(frame.iloc[estimate.order], top, "terms")
     lmg = estimate.decomposition.lmg
     if isinstance(lmg, SampledShapley):
@@ -58,7 +59,9 @@ def interval_tables(
     """A table for each metric, and a note if they leave out some terms."""
     tables = []
     for metric in estimate.metrics:
-        rows = intervals.loc[[metric]].droplevel("metric").assign(**reading_aids(estimate, metric))
+        rows = (
+            intervals.loc[[metric]].droplevel("metric").assign(**percent_and_sign(estimate, metric))
+        )
         ordered = rows.sort_values("estimate", ascending=False, kind="stable")
         table, notes = leading_rows(ordered.rename(columns={"estimate": metric}), top, "terms")
         tables.append(Table.of_frame(table, share_formats(estimate, table)))
@@ -74,13 +77,15 @@ def inflated_shares(boot: BootstrapEstimate) -> list[str]:
     by_chance = chdtri(widths, 0.01) * unexplained / spare_rows
     shares = boot.shares[0] * (boot.rsquared_decomposed if boot.decomposition.normalize else 1)
     inflated = boot.players.labels[(widths > 1) & (by_chance > shares)]
+    if inflated.empty:
+        return []
     return [
         f"the share of {listing(inflated)} may be due to its number of columns, which the "
         "bootstrap does not allow for: compare terms by conf_int() without a bootstrap"
-    ] * (not inflated.empty)
+    ]
 
 
-def reading_aids(estimate: ImportanceEstimate, metric: str) -> dict[str, Any]:
+def percent_and_sign(estimate: ImportanceEstimate, metric: str) -> dict[str, Any]:
     """The columns that a report shows beside a metric's shares: percentages, and the signs."""
     shares, aids = estimate.shares[estimate.metrics.index(metric)], {}
     if not estimate.decomposition.normalize and shares.sum() > _NOTHING * np.abs(shares).sum():
@@ -160,7 +165,7 @@ def resampling_notes(boot: BootstrapEstimate, method: str = "percentile") -> lis
         )
     shortages = boot.strata.too_few() + boot.strata.too_small(method) if boot.strata else []
     warnings = shortages + inflated_shares(boot)
-    return notes + [f"{warning[0].upper()}{warning[1:]}." for warning in warnings]
+    return notes + [f"{capitalised(warning)}." for warning in warnings]
 
 
 def rank_ranges(ranks: pd.DataFrame) -> list[str]:
@@ -172,35 +177,33 @@ def rank_ranges(ranks: pd.DataFrame) -> list[str]:
 def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str, object]:
     """`raw` is for figures that are never normalised."""
     measure, normalized = estimate.measure, estimate.decomposition.normalize and not raw
-    facts = (
-        estimate.schema.facts()
-        | measure.facts()
-        | {
-            "No. terms": len(estimate.players),
-            measure.name: Number(estimate.rsquared),
-            "Shares of": "1 (normalised)" if normalized else measure.whole,
-        }
-    )
+    facts = estimate.schema.facts() | measure.facts()
+    facts["No. terms"], facts[measure.name] = len(estimate.players), Number(estimate.rsquared)
+    facts["Shares of"] = "1 (normalised)" if normalized else measure.whole
     if not estimate.shares_all:
         facts[f"{measure.name} decomposed"] = Number(estimate.rsquared_decomposed)
     return facts
+
+
+def whole_of(estimate: ImportanceEstimate, metrics: Iterable[str]) -> str:
+    """What the shares of these metrics are parts of, for an axis."""
+    if not estimate.decomposition.normalize:
+        return estimate.measure.whole_on_axis
+    adds_up = set(metrics) <= set(SUM_TO_RSQUARED) and estimate.shares_all
+    return estimate.measure.symbol if adds_up else "the metric's total"
 
 
 def model_notes(estimate: ImportanceEstimate) -> list[str]:
     players, notes = estimate.players, list(estimate.schema.notes)
     if estimate.imputations:
         notes.append(f"The estimates are means over {len(estimate.imputations)} imputed data sets.")
-    notes += estimate.measure.notes()
-    terms = {term.name: term.columns for term in estimate.schema.terms}
-
-    def names_of(columns: tuple[int, ...]) -> list[Hashable]:
-        return [name for name, own in terms.items() if own[0] in columns]
-
+    notes += dict.fromkeys(note for each in estimate.data_sets for note in each.measure.notes())
     if players.always:
-        notes.append(f"In every model: {listing(names_of(players.always))}.")
+        notes.append(f"In every model: {listing(estimate.term_names(players.always))}.")
+    terms = {term.name: term.columns for term in estimate.schema.terms}
     for label, columns in zip(players.labels, players.columns, strict=True):
         if terms.get(label) != columns:
-            notes.append(f"Group {listing([label])}: {listing(names_of(columns))}.")
+            notes.append(f"Group {listing([label])}: {listing(estimate.term_names(columns))}.")
     if players.bound:
         notes.append("An interaction enters only after its main effects.")
     elif not players.hierarchy:

@@ -4,21 +4,22 @@ A resample is a count for each row, by which the row's weight is multiplied. Cod
 counts therefore works with every scheme.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError, listing
-from pycare.core.types import Data, FloatArray, IntArray
+from pycare.core.types import BoolArray, Data, FloatArray, IntArray
 from pycare.resampling.streams import RStream, Stream
 
 _MAX_STORED = 50_000_000
-_MOST_DEALS = 100
+_MOST_TRIES = 100
 DRAWS_AT_ONCE = 1_000_000
 
 # Past these, 95% percentile intervals covered under 93% (experiments/cluster_coverage.py).
@@ -64,21 +65,33 @@ class RowBootstrap:
                 yield stored[start : start + batch]
 
 
+class _OneAtATime(ABC):
+    """A scheme whose resamples each hold a row once or not at all."""
+
+    @abstractmethod
+    def _resamples(self, stream: Stream) -> Iterator[BoolArray]:
+        """Without end, which rows each holds."""
+
+    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
+        resamples = self._resamples(stream)
+        for size in batch_sizes(n_resamples, batch):
+            yield np.array(list(islice(resamples, size)), dtype=np.intp)
+
+
 @dataclass(frozen=True)
-class Subsamples:
+class Subsamples(_OneAtATime):
     """`size` of the `n` rows, without replacement."""
 
     n: int
     size: int
 
-    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
-        for size in batch_sizes(n_resamples, batch):
-            rows = [stream.choice(self.n, self.size, replace=False) for _ in range(size)]
-            yield np.array([np.bincount(drawn, minlength=self.n) for drawn in rows])
+    def _resamples(self, stream: Stream) -> Iterator[BoolArray]:
+        while True:
+            yield np.bincount(stream.choice(self.n, self.size, replace=False), minlength=self.n) > 0
 
 
 @dataclass(frozen=True)
-class Folds:
+class Folds(_OneAtATime):
     """Cross-validation: a training row counts 1 and a test row 0.
 
     Every `folds` successive resamples are one repeat, in which each row is tested once.
@@ -87,20 +100,13 @@ class Folds:
     n: int
     folds: int
 
-    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
-        tests = (test for _ in count() for test in fold_rows(stream, self.n, self.folds))
-        for size in batch_sizes(n_resamples, batch):
-            yield 1 - np.array(
-                [np.bincount(test, minlength=self.n) for test in islice(tests, size)]
-            )
-
-
-def fold_rows(stream: Stream, n: int, folds: int) -> list[IntArray]:
-    """The test rows of each fold in one repeat, dealt as R's crossval deals them."""
-    blanks = np.full(-n % folds, -1)
-    deck = np.concatenate([blanks, stream.permutation(n)])
-    deck[:folds] = deck[stream.permutation(folds)]
-    return [hand[hand >= 0] for hand in deck.reshape(-1, folds).T]
+    def _resamples(self, stream: Stream) -> Iterator[BoolArray]:
+        """The rows are dealt as R's crossval deals them, with blanks to fill the first round."""
+        while True:
+            deck = np.concatenate([np.full(-self.n % self.folds, -1), stream.permutation(self.n)])
+            deck[: self.folds] = deck[stream.permutation(self.folds)]
+            for test in deck.reshape(-1, self.folds).T:
+                yield np.bincount(test[test >= 0], minlength=self.n) == 0
 
 
 def count_rows(indices: IntArray) -> IntArray:
@@ -115,30 +121,30 @@ def batch_sizes(n_resamples: int, batch: int) -> list[int]:
 
 
 @dataclass(frozen=True, eq=False)
-class StratifiedFolds:
+class StratifiedFolds(_OneAtATime):
     """As `Folds`, with each class dealt evenly among the folds."""
 
     codes: IntArray
     folds: int
 
-    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
-        hands = (_places(self.codes, stream) % self.folds for _ in count())
-        training = (hand != fold for hand in hands for fold in range(self.folds))
-        return _batches(islice(training, n_resamples), batch)
+    def _resamples(self, stream: Stream) -> Iterator[BoolArray]:
+        while True:
+            fold_of_row = _places(self.codes, stream) % self.folds
+            yield from (fold_of_row != fold for fold in range(self.folds))
 
 
 @dataclass(frozen=True, eq=False)
-class StratifiedSubsamples:
+class StratifiedSubsamples(_OneAtATime):
     """This share of each class, and at least one row of it, without replacement."""
 
     codes: IntArray
     share: float
 
-    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
+    def _resamples(self, stream: Stream) -> Iterator[BoolArray]:
         sizes = np.bincount(self.codes)
         ends = np.cumsum(sizes) - sizes + np.maximum(np.round(self.share * sizes), 1)
-        drawn = (_places(self.codes, stream) < ends[self.codes] for _ in range(n_resamples))
-        return _batches(drawn, batch)
+        while True:
+            yield _places(self.codes, stream) < ends[self.codes]
 
 
 def _places(codes: IntArray, stream: Stream) -> IntArray:
@@ -147,13 +153,13 @@ def _places(codes: IntArray, stream: Stream) -> IntArray:
 
 
 @dataclass(frozen=True, eq=False)
-class ClusterSplits:
+class ClusterSplits(_OneAtATime):
     """Folds or subsamples of whole clusters, each with about its share of every class."""
 
     clusters: IntArray
     codes: IntArray  # of the classes; all 0 if there are none
-    shares: FloatArray  # of the rows, in each hand that the clusters are dealt into
-    left_out: Sequence[int]  # a deal gives a resample without each of these hands
+    shares: FloatArray  # of the rows, in each part that the clusters are divided into
+    left_out: Sequence[int]  # a division gives a resample without each of these parts
 
     @classmethod
     def folds(cls, clusters: IntArray, codes: IntArray, folds: int) -> Self:
@@ -163,23 +169,26 @@ class ClusterSplits:
     def subsamples(cls, clusters: IntArray, codes: IntArray, share: float) -> Self:
         return cls(clusters, codes, np.array([share, 1 - share]), [1])
 
-    def counts(self, stream: Stream, n_resamples: int, batch: int = 1) -> Iterator[IntArray]:
+    def _resamples(self, stream: Stream) -> Iterator[BoolArray]:
         table = rows_by_cluster_and_class(self.clusters, self.codes)
-        hands = (self._deal(table / table.sum(axis=0), stream)[self.clusters] for _ in count())
-        resamples = (hand != left_out for hand in hands for left_out in self.left_out)
-        return _batches(islice(resamples, n_resamples), batch)
+        while True:
+            part_of_row = self._divide(table / table.sum(axis=0), stream)[self.clusters]
+            yield from (part_of_row != part for part in self.left_out)
 
-    def _deal(self, parts: FloatArray, stream: Stream) -> IntArray:
-        """Each cluster goes to the hand with least of its classes. Large ones tend to go first."""
-        hands = np.empty(len(parts), np.intp)
-        for _ in range(_MOST_DEALS):
-            tie_breaks = 1e-12 * stream.random((len(self.shares), parts.shape[1]))
+    def _divide(self, held: FloatArray, stream: Stream) -> IntArray:
+        """Each cluster goes to the part with least of its classes. Large ones tend to go first.
+
+        `held` is clusters x classes: the share of the class that the cluster holds.
+        """
+        parts = np.empty(len(held), np.intp)
+        for _ in range(_MOST_TRIES):
+            tie_breaks = 1e-12 * stream.random((len(self.shares), held.shape[1]))
             filled = tie_breaks.copy()
-            for cluster in np.argsort(-parts.sum(axis=1) * stream.random(len(parts))):
-                hands[cluster] = hand = (filled @ parts[cluster]).argmin()
-                filled[hand] += parts[cluster] / self.shares[hand]
+            for cluster in np.argsort(-held.sum(axis=1) * stream.random(len(held))):
+                parts[cluster] = part = (filled @ held[cluster]).argmin()
+                filled[part] += held[cluster] / self.shares[part]
             if (filled > tie_breaks).all():
-                return hands
+                return parts
         raise InputError(
             f"these clusters cannot be divided into {len(self.shares)} parts that each hold every "
             "class: use fewer folds, or leave out a class that few clusters hold",
@@ -237,11 +246,6 @@ def batch_codes(n: int, covariates: FloatArray | None) -> IntArray:
         if len(groups) <= len(columns) + 1 + n / 10:
             codes = crossed
     return codes
-
-
-def _batches(resamples: Iterator[np.ndarray], batch: int) -> Iterator[IntArray]:
-    while taken := list(islice(resamples, batch)):
-        yield np.array(taken, dtype=np.intp)
 
 
 class Strata(NamedTuple):

@@ -10,17 +10,16 @@ import numpy as np
 
 from pycare.core.errors import InputError, MissingDataWarning, warn
 from pycare.core.options import as_list, check_choice, check_fraction
-from pycare.core.types import Data
+from pycare.core.types import Data, Missing
 from pycare.design.data import design_from_data
 from pycare.design.design import Design
 from pycare.design.formula import design_from_formula
-from pycare.design.frames import as_frame, as_matrix, non_numeric_columns, require_frame
+from pycare.design.frames import as_frame, as_matrix, non_numeric_columns
 from pycare.importance.bootstrap import bootstrap
 from pycare.importance.bootstrap_results import BootstrapResults
-from pycare.importance.fit import ImportanceEstimate, ImputedProblem, Problem, Shown, data_sets
+from pycare.importance.fit import ImportanceEstimate, Problem, Shown
 from pycare.importance.fitted import is_fitted, measure_of_fit
 from pycare.importance.least_squares import LeastSquares
-from pycare.importance.measure import Measure
 from pycare.importance.metrics import Metric
 from pycare.importance.players import Groups, Labels, named_groups
 from pycare.report.results import estimate_of
@@ -109,13 +108,14 @@ def calc_relimp(
     if (obj is None) == (formula is None):
         raise InputError("give the model once: as the first argument, or as formula=")
     obj = formula if obj is None else obj
-    groups = with_names(groups, groupnames)
+    groups = _named(groups, groupnames)
     if data is None and not is_fitted(obj) and _is_covariance(obj):
         if weights is not None:
             raise InputError("weights cannot be applied to a covariance matrix")
-        problem = Problem.of_covariance(obj, None, always, groups)
+        measure = LeastSquares.of_covariance(obj, None)
     else:
-        problem = Problem.of(_least_squares(obj, data, weights), always, groups)
+        measure = _least_squares(obj, data, weights)
+    problem = Problem.of(measure, always, groups)
     return RelimpResults(replace(problem.solve(type, rela), shown=Shown(bool(rank), bool(diff))))
 
 
@@ -251,9 +251,9 @@ def booteval_relimp(
     )
 
 
-def _least_squares(obj: Any, data: Data, weights: Data) -> Measure:
+def _least_squares(obj: Any, data: Data, weights: Data) -> LeastSquares:
     if not is_fitted(obj):
-        design = _design(obj, data, weights)
+        design = _design(obj, data, weights, "drop")
         if n_dropped := design.schema.n_dropped:
             total = design.nobs + n_dropped
             warn(
@@ -271,9 +271,9 @@ def _least_squares(obj: Any, data: Data, weights: Data) -> Measure:
     return measure
 
 
-def _design(obj: Any, data: Data, weights: Data) -> Design:
+def _design(obj: Any, data: Data, weights: Data, missing: Missing) -> Design:
     if isinstance(obj, str):
-        return design_from_formula(obj, data, weights=weights, missing="drop")
+        return design_from_formula(obj, data, weights=weights, missing=missing)
     if data is None:
         frame = as_frame(obj)
         if frame is None:
@@ -282,7 +282,7 @@ def _design(obj: Any, data: Data, weights: Data) -> Design:
         else:
             obj, data = frame.iloc[:, 0], frame.iloc[:, 1:]
     return design_from_data(
-        obj, data, weights=weights, missing="drop", factors="any", drop_intercept=False
+        obj, data, weights=weights, missing=missing, factors="any", drop_intercept=False
     )
 
 
@@ -305,7 +305,7 @@ def _is_covariance(obj: Any) -> bool:
     return True
 
 
-def with_names(groups: Groups | None, groupnames: Iterable[Hashable] | None) -> Groups | None:
+def _named(groups: Groups | None, groupnames: Iterable[Hashable] | None) -> Groups | None:
     if groupnames is None:
         return groups
     if isinstance(groups, Mapping):
@@ -375,19 +375,14 @@ def mianalyze_relimp(
     ----------
     Rubin, D. B. (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.
     """
-    groups = with_names(groups, groupnames)
-    designs = (_imputed_design(frame, formula, weights) for frame in data_sets(frames))
-    problem = ImputedProblem.of_designs(designs, always, groups)
+
+    def measure_of(frame: Data) -> LeastSquares:
+        obj, data = (frame, None) if formula is None else (formula, frame)
+        return LeastSquares.of(_design(obj, data, weights, "raise"))
+
+    problem = Problem.of_imputations(frames, measure_of, always, _named(groups, groupnames))
     point, shown = problem.solve(type, rela), Shown(ranks=False, differences=bool(diff))
     if no_CI:
         return RelimpResults(replace(point, shown=shown))
     boot = replace(bootstrap(point, b, False, rng, ids, strata), shown=shown)
     return booteval_relimp(BootstrapResults(boot), bty="t", level=level, sort=sort)
-
-
-def _imputed_design(data: Data, formula: str | None, weights: Data) -> Design:
-    if formula is not None:
-        return design_from_formula(formula, data, weights=weights)
-    frame = require_frame(data, "an imputed data set")
-    y, x = frame.iloc[:, 0], frame.iloc[:, 1:]
-    return design_from_data(y, x, weights=weights, factors="any", drop_intercept=False)

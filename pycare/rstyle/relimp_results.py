@@ -17,8 +17,8 @@ from pycare.importance.results import RelativeImportanceResults, share_figures
 from pycare.importance.summary import (
     bootstrap_summary,
     pairs_of,
+    percent_and_sign,
     rank_ranges,
-    reading_aids,
     share_formats,
     shares_summary,
 )
@@ -276,7 +276,9 @@ class BootEvalResults(RelimpResults[BootEvalEstimate]):
         for title, frame, keys in parts:
             for metric, rows in frame.groupby("metric", sort=False):
                 if title == "Shares":
-                    aids = pd.DataFrame(reading_aids(self._estimate, str(metric)), self._terms())
+                    aids = pd.DataFrame(
+                        percent_and_sign(self._estimate, str(metric)), self._terms()
+                    )
                     rows = rows.join(aids, on="term")
                 if self._estimate.shown.sort:
                     key = abs if len(keys) > 1 else None

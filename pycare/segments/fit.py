@@ -168,7 +168,7 @@ def fit_segments(
     segments = {}
     for label, rows in split.rows.items():
         try:
-            segments[label] = Segment(len(rows), _naming(label, partial(fit, rows)))
+            segments[label] = Segment(len(rows), _naming_warnings(label, partial(fit, rows)))
         except DataUnavailableError:
             raise
         except InputError as error:
@@ -189,7 +189,7 @@ def resample_segments(
     segments, errors = dict(estimate.segments), {}
     for label, results in estimate.fitted.items():
         try:
-            resampled = _naming(label, partial(resample, results))
+            resampled = _naming_warnings(label, partial(resample, results))
             segments[label] = Segment(segments[label].nobs, resampled)
         except InputError as error:
             errors[label] = error
@@ -203,12 +203,17 @@ def resample_segments(
     return replace(estimate, segments=segments)
 
 
+def capitalised(message: str) -> str:
+    """Unlike `str.capitalize`, it leaves the names in a message as they are."""
+    return message[0].upper() + message[1:]
+
+
 def problem_of(label: Hashable, segment: Segment) -> str:
     state, _, reason = str(segment.problem).partition(": ")
     return f"segment {listing([label])} ({state}): {reason}"
 
 
-def _naming(label: Hashable, compute: Callable[[], AnyResults]) -> AnyResults:
+def _naming_warnings(label: Hashable, compute: Callable[[], AnyResults]) -> AnyResults:
     """The results, with the segment's name put before each of their warnings."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         results = compute()

@@ -26,7 +26,13 @@ from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Cell, Limits, Name, Number, Table, cell_of
 from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng, RSeed, as_stream
-from pycare.segments.fit import Segment, SegmentsEstimate, problem_of, resample_segments
+from pycare.segments.fit import (
+    Segment,
+    SegmentsEstimate,
+    capitalised,
+    problem_of,
+    resample_segments,
+)
 from pycare.segments.grid import Grid
 
 if TYPE_CHECKING:
@@ -298,7 +304,7 @@ def _notes(grid: Grid) -> list[str]:
     """The problems, then each of the results' notes once, with the segments that it concerns."""
     segments = grid.estimate.segments
     problems = [problem_of(k, each) for k, each in segments.items() if each.problem]
-    notes = [f"{problem[0].upper()}{problem[1:]}." for problem in problems]
+    notes = [f"{capitalised(problem)}." for problem in problems]
     concerned: dict[str, list[Hashable]] = {}
     for label, figures in grid.figures.items():
         for note in figures.notes:

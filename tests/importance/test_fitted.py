@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from pycare import InputError, RelativeImportance, RSeed, calc_relimp
 from pycare.importance.fitted import measure_of_fit
 from r_reference.harness import read_input
-from tests.helpers import assert_close
+from tests.helpers import assert_close, assert_same_table, words
 
 F = "post ~ a + b"
 CLUSTERS = np.arange(48) // 4
@@ -139,3 +139,21 @@ def test_an_unused_level_changes_nothing(d, engine, levels, right):
     unused = d.assign(g=pd.Categorical(d.g, list(levels)))
     ours, expected = (calc_relimp(smf.ols(f"post ~ {right}", x).fit()) for x in (unused, d))
     pd.testing.assert_series_equal(ours.lmg, expected.lmg, rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+@pytest.mark.parametrize(
+    ("formula", "fit"),
+    [
+        ("y ~ a * f", lambda formula, d: smf.ols(formula, d).fit()),
+        ("y ~ a + f", lambda formula, d: smf.wls(formula, d, weights=d.time * (d.f != "hi")).fit()),
+        ("event ~ a + f", lambda formula, d: smf.logit(formula, d).fit(disp=0)),
+        ("y ~ a + f", lambda formula, d: smf.mixedlm(formula, d, groups="site").fit()),
+    ],
+)  # fmt: skip
+def test_dummies_that_span_the_intercept_stand_for_it(formula, fit, engine):
+    d = read_input("models")
+    usual, spanned = (RelativeImportance.from_results(fit(f, d)).fit() for f in (formula, f"{formula} - 1"))  # fmt: skip
+    assert_same_table(spanned.importance, usual.importance, 1e-8)
+    assert "The intercept is kept" in words(spanned)
+    assert "The intercept is kept" not in words(usual)

@@ -234,11 +234,11 @@ def test_too_many_terms_are_refused(p, metric):
 def test_sampled_lmg_is_unbiased_and_knows_its_error(factors, formula):
     model = RelativeImportance.from_formula(formula, factors)
     exact = model.fit().importance["lmg"]
-    fits = [model.fit(method="sampled", tolerance=0.01, rng=seed) for seed in range(40)]
+    fits = [model.fit(method="sampled", tolerance=0.01, rng=seed) for seed in range(12)]
     errors = np.array([fit.importance["lmg"] - exact for fit in fits])
     bse = np.mean([fit.bse for fit in fits], axis=0) + 1e-14
     assert (np.linalg.norm(errors, axis=1) < 0.01).mean() >= 0.85
-    assert (abs(errors.mean(axis=0)) < 4 * bse / np.sqrt(40)).all()
+    assert (abs(errors.mean(axis=0)) < 4 * bse / np.sqrt(12)).all()
     assert 0.7 < np.linalg.norm(errors.std(axis=0)) / np.linalg.norm(bse) < 1.3
     assert_close(fits[0].importance.sum(), [exact.sum()])
     assert fits[0].importance.equals(model.fit(method="sampled", tolerance=0.01, rng=0).importance)

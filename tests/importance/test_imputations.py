@@ -5,7 +5,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pycare import InputError, RelativeImportance, RSeed, calc_relimp, mianalyze_relimp
+from pycare import (
+    AssumptionWarning,
+    InputError,
+    RelativeImportance,
+    RSeed,
+    calc_relimp,
+    mianalyze_relimp,
+)
 from tests.helpers import assert_close
 
 F = "y ~ a + b + c"
@@ -27,6 +34,28 @@ def test_every_estimate_is_a_mean(frames, options):
     fields = ["importance", "R2", "R2_decomp", "var_y", *["ave_coeffs"] * ("always" in options)]
     for field in fields:
         assert_close(getattr(pooled, field), np.mean([getattr(r, field) for r in each], axis=0))
+
+
+@pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+@pytest.mark.parametrize(
+    ("formula", "family"), [("event ~ a + c", "binomial"), ("y ~ a + c + (1 | site)", "gaussian")]
+)
+def test_other_families_and_mixed_models_are_pooled_too(d, formula, family):
+    frames, stream = [d, d.assign(a=d.a + d.b)], np.random.default_rng(1)
+    pooled = RelativeImportance.from_imputations(frames, formula, family=family).fit()
+    each = [RelativeImportance.from_formula(formula, one, family=family).fit() for one in frames]
+    assert_close(pooled.importance, np.mean([one.importance for one in each], axis=0))
+    clusters = d.site if family == "gaussian" else range(len(d))
+    expected = pd.concat(one.bootstrap(3, clusters=clusters, rng=stream).replicates for one in each)
+    assert_close(pooled.bootstrap(3, rng=1).replicates, expected)
+
+
+def test_a_segment_whose_levels_differ_between_the_data_sets_is_not_averaged(factors):
+    first_half = np.arange(60) < 30
+    frames = [factors, factors.assign(g=factors.g.mask(first_half & (factors.g == "r"), "q"))]
+    with pytest.warns(AssumptionWarning, match="data set 2: .*their levels"):
+        segments = RelativeImportance.from_imputations(frames, "y ~ a + g").fit().by(first_half)
+    assert list(segments.problems) == [True]
 
 
 def test_dominance_and_commonality_transform_the_mean_table(frames):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy.optimize import minimize
+from statsmodels.genmod.families import Binomial
 
 from pycare import InputError, LimitError, RelativeImportance
 from pycare.importance import laplace, reml
@@ -96,7 +97,7 @@ def test_a_site_drawn_twice_has_new_plots_and_the_same_years(d, response, family
     formula, times = f"{response} ~ a + (1 | site/plot) + (1 | year)", np.arange(12) % 3
     d["y"] += 2 * (d.year % 2)  # so that the years differ in this resample
     estimate = estimate_of(fit(formula, d, family=family))
-    refitter = estimate.measure.refitter(estimate.players, fixed=False)
+    refitter = estimate.measure.refitter(estimate.players)
     value = refitter.refit(times[d.site - 1][None]).value
     copies = [d.assign(site=d.site + 100 * k)[times[d.site - 1] > k] for k in range(2)]
     expected = fit(formula, pd.concat(copies, ignore_index=True), family=family)
@@ -131,6 +132,10 @@ def test_the_bootstrap_draws_the_outermost_groups(d):
         ("I(site + a) ~ a + b + (1 | site/plot)", {}, "the full model did not converge"),
         ("cbind(y, b) ~ a + (1 | site)", {}, "one response"),
         ("y ~ a + (1 | site)", {"weights": "n"}, "no weights"),
+        ("cbind(hits, n) ~ a + (1 | site)", {"family": "binomial", "weights": "n"}, "no weights"),
+        ("cbind(hits, n) ~ a", {"family": "binomial", "weights": "n", "measure": "marginal"}, "no weights"),
+        ("event ~ a + (1 | site)", {"family": "binomial", "weights": "n"}, "look like frequencies"),
+        ("event ~ a", {"family": "binomial", "weights": "n", "measure": "marginal"}, "look like frequencies"),
         ("y ~ a + (1 | site)", {"measure": "marginal_delta"}, "no measure"),
         ("y ~ a", {"family": "Poisson"}, "family must be one of"),
         ("time ~ a + (1 | site)", {"family": "gamma"}, "random intercepts are for"),
@@ -143,10 +148,21 @@ def test_the_bootstrap_draws_the_outermost_groups(d):
         ("I(a > 0) ~ a + b", {"family": "binomial", "measure": "marginal"}, "separation"),
         ("I(pests * (f != 'lo')) ~ f + (1 | site)", {"family": "negative_binomial"}, "separation"),
     ],
-)
+)  # fmt: skip
 def test_refusals(d, formula, options, message):
     with pytest.raises(InputError, match=message):
         fit(formula, d.assign(row=range(len(d))), **options)
+
+
+def test_the_weights_of_a_fit_are_no_trials_but_its_frequencies_are_rows(d):
+    def marginal(data, **weights):
+        glm = smf.glm("hits + n ~ a", data, family=Binomial(), **weights).fit()
+        return RelativeImportance.from_results(glm).fit(measure="marginal").rsquared
+
+    times = d.site % 3 + 1
+    assert_close(marginal(d, freq_weights=times), marginal(d.loc[d.index.repeat(times)]), 1e-8)
+    with pytest.raises(InputError, match="no weights"):
+        marginal(d, var_weights=times)
 
 
 def test_too_many_levels_are_refused(rng):

@@ -56,7 +56,7 @@ class PercentMeasure(Measure):
         data = self.design.get().data
         return Percent(data.x.to_numpy(), data.y, players, np.ones((1, len(data)), dtype=int))
 
-    def refitter(self, players, *, fixed):
+    def refitter(self, players):
         return PercentRefitter(self.value(players))
 
 

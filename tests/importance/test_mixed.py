@@ -51,7 +51,7 @@ def test_shares_are_those_of_the_literal_likelihood(d, reml, groups_differ):
 
 def test_a_group_drawn_twice_is_two_groups(d):
     estimate, times = estimate_of(results(d)), np.arange(15) % 3
-    refitter = estimate.measure.refitter(estimate.players, fixed=False)
+    refitter = estimate.measure.refitter(estimate.players)
     value = refitter.refit(times[d.site - 1][None]).value
     copies = [d[times[d.site - 1] > k].assign(site=d.site + 100 * k) for k in range(2)]
     expected = results(pd.concat(copies).dropna(subset="y").reset_index(drop=True))

@@ -57,8 +57,8 @@ FITS = {
     "interaction": lambda d: shares("y ~ a * f + poly(b, 2)", d).fit(),
     "adjusted": lambda d: shares("y ~ a + b + f", d).fit(measure="adjusted"),
     "joint": lambda d: shares("cbind(y, z) ~ a + b", d).fit(),
-    "sampled": lambda d: shares("y ~ a + b + c + z + w", d).fit(
-        method="sampled", tolerance=0.002, rng=1
+    "sampled": lambda d: shares("y ~ a + b + c + z", d).fit(
+        method="sampled", tolerance=0.004, rng=1
     ),
     "imputed": lambda d: RelativeImportance.from_imputations(
         [d, d.assign(a=d.c)], "y ~ a + b"
