@@ -11,9 +11,9 @@ from pycare.importance.fitted import LinearFit
 # Each of these modules registers its twins.
 from pycare.rbridge import care, dominance, fdrtool, genenet, rc, relaimpo, sda, segments  # noqa: F401
 from pycare.rbridge.comparison import Comparison, compare
+from pycare.rbridge.exporting import to_r
 from pycare.rbridge.importing import from_r
 from pycare.rbridge.script import write_script
-from pycare.rbridge.twins import to_r
 
 #: The path of an R file. Once it is sourced, tables reach R through reticulate with their names.
 FOR_RETICULATE = str(files(__name__) / "reticulate.R")

@@ -4,18 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pycare.car.fit import CARRecipe, Regressions
 from pycare.car.multi_results import MultiCARResults
 from pycare.car.regression_results import RefitResults, SLMResults
 from pycare.car.results import CARResults
-from pycare.core.errors import InputError
 from pycare.design.schema import Schema
 from pycare.rbridge.code import call, indented, literal, positions
-from pycare.rbridge.models import model_in_r, shrinkage_faults
-from pycare.rbridge.session import as_r, as_r_matrix, labels, missing_packages, with_attributes
-from pycare.rbridge.twins import NoTwinError, Output, Twin, object_of, outputs_of, seeding, twin_of
+from pycare.rbridge.models import shrinkage_model
+from pycare.rbridge.twins import NoTwinError, Output, Twin, outputs_of, seeding, twin_of
 from pycare.report.results import Estimate, estimate_of
 from pycare.selection.crossval import CrossValidationResults, Validation, cross_validate
 
@@ -23,12 +20,12 @@ from pycare.selection.crossval import CrossValidationResults, Validation, cross_
 def _adjusted(estimate: Estimate) -> Twin:
     """The model, with y and X replaced by lm's residuals if there are covariates."""
     design = estimate.design.get()
-    model = model_in_r(design).despite(*shrinkage_faults(design))
+    model = shrinkage_model(design)
     if design.covariates is None:
         return model
     weights = ", weights = w" * design.schema.weighted
     return model.then(
-        "given <- list(y = y, X = X)",
+        "given <- list(y = y, X = X)" * isinstance(estimate, Regressions),
         f"y <- resid(lm(y ~ Z{weights}))",
         f"X[] <- resid(lm(X ~ Z{weights}))",
     )
@@ -39,19 +36,20 @@ def _require_unweighted(schema: Schema) -> None:
         raise NoTwinError("care's slm takes no weights")
 
 
-def _carscore(settings: Any) -> str:
+def _carscore(settings: Any, weighted: bool = False) -> str:
     options = {"lambda_": settings.lambda_, "diagonal": settings.diagonal or None}
+    if weighted:
+        return call("weighted_carscore", ["X", "y", "w"], **options)
     return call("care::carscore", ["X", "y"], **options, verbose=False)
 
 
 @twin_of.register
 def _(results: CARResults) -> Twin:
-    model, settings = _adjusted(estimate_of(results)), estimate_of(results).scores.settings
-    if not estimate_of(results).schema.weighted:
-        return model.then(f"fit <- {_carscore(settings)}")
-    options = {"lambda_": settings.lambda_, "diagonal": settings.diagonal or None}
-    fit = call("weighted_carscore", ["X", "y", "w"], **options)
-    return model.then(f"fit <- {fit}", 'rho <- attr(fit, "correlations")')
+    record = estimate_of(results)
+    return _adjusted(record).then(
+        f"fit <- {_carscore(record.scores.settings, record.schema.weighted)}",
+        'rho <- attr(fit, "correlations")' * record.schema.weighted,
+    )
 
 
 @twin_of.register
@@ -129,25 +127,18 @@ def _(results: CrossValidationResults) -> Twin:
         raise NoTwinError("R's crossval takes no clusters")
     shrinkage = {"lambda_": recipe.settings.lambda_, "lambda_var": recipe.lambda_var}
     refit = call("care::slm", ["X", "y", "predlist"], **shrinkage, verbose=False)
-    errors, x, z = "fold_errors", "X", []
+    errors, x = "fold_errors", "X"
     if record.schema.covariates is not None:
-        errors, x, z = "adjusted_fold_errors", "cbind(1, Z, X)", ["z = seq_len(ncol(Z) + 1)"]
-    steps = ["sizes = sizes", "screen = screen", "score = score", "refit = refit"]
+        errors, x = "adjusted_fold_errors", "cbind(1, Z, X)"
     repeats, folds = record.losses.shape[1:3]
-    fit = call("crossval::crossval", ["errors", x, "y"], K=folds, B=repeats, verbose=False)
-    design = record.design.get()
-    return (
-        model_in_r(design)
-        .despite(*shrinkage_faults(design))
-        .then(
-            f"sizes <- {literal(list(record.sizes))}",
-            f"screen <- function(X, y) {_screen(record, recipe)}",
-            f"score <- function(X, y) {_carscore(recipe.settings)}",
-            f"refit <- function(X, y, predlist) {refit}",
-            f"errors <- function(...) {call(errors, ['...', *z, *steps])}",
-            seed,
-            f"fit <- {fit}",
-        )
+    fit = call("crossval::crossval", [errors, x, "y"], K=folds, B=repeats, verbose=False)
+    return shrinkage_model(record.design.get()).then(
+        f"sizes <- {literal(list(record.sizes))}",
+        f"screen <- function(X, y) {_screen(record, recipe)}",
+        f"score <- function(X, y) {_carscore(recipe.settings)}",
+        f"refit <- function(X, y, predlist) {refit}",
+        seed,
+        f"fit <- {fit}",
     )
 
 
@@ -226,48 +217,3 @@ def _(results: CrossValidationResults) -> list[Output]:
         Output("se_r", frame["se_r"], "fit$stat.se", has_units=True),
         Output("se", frame["se"], None),
     ]
-
-
-@object_of.register
-def _(results: CARResults) -> Any:
-    missing_packages(["corpcor"])  # loads its print method, if it is there
-    attributes = {
-        "names": labels(results.scores.index),
-        "class": "shrinkage",
-        "lambda": results.lambda_,
-        "lambda.estimated": estimate_of(results).scores.settings.lambda_ is None,
-    }
-    return with_attributes(results.scores.to_numpy(), **attributes)
-
-
-@object_of.register
-def _(results: SLMResults) -> Any:
-    missing_packages(["care"])  # loads its predict method, if it is there
-    models = labels(results.R2.index)
-    fields = {
-        "regularization": as_r_matrix(
-            results.regularization.set_axis(["lambda", "lambda.var"], axis=1)
-        ),
-        "std.coefficients": as_r_matrix(results.std_coefficients),
-        "coefficients": as_r_matrix(results.coefficients),
-        "numpred": with_attributes(results.numpred, names=models),
-        "R2": with_attributes(results.R2, names=models),
-        "sd.resid": with_attributes(results.sd_resid, names=models),
-    }
-    return with_attributes(fields, **{"class": "slm"})
-
-
-@object_of.register
-def _(results: RefitResults) -> Any:
-    if estimate_of(results).of_covariates is not None:
-        raise InputError("R's slm has no covariates: convert the refit's to_frame()")
-    return object_of(SLMResults(estimate_of(results)))
-
-
-@object_of.register
-def _(results: CrossValidationResults) -> Any:
-    frame, by_fold = results.to_frame(), estimate_of(results).losses[0]
-    repeats, folds, _ = by_fold.shape
-    rows = [f"B{b + 1}.F{k + 1}" for b in range(repeats) for k in range(folds)]
-    losses = pd.DataFrame(by_fold.reshape(len(rows), -1), rows, frame.index)
-    return as_r({"stat.cv": as_r_matrix(losses), "stat": frame["mse"], "stat.se": frame["se_r"]})

@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable
 from importlib.resources import files
 from itertools import groupby, pairwise
 from textwrap import indent
@@ -17,6 +16,10 @@ _KEYWORDS = RESERVED | {"if", "else", "repeat", "while", "function", "for", "in"
 _TEXT_OR_COMMENT = re.compile(r"""(["'`])(?:\\.|(?!\1).)*\1|#.*""")
 _HOMES = {"bs": "splines::", "ns": "splines::", "Surv": "survival::"}
 _WIDTH = 88
+_OLDER_MUMIN = (
+    "Before R 4.4, that fails for MuMIn, so take it from CRAN's archive: "
+    'install.packages("remotes"); remotes::install_version("MuMIn", "1.47.5")'
+)
 
 
 def string(text: object) -> str:
@@ -38,19 +41,12 @@ def name(text: str) -> str:
 
 
 def literal(value: Any) -> str:
-    """A mapping or a tuple becomes a list, and any other collection a vector."""
     if isinstance(value, str):
         return string(value)
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
-    if isinstance(value, Mapping):
-        if "" in value:
-            return f"setNames({literal(tuple(value.values()))}, {literal(list(value))})"
-        return call("list", [f"{name(str(key))} = {literal(v)}" for key, v in value.items()])
-    if isinstance(value, tuple):
-        return call("list", map(literal, value))
     if isinstance(value, Iterable):
-        return _vector(list(map(literal, value)))
+        return vector(list(map(literal, value)))
     return repr(float(value)).removesuffix(".0")
 
 
@@ -58,10 +54,10 @@ def positions(columns: Iterable[int]) -> str:
     """Ours count from 0, and R's from 1."""
     runs = groupby(enumerate(columns), lambda pair: pair[1] - pair[0])
     spans = ([int(j) + 1 for _, j in run] for _, run in runs)
-    return _vector([f"{span[0]}:{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans])
+    return vector([f"{span[0]}:{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans])
 
 
-def _vector(items: list[str]) -> str:
+def vector(items: list[str]) -> str:
     return items[0] if len(items) == 1 else call("c", items)
 
 
@@ -105,25 +101,23 @@ def packages_in(code: str) -> list[str]:
     return [each for each in dict.fromkeys(named) if each not in ("base", "splines", "stats")]
 
 
+def how_to_install(packages: list[str]) -> str:
+    command = f"In R, run: install.packages({literal(packages)})"
+    return command + f". {_OLDER_MUMIN}" * ("MuMIn" in packages)
+
+
 def definitions_for(code: str) -> list[str]:
-    """Those of our own R functions that it needs, directly or through one another."""
-    known, needed, unread = _definitions(), set[str](), [code]
-    while unread:
-        words = re.findall(
-            r"(?<![\w.$@:])[\w.]+(?=\()|\w+_\w+", _TEXT_OR_COMMENT.sub("", unread.pop())
-        )
-        new = (known.keys() & words) - needed
-        needed |= new
-        unread += [known[word] for word in new]
-    return [source for word, source in known.items() if word in needed]
-
-
-@cache
-def _definitions() -> dict[str, str]:
-    """By name. A paragraph that defines no function is the comment at the head of its file."""
-    paragraphs = [each for file in ("functions.R", "rc.R") for each in source(file).split("\n\n")]
-    heads = [re.search(r"^([\w.]+) <- function", each, re.MULTILINE) for each in paragraphs]
-    return {head[1]: each.strip() for head, each in zip(heads, paragraphs, strict=True) if head}
+    """Those of our own R functions that it needs. Each stands after those that it calls."""
+    needed: list[str] = []
+    paragraphs = f"{source('functions.R')}\n{source('rc.R')}".strip().split("\n\n")
+    calling = _TEXT_OR_COMMENT.sub("", code)
+    for paragraph in reversed(paragraphs):
+        for defined in re.findall(r"^(\w+) <- function", paragraph, re.MULTILINE):
+            bracket = "" if "_" in defined else r"\("  # a plain word may also be a user's column
+            if re.search(rf"(?<![\w.:]){defined}\b{bracket}", calling):
+                needed.insert(0, paragraph)
+                calling += _TEXT_OR_COMMENT.sub("", paragraph)
+    return needed
 
 
 def source(file: str) -> str:

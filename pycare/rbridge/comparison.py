@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ class Verdict:
     faults: tuple[str, ...] = ()
 
 
-@exclusive
+@exclusive()
 def compare(results: Results[Any]) -> "Comparison":
     """Rerun an analysis in R, and compare every output.
 
@@ -58,7 +58,8 @@ def compare(results: Results[Any]) -> "Comparison":
     ----------
     results
         Those of `CAR`, `CAT`, `RC`, `slm`, `sda`, `sda_ranking`, a refit, `fdrtool`, relative
-        importance or segments, or of a bootstrap or a cross-validation that `RSeed` seeded.
+        importance, a network or segments, or of a bootstrap or a cross-validation that `RSeed`
+        seeded.
 
     Returns
     -------
@@ -92,16 +93,13 @@ def compare(results: Results[Any]) -> "Comparison":
     found, failure = "found" if twin.lists_outputs else listed(outputs), None
     try:
         values = evaluate(f"{twin.code}\n{found}", {"d": twin.data}, packages)
-        answers = dict(
-            zip([each for each in outputs if each.in_r], map(floats, values), strict=True)
-        )
+        asked = [output for output in outputs if output.in_r]
+        answers = dict(zip(asked, map(floats, values), strict=True))
     except RFailedError as error:
         answers, failure = {}, f"R failed: {error}"
     checks = tuple(_check(output, answers.get(output)) for output in outputs)
-    used = versions(packages)
-    return Comparison(
-        Verdict(kind, nobs, checks, used, twin.code, failure, twin.caveat, twin.faults)
-    )
+    verdict = Verdict(kind, nobs, checks, versions(packages), twin.code, failure)
+    return Comparison(replace(verdict, caveat=twin.caveat, faults=twin.faults))
 
 
 def _check(output: Output, theirs: FloatArray | None) -> Check:

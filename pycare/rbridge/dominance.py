@@ -3,6 +3,7 @@
 from functools import singledispatch
 
 import numpy as np
+import pandas as pd
 
 from pycare.games.dominance import masks_by_size
 from pycare.games.shapley import SampledShapley, error_bound
@@ -14,12 +15,12 @@ from pycare.importance.least_squares import Adjusted, LeastSquares
 from pycare.importance.measure import Measure
 from pycare.importance.mixed import NakagawaRSquared
 from pycare.importance.responses import JointRSquared
-from pycare.rbridge.code import call, literal, name, positions
-from pycare.rbridge.models import for_each_set, model_in_r
+from pycare.rbridge.code import call, indented, literal, name, positions
+from pycare.rbridge.models import for_each_set, model_in_r, names_of_groups
 from pycare.rbridge.twins import TOLERANCE, NoTwinError, Output, Twin, outputs_of, seeding, twin_of
 from pycare.report.results import estimate_of
 
-MAX_R_TERMS = 14
+_MAX_R_TERMS = 14
 
 _LOG_DENSITIES = {
     "binomial": "y * log(mu) + (1 - y) * log(1 - mu)",
@@ -34,9 +35,25 @@ _FAMILIES = {
     "inverse Gaussian": "inverse.gaussian({link})",
     "Gaussian": "gaussian({link})",
 }
+# The fits for Nakagawa's R², without random intercepts and with them.
+_TIGHT = "control = glm.control(1e-12, 100)"
+_FITS = {
+    "Gaussian": "lm(formula)",
+    "binomial": f"glm(formula, binomial, {_TIGHT})",
+    "Poisson": f"glm(formula, poisson, {_TIGHT})",
+    "negative binomial": f"MASS::glm.nb(formula, {_TIGHT})",
+}
+_GLMER = 'lme4::glmer(formula, groups, {}, lme4::glmerControl("bobyqa", tolPwrss = 1e-11))'
+_MIXED_FITS = {
+    "Gaussian": 'tight <- lme4::lmerControl("bobyqa", optCtrl = list(rhoend = 1e-10))\n'
+    "lme4::lmer(formula, groups, REML = {reml}, control = tight)",
+    "binomial": _GLMER.format("binomial"),
+    "Poisson": _GLMER.format("poisson"),
+    "negative binomial": "lme4::glmer.nb(formula, groups)",
+}
 
 
-def value_in_r(estimate: ImportanceEstimate) -> Twin:
+def _value_in_r(estimate: ImportanceEstimate) -> Twin:
     """Leaves `terms`, and `value`, which gives the measure of some of them by position."""
     if estimate.nobs is None:
         raise NoTwinError("it would need rows of data, and not a covariance matrix or a function")
@@ -45,7 +62,7 @@ def value_in_r(estimate: ImportanceEstimate) -> Twin:
     terms = call("list", [f"{name(str(label))} = {positions(columns)}" for label, columns in own])
     empty = [] if estimate.measure.starts_at_zero else ["empty = measure(X[, 0])"]
     value = call("submodels", ["measure", "X", "terms", *_always(estimate), *empty])
-    each = [measure_in_r(one.measure) for one in estimate.data_sets]
+    each = [_measure_in_r(one.measure) for one in estimate.data_sets]
     if not estimate.imputations:
         return each[0].then(f"terms <- {terms}  # and their columns in X", f"value <- {value}")
     return for_each_set([one.then(f"terms <- {terms}") for one in each], value).then(
@@ -59,23 +76,20 @@ def _always(estimate: ImportanceEstimate) -> list[str]:
 
 
 def shares_in_r(estimate: ImportanceEstimate) -> Twin:
-    players, twin = (
-        estimate.players,
-        value_in_r(estimate).then("fit <- first_and_last(value, terms)"),
-    )
+    players = estimate.players
+    twin = _value_in_r(estimate).then("fit <- first_and_last(value, terms)")
     if "lmg" not in estimate.metrics:
         return twin
-    if len(players) > MAX_R_TERMS:
-        raise NoTwinError(f"it would take too long to fit the submodels of {len(players)} terms")
     if len(players) == 1:
         return twin.then("fit$lmg <- fit$first")
+    _check_size(estimate)
     if not players.bound:
         return twin.then("fit$lmg <- dominance(value, terms)$General_Dominance")
     parents = call("list", [positions(each) if each else "NULL" for each in players.parents])
     return twin.then(f"fit$lmg <- hierarchical_lmg(value, terms, parents = {parents})")
 
 
-def tolerance_of(estimate: ImportanceEstimate) -> float:
+def _tolerance_of(estimate: ImportanceEstimate) -> float:
     """Iterated fits agree only as far as R's iterations go."""
     measure = estimate.measure
     if not isinstance(measure, NakagawaRSquared):
@@ -87,7 +101,7 @@ def tolerance_of(estimate: ImportanceEstimate) -> float:
 
 
 def share_outputs(estimate: ImportanceEstimate) -> list[Output]:
-    tolerance, lmg = tolerance_of(estimate), estimate.decomposition.lmg
+    tolerance, lmg = _tolerance_of(estimate), estimate.decomposition.lmg
     outputs = [
         Output("rsquared", estimate.rsquared, "fit$rsquared", tolerance),
         Output("rsquared_decomposed", estimate.rsquared_decomposed, "fit$decomposed", tolerance),
@@ -99,53 +113,53 @@ def share_outputs(estimate: ImportanceEstimate) -> list[Output]:
         if estimate.decomposition.normalize:  # which magnifies the errors too
             in_r = f"proportions({in_r})"
             allowed /= abs(estimate.rsquared_decomposed) or 1
-        outputs.append(Output(metric, shares, in_r, allowed))
+        outputs.append(Output(metric, pd.Series(shares, estimate.players.labels), in_r, allowed))
     return outputs
 
 
 @singledispatch
-def measure_in_r(measure: Measure, adjusted: bool = False) -> Twin:
+def _measure_in_r(measure: Measure) -> Twin:
     """The model, followed by `measure`, a function of some of the columns of X."""
     raise NoTwinError(f"the bridge does not know the {measure.symbol}")
 
 
-@measure_in_r.register
-def _(measure: LeastSquares, adjusted: bool = False) -> Twin:
-    fit = f"lm(y ~ x{', weights = w' * measure.schema.weighted})"
-    statistic = f"summary({fit})${'adj.' * adjusted}r.squared"
-    return model_in_r(measure.design.get()).then(f"measure <- function(x) {statistic}")
+@_measure_in_r.register
+def _(measure: LeastSquares | JointRSquared | Adjusted) -> Twin:
+    plain = measure.rsquared if isinstance(measure, Adjusted) else measure
+    is_adjusted, is_weighted = plain is not measure, measure.schema.weighted
+    field = "adj.r.squared" if is_adjusted else "r.squared"
+    if isinstance(plain, LeastSquares):
+        statistic = f"summary(lm(y ~ x{', weights = w' * is_weighted}))${field}"
+    elif is_weighted:
+        statistic = call("weighted_redundancy", ["x", "y", "w"], adjusted=is_adjusted)
+    else:
+        statistic = f"vegan::RsquareAdj(vegan::rda(y, x))${field}"
+    return model_in_r(plain.design.get()).then(f"measure <- function(x) {statistic}")
 
 
-@measure_in_r.register
-def _(measure: JointRSquared, adjusted: bool = False) -> Twin:
-    statistic = f"vegan::RsquareAdj(vegan::rda(y, x))${'adj.' * adjusted}r.squared"
-    if measure.schema.weighted:
-        statistic = call("weighted_redundancy", ["x", "y", "w"], adjusted=adjusted)
-    return model_in_r(measure.design.get()).then(f"measure <- function(x) {statistic}")
-
-
-@measure_in_r.register
-def _(measure: Adjusted) -> Twin:
-    return measure_in_r(measure.rsquared, adjusted=True)
-
-
-@measure_in_r.register
+@_measure_in_r.register
 def _(measure: NakagawaRSquared) -> Twin:
-    family = measure.family.distribution.lower()
-    model = model_in_r(measure.design.get(), generalised=family != "gaussian")
-    own = ("groupings", "w", "offset") if family != "gaussian" else ("groupings",)
-    given = ["y", literal(family), *(f"{each} = {each}" for each in own if model.leaves(each))]
-    function = call(
-        "nakagawa_r_squared",
-        given,
-        kind="R2c" if measure.conditional else "R2m",
-        residual=measure.residual or None,
-        REML=None if measure.reml else False,
+    """MuMIn takes the mean response from a null model, which has no offset."""
+    family, design = measure.family.distribution, measure.design.get()
+    model = model_in_r(design, generalised=family != "Gaussian")
+    if family == "binomial":
+        model = model.then(f"y <- successes_and_failures(y{', w' * model.leaves('w')})")
+    random = "".join(f" + (1 | {each})" for each in names_of_groups(design.schema))
+    rest = " + offset(offset)" * (family != "Gaussian" and model.leaves("offset")) + random
+    formula = f"y ~ scale(x){rest}"
+    if not measure.starts_at_zero:
+        formula = f"if (ncol(x)) {formula} else y ~ 1{rest}"
+    refit = (_MIXED_FITS if random else _FITS)[family].format(reml=literal(measure.reml))
+    row, column = literal(measure.residual or 1), literal("R2c" if measure.conditional else "R2m")
+    body = indented(f"fit <- refit({formula})", f"MuMIn::r.squaredGLMM(fit, null)[{row}, {column}]")
+    return model.then(
+        f"refit <- function(formula) {{\n{indented(refit)}\n}}",
+        f"null <- refit(y ~ 1{random})",
+        f"measure <- function(x) {{\n{body}\n}}",
     )
-    return model.then(f"measure <- {function}")
 
 
-@measure_in_r.register
+@_measure_in_r.register
 def _(measure: PseudoRSquared) -> Twin:
     family, design = measure.family, measure.design.get()
     is_power = not isinstance(family.link, str)
@@ -165,7 +179,8 @@ def _(measure: PseudoRSquared) -> Twin:
 @twin_of.register
 def _(results: DominanceResults) -> Twin:
     point = estimate_of(results).point
-    twin = _value(point).then("fit <- dominance(value, terms)")
+    _check_size(point)
+    twin = _value_in_r(point).then("fit <- dominance(value, terms)")
     if not (isinstance(point, BootstrapEstimate) and _r_can_resample(point)):
         return twin
     shares = call("reproducibility", ["X", "y", "terms", *_always(point)], b=point.n_resamples)
@@ -174,13 +189,14 @@ def _(results: DominanceResults) -> Twin:
 
 @twin_of.register
 def _(results: CommonalityResults) -> Twin:
-    return _value(estimate_of(results).point).then("fit <- commonality(value, terms)")
+    _check_size(estimate_of(results).point)
+    return _value_in_r(estimate_of(results).point).then("fit <- commonality(value, terms)")
 
 
 @outputs_of.register
 def _(results: DominanceResults) -> list[Output]:
     point = estimate_of(results).point
-    tolerance = tolerance_of(point)
+    tolerance = _tolerance_of(point)
     outputs = [
         Output("general", results.general, "fit$General_Dominance", tolerance),
         Output("conditional", results.conditional, "fit$Conditional_Dominance", tolerance),
@@ -195,7 +211,7 @@ def _(results: DominanceResults) -> list[Output]:
 @outputs_of.register
 def _(results: CommonalityResults) -> list[Output]:
     point = estimate_of(results).point
-    tolerance = tolerance_of(point)
+    tolerance = _tolerance_of(point)
     masks = masks_by_size(len(point.players))
     as_in_yhat = np.lexsort((masks, np.bitwise_count(masks)))
     by_term = (
@@ -207,10 +223,9 @@ def _(results: CommonalityResults) -> list[Output]:
     ]
 
 
-def _value(point: ImportanceEstimate) -> Twin:
-    if not 2 <= len(point.players) <= MAX_R_TERMS:
-        raise NoTwinError(f"it is asked only about 2 to {MAX_R_TERMS} terms")
-    return value_in_r(point)
+def _check_size(estimate: ImportanceEstimate) -> None:
+    if not 2 <= len(estimate.players) <= _MAX_R_TERMS:
+        raise NoTwinError(f"it fits all the submodels of only 2 to {_MAX_R_TERMS} terms")
 
 
 def _r_can_resample(boot: BootstrapEstimate) -> bool:

@@ -1,21 +1,10 @@
-"""The twin of an fdr fit in R's fdrtool: its call, its outputs and its object."""
-
-from typing import Any
+"""The twin of an fdr fit in R's fdrtool: its call and its outputs."""
 
 import pandas as pd
 
 from pycare.fdr.results import FdrResults
 from pycare.rbridge.code import call
-from pycare.rbridge.session import as_r, labels, with_attributes
-from pycare.rbridge.twins import (
-    TOLERANCE,
-    NoTwinError,
-    Output,
-    Twin,
-    object_of,
-    outputs_of,
-    twin_of,
-)
+from pycare.rbridge.twins import TOLERANCE, NoTwinError, Output, Twin, outputs_of, twin_of
 from pycare.report.results import estimate_of
 
 # The likelihood of the null's scale is flat at its top, so rounding moves both sides' searches.
@@ -51,11 +40,3 @@ def _(results: FdrResults) -> list[Output]:
             Output(str(name), value, f"fit$param[{position}]", own, name in ("sd", "sd_SE"))
         )
     return outputs
-
-
-@object_of.register
-def _(results: FdrResults) -> Any:
-    names = labels(results.param.index.str.replace("_", "."))
-    param = with_attributes(results.param.to_numpy()[None], dimnames=(None, names))
-    rates = {"pval": results.pval, "qval": results.qval, "lfdr": results.lfdr}
-    return as_r(rates | {"statistic": results.statistic, "param": param})

@@ -1,5 +1,5 @@
 # The functions that a twin may call. A script gets a copy of those that it calls, each with its
-# comment, so a function is one paragraph without a blank line.
+# comment, so a function is one paragraph without a blank line, below those that it calls.
 
 # Drops incomplete rows, except for gaps in predictors that are plain columns of numbers.
 omit_unfillable <- function(frame) {
@@ -41,21 +41,22 @@ weighted_carscore <- function(X, y, w, lambda, diagonal = FALSE) {
   structure((1 - lambda) * c(scores), names = colnames(X), lambda = lambda, correlations = rho)
 }
 
-# The test errors of one fold: rank the columns that `screen` keeps, and fit the best of them.
-fold_errors <- function(X, y, X.test, y.test, sizes, screen, score, refit) {
+# The test errors of one fold: `score` the columns that `screen` keeps, and `refit` the best.
+fold_errors <- function(X, y, X.test, y.test) {
   kept <- screen(X, y)
   if (length(kept)) kept <- kept[order(-score(X[, kept, drop = FALSE], y)^2)]
   models <- refit(X, y, lapply(sizes, function(size) kept[seq_len(min(size, length(kept)))]))
   colMeans((predict(models, X.test, verbose = FALSE) - y.test)^2)
 }
 
-# The same, once the columns `z` are regressed out with the coefficients of the training rows.
-adjusted_fold_errors <- function(X, y, X.test, y.test, z, ...) {
+# The same, once the covariates are regressed out with the coefficients of the training rows.
+adjusted_fold_errors <- function(X, y, X.test, y.test) {
+  z <- 1:(1 + ncol(Z))
   b <- qr.coef(qr(X[, z]), cbind(y, X[, -z]))
   b[is.na(b)] <- 0
   train <- cbind(y, X[, -z]) - X[, z] %*% b
   test <- cbind(y.test, X.test[, -z, drop = FALSE]) - X.test[, z, drop = FALSE] %*% b
-  fold_errors(train[, -1, drop = FALSE], train[, 1], test[, -1, drop = FALSE], test[, 1], ...)
+  fold_errors(train[, -1, drop = FALSE], train[, 1], test[, -1, drop = FALSE], test[, 1])
 }
 
 # relaimpo learns of interactions only from an lm fit, so each main effect is made again from its
@@ -101,52 +102,12 @@ pseudo_r_squared <- function(y, family, kind, density, w = NULL, offset = numeri
   }
 }
 
-# A column for each random intercept of a formula.
-grouping_factors <- function(formula, d) {
-  column <- function(term) {
-    if (is.call(term) && term[[1]] == "(") return(column(term[[2]]))
-    if (!is.call(term) || term[[1]] != ":") return(factor(eval(term, d)))
-    factor(column(term[[2]]):column(term[[3]]))
-  }
-  groups <- unique(lapply(lme4::findbars(formula), `[[`, 3))
-  data.frame(setNames(lapply(groups, column), sapply(groups, deparse1)), row.names = rownames(d))
-}
-
-# A function that gives Nakagawa's R-squared of the model of some columns. MuMIn counts trials only
-# in a response of two columns. Its null model, which gives the mean response, has no offset.
-nakagawa_r_squared <- function(y, family, kind, residual = 1, groupings = NULL, w = 1, offset = 0,
-                               REML = TRUE) {
-  if (family == "binomial") {
-    if (is.character(y) || is.factor(y)) y <- as.integer(factor(y)) - 1
-    y <- round(w * if (is.matrix(y)) y else cbind(y, 1 - y))
-  }
-  rows <- data.frame(shift = offset + numeric(NROW(y)))
-  rows$y <- if (is.matrix(y)) y else as.numeric(y)
-  used <- if (is.matrix(y)) rowSums(y) > 0 else TRUE
-  for (j in seq_along(groupings)) rows[[paste0("group", j)]] <- groupings[[j]]
-  random <- sprintf("(1 | group%d)", seq_along(groupings))
-  refit <- function(fixed, rows) {
-    f <- reformulate(c("1", fixed, random), "y")
-    rows <- rows[used, ]
-    if (!length(random)) return(switch(family,
-      gaussian = lm(f, rows),
-      "negative binomial" = MASS::glm.nb(f, rows, control = glm.control(1e-12, 100)),
-      glm(f, family, rows, control = glm.control(1e-12, 100))
-    ))
-    if (family == "gaussian") {
-      tight <- lme4::lmerControl("bobyqa", optCtrl = list(rhoend = 1e-10))
-      return(lme4::lmer(f, rows, REML, tight))
-    }
-    tight <- lme4::glmerControl("bobyqa", tolPwrss = 1e-11)
-    if (family == "negative binomial") return(eval(bquote(lme4::glmer.nb(.(f), .(rows)))))
-    lme4::glmer(f, rows, family, tight)
-  }
-  null <- refit(NULL, rows)
-  function(x) {
-    rows$x <- scale(x)
-    fit <- refit(c(if (ncol(x)) "x", if (any(offset != 0)) "offset(shift)"), rows)
-    MuMIn::r.squaredGLMM(fit, null)[residual, kind]
-  }
+# MuMIn counts trials only in a response of two columns. A row without trials is left out.
+successes_and_failures <- function(y, trials = 1) {
+  if (is.character(y) || is.factor(y)) y <- as.integer(factor(y)) - 1
+  y <- round(trials * if (is.matrix(y)) y else cbind(y, 1 - y))
+  y[rowSums(y) == 0, ] <- NA
+  y
 }
 
 # A function that gives the measure of some terms, by position, with the columns `always`.
@@ -226,7 +187,8 @@ standardised_edges <- function(X, pcor, kappa = NULL) {
   } else {
     2 * fdrtool::pcor0(-abs(statistic), kappa)
   }
-  edges <- data.frame(pcor = pcor[pairs], node1 = pairs[, 2], node2 = pairs[, 1], pval)
+  edges <- data.frame(pcor = pcor[pairs], pval, node1 = colnames(X)[pairs[, 2]],
+                      node2 = colnames(X)[pairs[, 1]])
   edges$qval <- p.adjust(pval, "BH")
   edges[order(-abs(statistic)), ]
 }

@@ -2,7 +2,7 @@
 
 from pycare.network.results import NetworkResults
 from pycare.rbridge.code import call, positions
-from pycare.rbridge.models import model_in_r, shrinkage_faults
+from pycare.rbridge.models import model_in_r, shrinkage_model
 from pycare.rbridge.twins import TOLERANCE, NoTwinError, Output, Twin, outputs_of, twin_of
 from pycare.report.results import estimate_of
 
@@ -17,18 +17,12 @@ def _(results: NetworkResults) -> Twin:
     if network.null is None:
         raise NoTwinError("with lambda 1 there are no edges")
     design, count = network.design.get(), min(network.n_pairs, _EDGES_COMPARED)
-    estimate = call(
-        "GeneNet::ggm.estimate.pcor", ["X"], lambda_=network.given_lambda, verbose=False
-    )
+    pcor = call("GeneNet::ggm.estimate.pcor", ["X"], lambda_=network.given_lambda, verbose=False)
     has_constants = len(network.columns) < len(design.names)
-    twin = (
-        model_in_r(design)
-        .despite(*([] if has_constants else shrinkage_faults(design)))
-        .then(
-            "X <- resid(lm(X ~ Z))" * (design.covariates is not None),
-            f"X <- X[, {positions(network.columns)}]  # the others are constant" * has_constants,
-            f"pcor <- {estimate}",
-        )
+    twin = (model_in_r(design) if has_constants else shrinkage_model(design)).then(
+        "X <- resid(lm(X ~ Z))" * (design.covariates is not None),
+        f"X <- X[, {positions(network.columns)}]  # the others are constant" * has_constants,
+        f"pcor <- {pcor}",
     )
     if not network.standardize:
         return twin.then(

@@ -1,6 +1,6 @@
 """R's data and fits as Python objects."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from pycare.importance.families import Distribution, Family
 from pycare.importance.fitted import LinearFit, check_least_squares, less_offset
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
-from pycare.rbridge.session import call, evaluate, exclusive, own, robjects
+from pycare.rbridge.session import call, evaluate, exclusive, robjects
 from pycare.rbridge.twins import floats
 
 _CAUSES = (
@@ -29,19 +29,10 @@ _CAUSES = (
     "model = FALSE were changed afterwards"
 )
 
-_DISTRIBUTIONS: dict[str, Distribution] = {
-    "binomial": "binomial",
-    "quasibinomial": "binomial",
-    "poisson": "Poisson",
-    "quasipoisson": "Poisson",
-    "Negative Binomial": "negative binomial",
-    "Gamma": "gamma",
-    "inverse.gaussian": "inverse Gaussian",
-    "gaussian": "Gaussian",
-}
+_DISTRIBUTIONS = {each.lower(): each for each in get_args(Distribution)}
 
 
-@exclusive
+@exclusive()
 def from_r(obj: Any) -> Any:
     """An R object from rpy2, with its names, factor levels and missing values.
 
@@ -83,7 +74,7 @@ def from_r(obj: Any) -> Any:
     if kind == "NULL":
         return None
     if kind not in ("list", "character", "double", "integer", "logical"):
-        raise unconvertible(obj)
+        raise _unconvertible(obj)
     if "lm" in classes or "aovlist" in classes:
         return _linear_fit(obj)
     if "slm" in classes:
@@ -97,7 +88,7 @@ def from_r(obj: Any) -> Any:
         raise InputError(f"an R array of {len(shape)} dimensions cannot be converted")
     if len(shape) == 2:
         return _matrix(obj, *shape)
-    return _with_rows(pd.Series(values_of(obj)), _names(call("names", obj)))
+    return _with_rows(pd.Series(_values(obj)), _names(call("names", obj)))
 
 
 def _list(obj: Any) -> dict[str, Any] | list[Any]:
@@ -105,7 +96,7 @@ def _list(obj: Any) -> dict[str, Any] | list[Any]:
         items = [from_r(item) for item in _items(obj)]
     except InputError as error:
         if call("is.object", obj)[0]:  # such as the fit of another model
-            raise unconvertible(obj) from error
+            raise _unconvertible(obj) from error
         raise
     names = _names(call("names", obj))
     return dict(zip(names, items, strict=True)) if names is not None and names.is_unique else items
@@ -116,11 +107,11 @@ def _items(sequence: Any) -> list[Any]:
 
 
 def _names(strings: Any) -> pd.Index | None:
-    return None if call("is.null", strings)[0] else pd.Index(values_of(strings))
+    return None if call("is.null", strings)[0] else pd.Index(_values(strings))
 
 
 def _matrix(matrix: Any, n: int, p: int) -> pd.DataFrame:
-    values, names = values_of(matrix), _names(call("colnames", matrix))
+    values, names = _values(matrix), _names(call("colnames", matrix))
     if isinstance(values, np.ndarray):
         frame = pd.DataFrame(values.reshape(p, n).T)
     else:
@@ -137,20 +128,17 @@ def _with_rows(data: Any, names: pd.Index | None) -> Any:
 
 def _frame(frame: Any) -> pd.DataFrame:
     names, columns = [], []
-    for name, item in zip(values_of(call("names", frame)), _items(frame), strict=True):
+    for name, item in zip(_values(call("names", frame)), _items(frame), strict=True):
         if call("is.null", call("dim", item))[0]:
             names.append(name)
-            columns.append(values_of(item))
+            columns.append(_values(item))
             continue
         inner = pd.DataFrame(from_r(item))  # a matrix in a column, spread out as R prints it
         names += [name] if inner.shape[1] == 1 else [f"{name}.{part}" for part in inner]
         columns += [column.array for _, column in inner.items()]
     automatic = call(".row_names_info", frame)[0] <= 0
-    index = (
-        pd.RangeIndex(call("nrow", frame)[0])
-        if automatic
-        else _names(call("attr", frame, "row.names"))
-    )
+    labels = call("attr", frame, "row.names")
+    index = pd.RangeIndex(len(labels)) if automatic else _names(labels)
     return pd.DataFrame(dict(enumerate(columns)), index).set_axis(names, axis=1)
 
 
@@ -164,7 +152,7 @@ def _linear_fit(fit: Any) -> LinearFit:
     family = _family(fit) if classes[0] == "glm" else None
     if not len(evaluate("labels(terms(fit))", {"fit": fit})):
         raise InputError("there are no predictors")
-    parts = from_r(own("parts_of_lm", fit, family is not None))
+    parts = from_r(evaluate("parts_of_lm(fit, is_glm)", {"fit": fit, "is_glm": bool(family)}))
     if parts["y"] is None:
         raise InputError("a glm with y = FALSE has not kept its response: fit again")
     if not parts["intercept"].item():
@@ -189,8 +177,10 @@ def _linear_fit(fit: Any) -> LinearFit:
 
 def _family(fit: Any) -> Family | None:
     """None for least squares."""
-    name, link, alpha = (part.item() for part in from_r(own("family_of", fit)))
-    distribution = _DISTRIBUTIONS.get(name.partition("(")[0])
+    name, link, alpha = (part.item() for part in from_r(evaluate("family_of(fit)", {"fit": fit})))
+    # R writes quasipoisson, inverse.gaussian and Negative Binomial(2.5).
+    plain = name.lower().removeprefix("quasi").replace(".", " ").partition("(")[0]
+    distribution = _DISTRIBUTIONS.get(plain)
     if distribution is None:
         raise InputError(f"the family {name!r} is not supported")
     if (distribution, link) == ("Gaussian", "identity"):
@@ -235,22 +225,22 @@ def _shrinkage_fit(fit: Any) -> SLMResults:
     return SLMResults(Regressions(schema, Held(), tuple(regressions), table.index))
 
 
-def unconvertible(obj: Any) -> InputError:
+def _unconvertible(obj: Any) -> InputError:
     return InputError(f"an R object of class {listing(call('class', obj))} cannot be converted")
 
 
-def values_of(vector: Any) -> Any:
+def _values(vector: Any) -> Any:
     """A flat array, of numpy's or of pandas'."""
     classes, kind = set(call("class", vector)), call("typeof", vector)[0]
     if "POSIXlt" in classes:
-        return values_of(call("as.POSIXct", vector))
+        return _values(call("as.POSIXct", vector))
     if kind == "character":
         stored = call("enc2utf8", call("unclass", vector))
         texts = np.array([str(text) for text in stored], dtype=object)
-        texts[_missing(vector, classes)] = None
+        texts[_missing(vector)] = None
         return pd.Series(texts).array
     if kind not in ("double", "integer", "logical"):
-        raise unconvertible(vector)
+        raise _unconvertible(vector)
     numbers = floats(vector)
     if "factor" in classes:
         return _factor(vector, numbers, ordered="ordered" in classes)
@@ -263,9 +253,9 @@ def values_of(vector: Any) -> Any:
         absent = integers == np.iinfo(np.int64).min
         return pd.arrays.IntegerArray(integers, absent) if absent.any() else integers
     if call("is.object", vector)[0]:
-        if "haven_labelled" not in classes and not own("stores_its_numbers", vector)[0]:
-            raise unconvertible(vector)
-        numbers[_missing(vector, classes)] = np.nan
+        if not evaluate("stores_its_numbers(x)", {"x": vector})[0]:
+            raise _unconvertible(vector)
+        numbers[_missing(vector)] = np.nan
     if kind == "double":
         return numbers
     if np.isnan(numbers).any():
@@ -273,15 +263,13 @@ def values_of(vector: Any) -> Any:
     return numbers.astype(np.int64 if kind == "integer" else bool)
 
 
-def _missing(vector: Any, classes: set[str]) -> BoolArray:
-    if "haven_labelled" in classes:
-        return floats(own("user_missing", vector)) == 1
-    return floats(call("is.na", vector)) == 1
+def _missing(vector: Any) -> BoolArray:
+    return floats(evaluate("is_missing(x)", {"x": vector})) == 1
 
 
 def _factor(vector: Any, numbers: FloatArray, *, ordered: bool) -> Any:
-    levels = values_of(call("levels", vector))
+    levels = _values(call("levels", vector))
     if pd.isna(levels).any():  # addNA's level is a missing value again
-        return values_of(call("factor", vector, levels=call("levels", vector)))
+        return _values(call("factor", vector, levels=call("levels", vector)))
     codes = np.nan_to_num(numbers).astype(np.intp) - 1
     return pd.Categorical.from_codes(codes, levels, ordered=ordered)

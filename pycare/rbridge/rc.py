@@ -3,12 +3,12 @@
 from pycare.causal.results import RCResults
 from pycare.rbridge.code import call
 from pycare.rbridge.models import model_in_r
-from pycare.rbridge.twins import NoTwinError, Output, Twin, outputs_of, twin_of
+from pycare.rbridge.twins import NoTwinError, Output, Twin, twin_of
 from pycare.report.results import estimate_of
 
 _MAX_FITS = 1_000_000
 _CAVEAT = (
-    "No R package implements RC, so R ran pycare's own literal version of the paper's algorithm, "
+    "No R package implements RC, so R runs pycare's own literal version of the paper's algorithm, "
     "which is not the author's code."
 )
 
@@ -28,17 +28,13 @@ def _(results: RCResults) -> Twin:
     )
     if record.path.skipped:
         twin = twin.despite("The literal version does not skip constant or collinear columns.")
-    return twin._replace(caveat=" ".join(filter(None, [_CAVEAT, twin.caveat])))
-
-
-@outputs_of.register
-def _(results: RCResults) -> list[Output]:
     path = results.path
-    return [
-        Output("selected", estimate_of(results).path.columns + 1, "fit$selected"),
+    outputs = (
+        Output("selected", record.path.columns + 1, "fit$selected"),
         Output("loo_mse", path["loo_mse"], "fit$loo_mse", has_units=True),
         Output("mean_c", path["mean_c"], "fit$mean_c"),
         Output("relevance_term", path["relevance_term"], "fit$relevance"),
         Output("causal_term", path["causal_term"], "fit$causal"),
         Output("score", path["score"], "fit$score"),
-    ]
+    )
+    return twin._replace(outputs=outputs, caveat=f"{_CAVEAT} {twin.caveat or ''}".strip())

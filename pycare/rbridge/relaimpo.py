@@ -1,43 +1,32 @@
-"""The twins of shares of R² in R's relaimpo: their calls, outputs and objects."""
+"""The twins of shares of R² in R's relaimpo: their calls and outputs."""
 
-from itertools import combinations
-from string import ascii_letters
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pycare.core.types import FloatArray, IntArray
-from pycare.games.shapley import ExactShapley, SampledShapley, error_bound
+from pycare.design.coding import Term
+from pycare.design.design import Design
+from pycare.games.shapley import SampledShapley, error_bound
 from pycare.importance.bootstrap import DERIVED, BootstrapEstimate, PooledBootstrap
 from pycare.importance.bootstrap_results import BootstrapResults
-from pycare.importance.fit import ImportanceEstimate, Shown
+from pycare.importance.fit import ImportanceEstimate
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.results import RelativeImportanceResults
-from pycare.rbridge.code import call, is_name, literal, positions, string
+from pycare.rbridge.code import call, is_name, literal, positions, string, vector
 from pycare.rbridge.dominance import share_outputs, shares_in_r
 from pycare.rbridge.models import for_each_set, lm_in_r, model_in_r
-from pycare.rbridge.session import as_r_matrix, labels, own, with_attributes
-from pycare.rbridge.twins import (
-    TOLERANCE,
-    NoTwinError,
-    Output,
-    Twin,
-    object_of,
-    outputs_of,
-    seeding,
-    twin_of,
-)
+from pycare.rbridge.twins import TOLERANCE, NoTwinError, Output, Twin, outputs_of, seeding, twin_of
 from pycare.report.results import estimate_of
 from pycare.resampling.schemes import Clusters
 from pycare.rstyle.relaimpo import BTY_OF, booteval_relimp
-from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults, RelimpResults
+from pycare.rstyle.relimp_results import BootEvalEstimate, BootEvalResults
 
 _SUFFIXES = {"shares": "", "ranks": ".rank", "differences": ".diff"}
 _MAX_R_TERMS = 22
 BOOTSTRAP_TOLERANCE = 1e-9
-_MAX_TERMS_AVERAGED = 20  # beyond, the average coefficients take long and print as a wall
-_LETTERS = ascii_letters.swapcase()
 
 
 def evaluated(results: BootstrapResults) -> BootEvalResults:
@@ -88,16 +77,40 @@ def column_order(estimate: ImportanceEstimate) -> IntArray:
 
 
 def _degrees(estimate: ImportanceEstimate) -> IntArray:
+    """Of each column. Where no hierarchy binds, R gets an interaction as columns like any other."""
     terms = sorted(estimate.schema.terms, key=lambda term: term.columns)
-    degrees = [len(term.variables) if estimate.players.hierarchy else 1 for term in terms]
+    degrees = [len(term.variables) if estimate.players.bound else 1 for term in terms]
     return np.repeat(degrees, [len(term.columns) for term in terms])
+
+
+def _obstacle(estimate: ImportanceEstimate) -> str | None:
+    """Why relaimpo cannot share this out."""
+    if not isinstance(estimate.measure, LeastSquares):
+        return "relaimpo takes only the plain R² of one response"
+    players, terms = estimate.players, estimate.schema.terms
+    if not players.bound:
+        return None
+    mains = {term.variables[0] for term in terms if len(term.variables) == 1}
+    if not all(mains.issuperset(term.variables) for term in terms):
+        return "relaimpo needs the main effects of every interaction"
+    if players.always:
+        return "with always, relaimpo loses the hierarchy of an interaction"
+    if estimate.imputations or len(players) < len(terms) or _has_matrix(terms):
+        return "relaimpo takes no interactions with groups, matrix terms or imputations"
+    return None
+
+
+def _has_matrix(terms: Iterable[Term]) -> bool:
+    """Such as a spline, whose columns relaimpo would take for terms."""
+    return any(len(t.variables) == 1 < len(t.columns) and not t.categorical for t in terms)
 
 
 @twin_of.register(RelativeImportanceResults)
 def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Twin:
     estimate = estimate_of(results)
-    if not isinstance(estimate.measure, LeastSquares):
-        return shares_in_r(estimate)
+    if obstacle := _obstacle(estimate):
+        twin = shares_in_r(estimate)
+        return twin._replace(steps=(f"# R fits each submodel, since {obstacle}.", *twin.steps))
     if estimate.imputations:
         return _imputed(estimate, no_CI=True)
     model, given = _model(estimate)
@@ -106,14 +119,14 @@ def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Twin:
 
 @twin_of.register
 def _(results: BootstrapResults) -> Twin:
-    if not isinstance(estimate_of(results).measure, LeastSquares):
-        raise NoTwinError("relaimpo bootstraps only the plain R² of one response")
     return twin_of(evaluated(results))
 
 
 @twin_of.register
 def _(results: BootEvalResults) -> Twin:
     estimate = estimate_of(results)
+    if obstacle := _obstacle(estimate):
+        raise NoTwinError(obstacle)
     boot, bty = estimate.boot, "perc" if estimate.method == "t" else BTY_OF[estimate.method]
     seed, level = seeding(boot.seed, "a bootstrap"), list(estimate.levels)
     if isinstance(boot, PooledBootstrap):
@@ -129,9 +142,9 @@ def _(results: BootEvalResults) -> Twin:
         model = model.then(f"design <- {call('survey::svydesign', design)}")
         given = ["variables", "design = design", *given]
     if boot.fixed and estimate.schema.names.isin(["fit", "e"]).any():
-        model = model.despite(
-            "With fixed = TRUE, relaimpo mistakes a column named fit or e for its own."
-        )
+        model = model.despite("With fixed = TRUE, relaimpo takes a column fit or e for its own.")
+    if boot.fixed and estimate.players.bound and estimate.players.widths.max() > 1:
+        raise NoTwinError("with fixed = TRUE, relaimpo fails on interactions beside a factor")
     options = _options(estimate) | {"b": boot.n_resamples, "fixed": boot.fixed or None}
     return model.then(
         seed,
@@ -159,9 +172,7 @@ def _imputed(
     if "car" in estimate.metrics:
         twin = twin.despite("relaimpo takes the car shares from the first imputation alone.")
     if estimate.schema.weighted and not seed:
-        twin = twin.despite(
-            "With weights, relaimpo takes R-squared from the first imputation alone."
-        )
+        twin = twin.despite("With weights, relaimpo's R-squared is that of the first imputation.")
     fit = call("relaimpo::mianalyze.relimp", given, **_options(estimate), **more)
     return twin.then(seed, f"fit <- {fit}")
 
@@ -178,72 +189,45 @@ def _survey(boot: BootstrapEstimate) -> dict[str, Any]:
 
 
 def _as_survey(estimate: ImportanceEstimate, survey: dict[str, Any]) -> tuple[Twin, list[str]]:
-    if _interacts(estimate):
-        raise NoTwinError("relaimpo takes no interactions with a survey design or imputations")
+    if estimate.players.bound:
+        raise NoTwinError("relaimpo takes no interactions with a survey design")
     model = _columns(estimate, **survey)
     if estimate.players.always:
         model = model.despite("With a survey design or imputations, relaimpo ignores always.")
-    return model, _groups(estimate)
+    return model, _teams(estimate)
 
 
 def _model(estimate: ImportanceEstimate, *, as_typed: bool = True) -> tuple[Twin, list[str]]:
     """The steps that prepare relaimpo's arguments, and those arguments."""
-    schema, measure = estimate.schema, estimate.least_squares
+    schema, players = estimate.schema, estimate.players
     if schema.nobs is None:
-        covariance = measure.correlations * np.outer(*[measure.deviations] * 2)
-        names = [str(each) for each in (schema.endog_name, *schema.names)]
-        data = pd.DataFrame(np.roll(covariance, 1, axis=(0, 1)), columns=names)
-        twin = Twin(data, faults=_scale_faults(estimate))
-        return twin.then("covariance <- as.matrix(data.frame(d))"), [
-            "covariance",
-            *_groups(estimate),
-        ]
-    typed = _as_typed(estimate) if as_typed and estimate.players.hierarchy else None
-    if not _interacts(estimate):
+        return _covariance(estimate), ["covariance", *_teams(estimate)]
+    design = estimate.design.get()
+    model = lm_in_r(design) if as_typed and _suits_lm(estimate) else None
+    if model is None and players.bound:
+        model = _from_main_effects(design)
+    if model is None:
         weights = ["weights = w"] * schema.weighted
-        return typed or (_columns(estimate), ["y", "X", *weights, *_groups(estimate)])
-    model, given = typed or _from_main_effects(estimate)
-    if estimate.players.always:
-        model = model.despite("With always, relaimpo can lose the hierarchy of an interaction.")
-    return model, given
+        return _columns(estimate), ["y", "X", *weights, *_teams(estimate)]
+    return model.despite(*_scale_faults(estimate)), ["model", *_teams(estimate, by_term=True)]
 
 
-def _interacts(estimate: ImportanceEstimate) -> bool:
-    """Without the hierarchy, relaimpo gets an interaction as columns like any other."""
-    terms = estimate.schema.terms
-    return estimate.players.hierarchy and any(len(term.variables) > 1 for term in terms)
+def _suits_lm(estimate: ImportanceEstimate) -> bool:
+    """Whether relaimpo, given the user's lm, has our players in our order."""
+    players, terms = estimate.players, estimate.schema.terms
+    labels = dict(zip(players.columns, players.labels, strict=True))
+    has_group_of_one = any(labels.get(term.columns, term.name) != term.name for term in terms)
+    has_free_interaction = not players.bound and any(len(term.variables) > 1 for term in terms)
+    return not (has_group_of_one or has_free_interaction or _has_matrix(terms))
 
 
-def _scale_faults(estimate: ImportanceEstimate) -> tuple[str, ...]:
-    spreads, names = (
-        estimate.least_squares.deviations,
-        [*estimate.schema.names, estimate.schema.endog_name],
-    )
-    if spreads.max() < 1e6 * spreads.min():
-        return ()
-    least, most = string(names[spreads.argmin()]), string(names[spreads.argmax()])
-    return (
-        f"The variance of {least} is tiny beside that of {most}, and relaimpo may take such data "
-        "for singular. Shares do not depend on units, so rescale the column.",
-    )
-
-
-def _as_typed(estimate: ImportanceEstimate) -> tuple[Twin, list[str]] | None:
-    """The user's own lm, if relaimpo takes each of its terms for one of our players."""
-    terms, players = estimate.schema.terms, estimate.players
-    always = [term.name for term in terms if term.columns[0] in players.always]
-    mains = [term for term in terms if len(term.variables) == 1]
-    has_matrix = any(len(term.columns) > 1 and not term.categorical for term in mains)
-    has_groups = (
-        len(players) + len(always) < len(terms)
-        or not players.labels.isin([t.name for t in terms]).all()
-    )
-    if has_matrix or has_groups or not all(map(is_name, always)):
-        return None
-    _check_main_effects(estimate)
-    model = lm_in_r(estimate.design.get())
-    given = ["model", *([f"always = {literal(always)}"] if always else [])]
-    return model and (model.despite(*_scale_faults(estimate)), given)
+def _covariance(estimate: ImportanceEstimate) -> Twin:
+    """With the response first, where we have it last."""
+    schema, measure = estimate.schema, estimate.least_squares
+    covariance = measure.correlations * np.outer(measure.deviations, measure.deviations)
+    names = [str(each) for each in (schema.endog_name, *schema.names)]
+    data = pd.DataFrame(np.roll(covariance, 1, axis=(0, 1)), columns=names)
+    return Twin(data, faults=_scale_faults(estimate)).then("covariance <- as.matrix(data.frame(d))")
 
 
 def _columns(estimate: ImportanceEstimate, **survey: Any) -> Twin:
@@ -253,61 +237,60 @@ def _columns(estimate: ImportanceEstimate, **survey: Any) -> Twin:
     return model.then("" if are_names else "colnames(X) <- make.names(colnames(X), unique = TRUE)")
 
 
-def _groups(estimate: ImportanceEstimate) -> list[str]:
-    """By position, where R counts the response as column 1."""
-    game = estimate.players
-    players = (np.array(game.columns[j]) + 1 for j in player_order(estimate))
-    groups = [positions(columns) for columns in players if len(columns) > 1]
-    given = [f"groups = {call('list', groups)}"] if groups else []
-    return given + ([f"always = {positions(np.array(game.always) + 1)}"] if game.always else [])
-
-
-def _check_main_effects(estimate: ImportanceEstimate) -> None:
-    mains = {term.variables[0] for term in estimate.schema.terms if len(term.variables) == 1}
-    if any(variable not in mains for term in estimate.schema.terms for variable in term.variables):
-        raise NoTwinError("relaimpo needs the main effects of every interaction")
-
-
-def _from_main_effects(estimate: ImportanceEstimate) -> tuple[Twin, list[str]]:
-    _check_main_effects(estimate)
-    design, game = estimate.design.get(), estimate.players
-    x, terms = design.data.x.to_numpy(), sorted(design.schema.terms, key=lambda t: len(t.variables))
-    mains = {term.variables[0]: term for term in terms if len(term.variables) == 1}
+def _from_main_effects(design: Design) -> Twin:
+    """An lm with interactions, where the user's formula does not serve."""
+    terms = sorted(design.schema.terms, key=lambda term: len(term.variables))
+    mains = {term.variables[0]: term.columns for term in terms if len(term.variables) == 1}
     alias = {variable: f"V{number:02}" for number, variable in enumerate(mains, 1)}
-    names = {term.columns: ":".join(sorted(alias[v] for v in term.variables)) for term in terms}
-    for term in mains.values():
-        width = len(term.columns)
-        if width > 1 and len(np.unique(x[:, term.columns], axis=0)) != width + 1:
-            raise NoTwinError("beside an interaction, relaimpo cannot take a matrix as one term")
-    given = ["model"]
-    if always := [name for columns, name in names.items() if columns[0] in game.always]:
-        given.append(f"always = {literal(always)}")
-    if groups := [player for player in game.columns if player not in names]:
-        members = tuple(
-            [name for columns, name in names.items() if columns[0] in g] for g in groups
-        )
-        given.append(f"groups = {literal(members)}")
-    weights = ", weights = w" * design.schema.weighted
-    columns = [f"{alias[variable]} = {positions(term.columns)}" for variable, term in mains.items()]
-    model = (
-        model_in_r(design)
-        .despite(*_scale_faults(estimate))
-        .then(
-            "# " + ", ".join(f"{name} is {string(variable)}" for variable, name in alias.items()),
-            f"variables <- data.frame(y, main_effects(X, {call('list', columns)}))",
-            f"model <- lm(y ~ {' + '.join(names.values())}, variables{weights})",
-        )
+    places = [f"{alias[variable]} = {positions(columns)}" for variable, columns in mains.items()]
+    right = " + ".join(":".join(alias[each] for each in term.variables) for term in terms)
+    return model_in_r(design).then(
+        "# " + ", ".join(f"{name} is {string(variable)}" for variable, name in alias.items()),
+        f"variables <- data.frame(y, main_effects(X, {call('list', places)}))",
+        f"model <- lm(y ~ {right}, variables{', weights = w' * design.schema.weighted})",
     )
-    return model, given
+
+
+def _teams(estimate: ImportanceEstimate, *, by_term: bool = False) -> list[str]:
+    """The groups and `always`, among the terms of an lm or else among bare columns."""
+    players = estimate.players
+    if by_term:  # R labels a call in its own way
+        units = {
+            term.columns: string(term.name) if is_name(term.name) else f"labels(terms(model))[{i}]"
+            for i, term in enumerate(estimate.schema.terms, 1)
+        }
+    else:  # R counts the response as column 1
+        units = {(j,): str(j + 2) for j in range(len(estimate.schema.names))}
+
+    def members(columns: tuple[int, ...]) -> str:
+        return vector([label for own, label in units.items() if own[0] in columns])
+
+    given = [f"always = {members(players.always)}"] if players.always else []
+    if groups := [j for j in player_order(estimate) if players.columns[j] not in units]:
+        given.append(f"groups = {call('list', [members(players.columns[j]) for j in groups])}")
+        given.append(f"groupnames = {literal([str(players.labels[j]) for j in groups])}")
+    return given
+
+
+def _scale_faults(estimate: ImportanceEstimate) -> tuple[str, ...]:
+    spreads = estimate.least_squares.deviations
+    if spreads.max() < 1e6 * spreads.min():
+        return ()
+    names = [*estimate.schema.names, estimate.schema.endog_name]
+    least, most = string(names[spreads.argmin()]), string(names[spreads.argmax()])
+    return (
+        f"The variance of {least} is tiny beside that of {most}, and relaimpo may take such data "
+        "for singular. Shares do not depend on units, so rescale the column.",
+    )
 
 
 @outputs_of.register(RelativeImportanceResults)
 def _(results: RelativeImportanceResults[ImportanceEstimate]) -> list[Output]:
     estimate = estimate_of(results)
-    if not isinstance(estimate.measure, LeastSquares):
+    if _obstacle(estimate):
         return share_outputs(estimate)
     if estimate.imputations:
-        return [Output("rsquared", estimate.rsquared, "fit@R2"), *_means(estimate)]
+        return [Output("rsquared", estimate.rsquared, "fit@R2"), *_shares(estimate)]
     outputs, lmg = _estimates(estimate), estimate.decomposition.lmg
     if lmg is not None and not isinstance(lmg, SampledShapley):
         averages = results.average_coefficients.iloc[column_order(estimate)]
@@ -326,17 +309,15 @@ def _(results: BootEvalResults) -> list[Output]:
     boot, intervals = estimate.boot, interval_slots(estimate)
     if estimate.imputations:  # relaimpo keeps neither their replicates nor their ranks
         pooled = {"var_y": results.var_y, "R2": results.R2, "R2_decomp": results.R2_decomp}
-        outputs = _means(estimate) + [
+        outputs = _shares(estimate) + [
             Output(name, ours, f"fit@est[{i}]", has_units=i == 1)
             for i, (name, ours) in enumerate(pooled.items(), 1)
         ]
         intervals = {k: v for k, v in intervals.items() if "rank" not in k and "boot" not in k}
     else:
         rsquared, in_r = boot.replicates.rsquared, "c(fit@R2.boot, fit@R2.decomp.boot)"
-        outputs = [
-            *_estimates(estimate),
-            Output("R2 replicates", rsquared, in_r, BOOTSTRAP_TOLERANCE),
-        ]
+        outputs = _estimates(estimate)
+        outputs.append(Output("R2 replicates", rsquared, in_r, BOOTSTRAP_TOLERANCE))
     outputs += _standard_errors(estimate) if boot.strata else [_variances(results)]
     # R has t limits for imputations, and no others.
     same_limits = (estimate.method == "t") == bool(estimate.imputations)
@@ -361,10 +342,6 @@ def _standard_errors(estimate: BootEvalEstimate) -> list[Output]:
     ]
 
 
-def _means(estimate: ImportanceEstimate) -> list[Output]:
-    return [output for output in _shares(estimate) if "rank" not in output.name]
-
-
 def _estimates(estimate: ImportanceEstimate) -> list[Output]:
     return [
         Output("rsquared", estimate.rsquared, "fit@R2"),
@@ -376,116 +353,17 @@ def _estimates(estimate: ImportanceEstimate) -> list[Output]:
 
 def _shares(estimate: ImportanceEstimate) -> list[Output]:
     lmg, outputs = estimate.decomposition.lmg, []
+    players = estimate.players.labels[player_order(estimate)]
     for slot, ours in share_slots(estimate).items():
+        if "rank" in slot and estimate.imputations:
+            continue
         tolerance = TOLERANCE
         if isinstance(lmg, SampledShapley) and slot in ("lmg", "lmg.diff"):
             tolerance += 2 * error_bound(lmg.covariance)
-        outputs.append(Output(slot.replace(".", " "), ours, _slot(slot), tolerance))
+        labelled = ours if "diff" in slot else pd.Series(ours, players)
+        outputs.append(Output(slot.replace(".", " "), labelled, _slot(slot), tolerance))
     return outputs
 
 
 def _slot(name: str) -> str | None:
     return None if name.startswith("pmvd") else f"fit@{name}"
-
-
-@object_of.register(RelativeImportanceResults)
-def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Any:
-    return own(
-        "relaimpo_object", "relimplm", _point_slots(estimate_of(results)), packages=["relaimpo"]
-    )
-
-
-@object_of.register
-def _(results: BootstrapResults) -> Any:
-    return object_of(evaluated(results))
-
-
-@object_of.register
-def _(results: BootEvalResults) -> Any:
-    estimate = estimate_of(results)
-    boot, shown = estimate.boot, estimate.shown
-    intervals, shares, replicates = interval_slots(estimate), share_slots(estimate), boot.replicates
-    players = estimate.players.labels[player_order(estimate)]
-    pairs = [f"{first}-{second}" for first, second in combinations(players, 2)]
-    slots = _point_slots(estimate) | _as_shown(intervals, shown)
-    slots |= {
-        "var.y.boot": replicates.response_variance * results.var_y,
-        "R2.boot": replicates.rsquared[:, 0],
-        "R2.decomp.boot": replicates.rsquared[:, 1],
-        "level": list(estimate.levels),
-        "nboot": float(len(replicates.shares)),
-        "rank": shown.ranks,
-        "diff": shown.differences,
-        "fixed": boot.fixed,
-        "sort": shown.sort,
-        "bty": BTY_OF[estimate.method],
-        "type": list(estimate.selected),
-        "mark": _marks(estimate, shares | intervals, list(players), ""),
-    }
-    if shown.differences and pairs:
-        slots["markdiff"] = _marks(estimate, shares | intervals, pairs, ".diff")
-    return own("relaimpo_object", "relimplmbooteval", slots, packages=["relaimpo"])
-
-
-def _point_slots(estimate: ImportanceEstimate) -> dict[str, Any]:
-    results = RelimpResults(estimate)
-    game, names, order = estimate.players, estimate.schema.names, player_order(estimate)
-    players = estimate.players.labels[order]
-    slots: dict[str, Any] = {
-        "var.y": results.var_y,
-        "R2": results.R2,
-        "R2.decomp": results.R2_decomp,
-        "namen": labels([estimate.schema.endog_name, *players]),
-        "type": list(estimate.metrics),
-        "rela": estimate.decomposition.normalize,
-    }
-    for name, values in _as_shown(share_slots(estimate), estimate.shown).items():
-        slots[name] = with_attributes(values, names=None if "diff" in name else labels(players))
-    if estimate.nobs is not None:
-        slots["nobs"] = estimate.nobs
-    if game.always:
-        always = np.array(game.always)
-        slots |= {"always": always + 2, "alwaysnam": labels(names[always])}
-    if game.widths.max() > 1:
-        members = tuple(labels(names[list(game.columns[j])]) for j in order)
-        slots["groupdocu"] = (tuple(map(str, players)), members)
-    if isinstance(estimate.decomposition.lmg, ExactShapley) and len(game) <= _MAX_TERMS_AVERAGED:
-        slots["ave.coeffs"] = as_r_matrix(results.ave_coeffs.iloc[column_order(estimate)])
-    return slots
-
-
-def _as_shown(slots: dict[str, FloatArray], shown: Shown) -> dict[str, FloatArray]:
-    wanted = {"rank": shown.ranks, "diff": shown.differences}
-    hidden = [part for part, is_shown in wanted.items() if not is_shown]
-    return {name: values for name, values in slots.items() if not any(h in name for h in hidden)}
-
-
-def _marks(
-    estimate: BootEvalEstimate, slots: dict[str, FloatArray], items: list[Any], suffix: str
-) -> Any:
-    """The table of text that R prints: the estimate, its marks, and the limits at each level."""
-    rows, index = [], []
-    for metric in estimate.selected:
-        point, lower, upper = (slots[metric + suffix + end] for end in ("", ".lower", ".upper"))
-        size = np.abs(point) if suffix else point
-        for j in np.argsort(-size, kind="stable") if estimate.shown.sort else range(len(items)):
-            marks = []
-            if suffix:
-                excludes_zero = (lower[:, j] > 0) | (upper[:, j] < 0)
-                marks = [" * " if excludes else " " for excludes in excludes_zero]
-            elif estimate.shown.ranks:
-                ranks = zip(
-                    slots[f"{metric}.rank.lower"], slots[f"{metric}.rank.upper"], strict=True
-                )
-                marks = [_rank_letters(low[j], high[j], len(items)) for low, high in ranks]
-            limits = [f"{value:.4f}" for value in (*lower[:, j], *upper[:, j])]
-            rows.append([f"{point[j]:.4f}", *marks, *limits])
-            index.append(f"{items[j]}.{metric}")
-    levels = [f"{level:g}" for level in estimate.levels]
-    per_level = 3 if suffix or estimate.shown.ranks else 2  # a mark, and the two limits
-    columns = ["difference" if suffix else "percentage", *levels * per_level]
-    return as_r_matrix(pd.DataFrame(rows, index, columns))
-
-
-def _rank_letters(lower: float, upper: float, g: int) -> str:
-    return "".join(c if lower <= rank <= upper else "_" for rank, c in enumerate(_LETTERS[:g], 1))

@@ -1,7 +1,7 @@
 """An analysis as a folder that anyone with R can run."""
 
 import re
-from itertools import groupby, product
+from itertools import chain, groupby, product
 from os import PathLike
 from pathlib import Path
 from textwrap import wrap
@@ -13,13 +13,14 @@ import pandas as pd
 from pycare.core.errors import InputError, LimitError, listing
 from pycare.core.options import setting
 from pycare.design.frames import is_factor, non_numeric_columns, with_columns
-from pycare.rbridge.code import call, is_name, name, packages_in, source, string
+from pycare.rbridge.code import call, how_to_install, is_name, name, packages_in, source, string
 from pycare.rbridge.twins import NoTwinError, Output, Twin, analysis_of, listed
 from pycare.report.results import Results
 
 FILES = ("analysis.R", "data.csv", "expected.csv")
 _LARGE_CELLS = 5_000_000
 _BYTES_PER_CELL = 20
+_CLASSES = {"float64": "numeric", "boolean": "logical", "category": "character"}
 # R would read these as a gap or trim them, and a spreadsheet would run them.
 _AWKWARD = re.compile(r"(NA)?$|[-+=@' ]|.* $")
 
@@ -88,10 +89,10 @@ def write_script(
 
 
 def _script(twin: Twin, reading: list[str]) -> str:
-    packages = " and ".join(packages_in(twin.code))
+    packages = packages_in(twin.code)
     notes = [
         "An analysis from pycare, repeated in R. Run it in this folder with: Rscript analysis.R",
-        f"It needs {packages} from CRAN." if packages else None,
+        f"It needs packages from CRAN. {how_to_install(packages)}" if packages else None,
         twin.caveat,
         *(f"R may be wrong here, and the check may stop. {fault}" for fault in twin.faults),
     ]
@@ -112,32 +113,38 @@ def _spelling(text: str) -> str:
 
 def _written(data: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """The table for data.csv, and the steps that make the data of it again."""
-    kinds = dict.fromkeys(data.columns, "numeric")
-    kinds |= dict.fromkeys(data.select_dtypes("boolean").columns, "logical")
-    steps, texts = [], {}
-    for j, label in enumerate(data.columns, 1):
-        if _spelling(label) != label:
-            steps.append(f"names(d)[{j}] <- {string(label)}")
+    numbered = enumerate(data.columns, 1)
+    steps = [f"names(d)[{j}] <- {string(each)}" for j, each in numbered if _spelling(each) != each]
+    texts = {}
     for label in (label for label in non_numeric_columns(data) if is_factor(data[label])):
-        factor, column = data[label].astype("category"), f"d${name(label)}"
-        levels = factor.cat.categories.tolist()
+        factor, column = data[label].astype("category").cat, f"d${name(label)}"
+        levels = factor.categories.tolist()
         spellings = list(map(_spelling, levels))
-        kinds[label], texts[label] = "character", factor.cat.rename_categories(spellings)
-        options = {
-            "labels": None if spellings == levels else levels,
-            "ordered": factor.cat.ordered or None,
-        }
-        restored = call("factor", [column], levels=spellings, **options)
+        texts[label] = factor.rename_categories(spellings)
+        labels = None if spellings == levels else levels
+        restored = call(
+            "factor", [column], levels=spellings, labels=labels, ordered=factor.ordered or None
+        )
         if isinstance(data[label].dtype, pd.CategoricalDtype):
             steps.append(f"{column} <- {restored}")
-        elif spellings != levels:
+        elif labels:
             steps.append(f"{column} <- as.character({restored})")
-    runs = [(string(kind), len(list(run))) for kind, run in groupby(kinds.values())]
+    table = with_columns(data, texts).rename(columns=_spelling)
+    return table, [f"d <- {_reading(table)}", *steps]
+
+
+def _reading(table: pd.DataFrame) -> str:
+    """Without the classes, R would read the label 01 as a number, and its integers overflow."""
+    kinds = [string(_CLASSES[dtype.name]) for dtype in table.dtypes]
+    runs = [(kind, len(list(run))) for kind, run in groupby(kinds)]
     classes = call("c", [kind if n == 1 else f"rep({kind}, {n})" for kind, n in runs])
-    given = ['"data.csv"', f"colClasses = {classes if len(runs) > 1 else runs[0][0]}"]
-    given += ["check.names = FALSE"] * (not all(map(is_name, data.columns)))
-    reading = call("read.csv", given, encoding="UTF-8")
-    return with_columns(data, texts).rename(columns=_spelling), [f"d <- {reading}", *steps]
+    given = ['"data.csv"', f"colClasses = {classes if len(runs) > 1 else kinds[0]}"]
+    if not all(map(is_name, table.columns)):
+        given.append("check.names = FALSE")
+    levels = [column.cat.categories for _, column in table.select_dtypes("category").items()]
+    if not "".join(chain(table.columns, *levels)).isascii():
+        given.append('encoding = "UTF-8"')
+    return call("read.csv", given)
 
 
 def _expected(outputs: tuple[Output, ...]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from pycare.cat.discriminant import Shrinkage
 from pycare.cat.results import CATResults, ClassifierResults
 from pycare.rbridge.code import call, positions
 from pycare.rbridge.fdrtool import FDR_TOLERANCES
-from pycare.rbridge.models import model_in_r, shrinkage_faults
+from pycare.rbridge.models import shrinkage_model
 from pycare.rbridge.twins import NoTwinError, Output, Twin, outputs_of, twin_of
 from pycare.report.results import Estimate, estimate_of
 from pycare.rstyle.sda import SDARanking
@@ -22,22 +22,20 @@ _BY_COLUMN = 'fit[order(fit[, "idx"]), {}]'
 def _model(estimate: Estimate) -> Twin:
     if (weighted := estimate.schema.weighted) or estimate.schema.covariates is not None:
         raise NoTwinError(f"R's sda takes no {'weights' if weighted else 'covariates'}")
-    design = estimate.design.get()
-    return model_in_r(design).despite(*shrinkage_faults(design))
+    return shrinkage_model(estimate.design.get())
 
 
 def _call(function: str, shrinkage: Shrinkage, **options: object) -> str:
-    return call(
-        f"sda::{function}", ["X", "factor(y)"], **asdict(shrinkage), **options, verbose=False
-    )
+    options = asdict(shrinkage) | {"diagonal": shrinkage.diagonal or None} | options
+    return call(f"sda::{function}", ["X", "factor(y)"], **options, verbose=False)
 
 
 @twin_of.register
 def _(results: CATResults) -> Twin:
     scores = estimate_of(results).scores
     ranked = _call("sda.ranking", scores.shrinkage, fdr=False, ranking_score=scores.ranking)
-    twin = _model(estimate_of(results))
-    twin = twin.then(f"fit <- {_call('catscore', scores.shrinkage)}", f"ranked <- {ranked}")
+    fit = _call("catscore", scores.shrinkage)
+    twin = _model(estimate_of(results)).then(f"fit <- {fit}", f"ranked <- {ranked}")
     importance = Output("importance", scores.importance, 'ranked[order(ranked[, "idx"]), "score"]')
     return twin._replace(outputs=(importance,))
 

@@ -8,16 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pycare.rbridge.code import indented, literal
-from pycare.rbridge.twins import (
-    NoTwinError,
-    Output,
-    Twin,
-    analysis_of,
-    listed,
-    outputs_of,
-    seeding,
-    twin_of,
-)
+from pycare.rbridge.twins import NoTwinError, Output, Twin, analysis_of, listed, seeding, twin_of
 from pycare.report.results import estimate_of
 from pycare.segments.results import SegmentResults
 
@@ -32,34 +23,24 @@ def _(results: SegmentResults) -> Twin:
 
     def body(twin: Twin) -> str:
         steps = [step for step in twin.steps if step != seed]  # they draw from one stream
-        return indented(
-            *steps, "fits[[segment]] <- fit", f"found <- c(found, {listed(twin.outputs)})"
-        )
+        found = f"found <- c(found, {listed(twin.outputs)})"
+        return indented(*steps, "fits[[segment]] <- fit", found)
 
     loops = [
         f"for (segment in {literal([twin.segment for twin in alike])}) {{\n{steps}\n}}"
         for steps, alike in groupby(twins, body)
     ]
     outputs = [replace(o, name=f"{t.segment}: {o.name}") for t in twins for o in t.outputs]
-    faults = dict.fromkeys(fault for twin in twins for fault in twin.faults)
-    whole = Twin(
-        reduce(_merged, (twin.data for twin in twins)), (), tuple(outputs), lists_outputs=True
-    )
-    whole = whole._replace(caveat=twins[0].caveat).despite(*faults)
+    outputs += [Output(str(label), None, None) for label in results.problems]
+    data = reduce(_merged, (twin.data for twin in twins))
+    whole = Twin(data, outputs=tuple(outputs), caveat=twins[0].caveat, lists_outputs=True)
+    whole = whole.despite(*dict.fromkeys(fault for twin in twins for fault in twin.faults))
     return whole.then("fits <- found <- list()", seed, *loops, "fit <- fits")
 
 
-@outputs_of.register
-def _(results: SegmentResults) -> list[Output]:
-    """Those of the segments come with the twin."""
-    return [Output(str(label), None, None) for label in results.problems]
-
-
 def _seeded(results: Any, seed: Any) -> Any:
-    record = estimate_of(results)
-    return (
-        type(results)(replace(record, seed=seed)) if hasattr(record, "seed") and seed else results
-    )
+    """A segment's bootstrap does not know the seed of the stream that it shared."""
+    return results if seed is None else type(results)(replace(estimate_of(results), seed=seed))
 
 
 def _merged(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:

@@ -1,42 +1,5 @@
 # What the bridge itself asks of R.
 
-# The code sees only its inputs, R's own packages and R's default settings. The user's settings
-# and random stream are put back afterwards.
-run <- function(code, inputs, unmask) {
-  seed <- globalenv()$.Random.seed
-  generator <- RNGkind()
-  settings <- options(
-    contrasts = c(unordered = "contr.treatment", ordered = "contr.poly"), na.action = "na.omit",
-    OutDec = ".", digits = 7, scipen = 0, warn = 0, matprod = "default", boot.parallel = "no"
-  )
-  on.exit({
-    suppressWarnings({
-      RNGkind(generator[1], generator[2], generator[3])
-      rm(".Random.seed", envir = globalenv())
-    })
-    if (!is.null(seed)) assign(".Random.seed", seed, globalenv())
-    options(settings)
-  })
-  RNGkind("default", "default", "default")
-  if (unmask) {
-    # relaimpo does not import all it uses, and would find a user's `var` before R's own.
-    masks <- Filter(function(name) {
-      exists(name, parent.env(globalenv()), mode = "function") &&
-        !bindingIsActive(name, globalenv()) && !bindingIsLocked(name, globalenv()) &&
-        is.function(globalenv()[[name]])
-    }, ls(globalenv()))
-    hidden <- mget(masks, globalenv())
-    on.exit(list2env(hidden, globalenv()), add = TRUE)
-    rm(list = masks, envir = globalenv())
-  }
-  scope <- list2env(inputs, parent = as.environment("package:stats"))
-  code <- parse(text = code)
-  tryCatch({
-    utils::capture.output(suppressMessages(suppressWarnings(value <- eval(code, scope))))
-    list(value, NULL)
-  }, error = function(e) list(NULL, enc2utf8(conditionMessage(e))))
-}
-
 # The names of a power link and of a negative binomial hold their parameters only rounded.
 family_of <- function(fit) {
   family <- family(fit)
@@ -67,7 +30,7 @@ parts_of_lm <- function(fit, generalised) {
 }
 
 # From the attributes, since R knows SPSS's missing codes only while haven is loaded.
-user_missing <- function(x) {
+is_missing <- function(x) {
   values <- as.vector(unclass(x))
   limits <- attr(x, "na_range")
   coded <- values %in% attr(x, "na_values")
@@ -77,7 +40,7 @@ user_missing <- function(x) {
 
 stores_its_numbers <- function(x) {
   stored <- as.double(unclass(x))
-  tryCatch(
+  inherits(x, "haven_labelled") || tryCatch(
     length(is.na(x)) == length(stored) && identical(as.vector(as.double(x)), stored),
     error = function(e) FALSE
   )
@@ -88,4 +51,41 @@ relaimpo_object <- function(class, slots) {
   for (name in names(slots)) methods::slot(object, name) <- slots[[name]]
   object@call <- quote(pycare())
   object
+}
+
+# The code sees only its inputs, this file, and R's own packages and default settings. The user's
+# settings and random stream are put back afterwards.
+run <- function(code, inputs, unmask) {
+  seed <- globalenv()$.Random.seed
+  generator <- RNGkind()
+  settings <- options(
+    contrasts = c(unordered = "contr.treatment", ordered = "contr.poly"), na.action = "na.omit",
+    OutDec = ".", digits = 7, scipen = 0, warn = 0, matprod = "default", boot.parallel = "no"
+  )
+  on.exit({
+    suppressWarnings({
+      RNGkind(generator[1], generator[2], generator[3])
+      rm(".Random.seed", envir = globalenv())
+    })
+    if (!is.null(seed)) assign(".Random.seed", seed, globalenv())
+    options(settings)
+  })
+  RNGkind("default", "default", "default")
+  if (unmask) {
+    # relaimpo does not import all it uses, and would find a user's `var` before R's own.
+    masks <- Filter(function(name) {
+      exists(name, parent.env(globalenv()), mode = "function") &&
+        !bindingIsActive(name, globalenv()) && !bindingIsLocked(name, globalenv()) &&
+        is.function(globalenv()[[name]])
+    }, ls(globalenv()))
+    hidden <- mget(masks, globalenv())
+    on.exit(list2env(hidden, globalenv()), add = TRUE)
+    rm(list = masks, envir = globalenv())
+  }
+  scope <- list2env(inputs, parent = parent.env(environment()))
+  code <- parse(text = code)
+  tryCatch({
+    utils::capture.output(suppressMessages(suppressWarnings(value <- eval(code, scope))))
+    list(value, NULL)
+  }, error = function(e) list(NULL, enc2utf8(conditionMessage(e))))
 }

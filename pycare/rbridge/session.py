@@ -3,10 +3,11 @@
 import os
 import shutil
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache, wraps
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,27 +16,21 @@ from pycare.core.dependencies import install_command
 from pycare.core.errors import BridgeError, InputError
 from pycare.design.frames import as_numbers, is_factor
 from pycare.formula.vectors import text_of
-from pycare.rbridge.code import source
+from pycare.rbridge.code import how_to_install, source
 
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
 _LOCK = threading.RLock()
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
 
-def exclusive(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Let one thread at a time run this or any other such function: R is not thread-safe."""
-
-    @wraps(function)
-    def locked(*arguments: _P.args, **named: _P.kwargs) -> _T:
-        with _LOCK:
-            return function(*arguments, **named)
-
-    return locked
+@contextmanager
+def exclusive() -> Iterator[None]:
+    """R is not thread-safe, so functions with this decorator take turns."""
+    with _LOCK:
+        yield
 
 
 @cache
-@exclusive
+@exclusive()
 def robjects() -> Any:
     """rpy2's interface, with R started."""
     if not (os.environ.get("R_HOME") or shutil.which("R")):
@@ -92,10 +87,6 @@ def as_r(value: Any) -> Any:
     return with_attributes(vector, dim=list(array.shape)) if array.ndim > 1 else vector
 
 
-def as_r_matrix(frame: pd.DataFrame) -> Any:
-    return with_attributes(frame.to_numpy(), dimnames=(labels(frame.index), labels(frame.columns)))
-
-
 def labels(names: Any) -> Any:
     return robjects().rinterface.StrSexpVector([str(name) for name in names])
 
@@ -138,19 +129,15 @@ class RFailedError(BridgeError):
     """R ran, and stopped with this message."""
 
 
-@exclusive
+@exclusive()
 def evaluate(
     code: str, inputs: Mapping[str, Any] | None = None, packages: Iterable[str] = ()
 ) -> Any:
-    """The value of our own R code. Whatever comes from a user must be in `inputs`."""
+    """The value of our own R code, which may call the functions in session.R."""
     packages = list(packages)
-    absent = missing_packages(packages)
-    if absent:
-        names = ", ".join(f'"{name}"' for name in absent)
-        raise BridgeError(
-            f"R lacks {', '.join(absent)}: run `Rscript -e 'install.packages(c({names}))'`"
-        )
-    value, failure = _functions()["run"](as_r(code), as_r(dict(inputs or {})), as_r(bool(packages)))
+    if absent := missing_packages(packages):
+        raise BridgeError(f"R lacks {', '.join(absent)}. {how_to_install(absent)}")
+    value, failure = _run()(as_r(code), as_r(dict(inputs or {})), as_r(bool(packages)))
     if len(failure or ()):
         raise RFailedError(" ".join(failure[0].split()))
     return value
@@ -167,14 +154,8 @@ def versions(packages: Iterable[str]) -> dict[str, str]:
     return {"R": evaluate("as.character(getRversion())")[0], **found}
 
 
-def own(function: str, *arguments: Any, packages: Iterable[str] = ()) -> Any:
-    """The value of one of the functions in session.R."""
-    inputs = {"own": _functions()[function], "arguments": arguments}
-    return evaluate("do.call(own, arguments)", inputs, packages)
-
-
 @cache
-def _functions() -> Any:
+def _run() -> Any:
+    """The last function in session.R."""
     scope = call("new.env", parent=call("as.environment", as_r("package:stats")))
-    call("eval", robjects().rinterface.parse(source("session.R")), scope)
-    return scope
+    return call("eval", robjects().rinterface.parse(source("session.R")), scope)

@@ -25,7 +25,7 @@ import pandas as pd
 from pycare.core.errors import InputError
 from pycare.core.types import FloatArray
 from pycare.rbridge import code
-from pycare.rbridge.session import as_r, call, exclusive, robjects
+from pycare.rbridge.session import call
 from pycare.resampling.streams import RSeed
 
 TOLERANCE = 1e-10
@@ -67,7 +67,8 @@ class Output:
 
 @singledispatch
 def outputs_of(results: object) -> list[Output]:
-    raise TypeError(f"R has no counterpart of {type(results).__name__}")
+    """The parity cases use these too, with R code of their own."""
+    return []
 
 
 class Twin(NamedTuple):
@@ -131,52 +132,3 @@ def seeding(seed: RSeed | None, what: str) -> str:
     if seed is None:
         raise InputError(f"R can repeat {what} only if it was seeded with rng=RSeed(...)")
     return f"set.seed({seed.seed})"
-
-
-@exclusive
-def to_r(results: Any) -> Any:
-    """The rpy2 object that R would have made, for R's own ``predict``, ``print`` and ``plot``.
-
-    Parameters
-    ----------
-    results
-        Those of `CAR`, `slm`, a refit, a cross-validation, `fdrtool`, relative importance or its
-        bootstrap; or a DataFrame, a Series or an array.
-
-    Returns
-    -------
-    rpy2 object
-        Of the class that R's function returns, which for a bootstrap is ``booteval.relimp``. Plain
-        data become a data frame, a vector or a matrix.
-
-    References
-    ----------
-    Gautier, L. *rpy2: R in Python*. https://rpy2.github.io
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from pycare.rbridge import from_r, to_r
-    >>> list(to_r(pd.DataFrame({"dose": [1.5, 3.0]})).rclass)
-    ['data.frame']
-    """
-    converted, converter = object_of(results), robjects().default_converter
-    with converter.context():  # rpy2's classes consult the active converter as they are built
-        return converter.rpy2py(converted)
-
-
-def flattened(table: pd.DataFrame) -> pd.DataFrame:
-    """For reticulate.R: with a MultiIndex as columns, and all text as Python's own strings."""
-    if table.index.nlevels > 1:
-        table = table.reset_index()
-    if isinstance(table.index.dtype, pd.StringDtype):
-        table = table.set_axis(table.index.astype(object))
-    texts = [label for label, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
-    return table.astype(dict.fromkeys(texts, object))
-
-
-@singledispatch
-def object_of(results: object) -> Any:
-    if isinstance(results, pd.DataFrame | pd.Series | np.ndarray):
-        return as_r(results)
-    raise InputError(f"R has no counterpart of {type(results).__name__}: convert its to_frame()")

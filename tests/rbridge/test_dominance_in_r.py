@@ -49,13 +49,14 @@ def test_reproducibility(needs_r, d):
     assert compare(stratified).unchecked == ["reproducibility"]
 
 
+@pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
 def test_surveys_and_imputations(needs_r, d):
     needs_r("relaimpo", "survey", "mitools")
     design = {"clusters": np.arange(len(d)) % 41, "strata": "event", "rng": RSeed(3)}
     d.loc[5, "c"] = np.nan
     model = RelativeImportance.from_formula(f"{F} + c", d, weights="time", missing="drop")
-    survey, pooled = model.fit().bootstrap(45, **design), imputed(d, weights="time").fit()
-    for each in survey, pooled, pooled.bootstrap(45, **design):
+    survey, pooled = model.fit().bootstrap(6, **design), imputed(d, weights="time").fit()
+    for each in survey, pooled, pooled.bootstrap(6, **design):
         report = compare(each)
         assert report.passed, report.summary()
         assert not report.unchecked

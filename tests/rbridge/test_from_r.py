@@ -41,7 +41,10 @@ def test_through_reticulate(tmp_path):
         pytest.skip("R lacks reticulate 1.46")
     checks = """refusal <- function(call) tryCatch(call, error = conditionMessage)
     fit <- lm(Ozone ~ Wind, airquality)
+    flagged <- transform(airquality, high = Ozone > 30)
     stopifnot(
+      pycare$calc_relimp("Temp ~ Wind + high", flagged)$nobs == sum(!is.na(flagged$high)),
+      identical(rownames(model$fit()$commonality()$to_frame()), c("Wind", "Temp", "Wind, Temp")),
       identical(intervals$term, c("Wind", "Temp")),
       identical(boot$to_frame()$term, c("Wind", "Temp")),
       identical(c(dominance$term, dominance$other, dominance$level), c("Wind", "Temp", "complete")),

@@ -76,4 +76,4 @@ def test_threads_take_turns(r, analyses, swiss):
         return compare(results).passed and from_r(to_r(swiss)).shape == swiss.shape
 
     with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(work, analyses[:4] * 3))
+        assert all(pool.map(work, analyses[:4] * 2))

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
 from pycare import CAR, RelativeImportance, RSeed, calc_relimp
 from pycare.cli import main
@@ -80,13 +81,70 @@ def test_a_misread_frame_is_caught(needs_r, d, monkeypatch):
     assert "scores" in failed(CAR(d["post"], X, missing="drop").fit())
 
 
-@pytest.mark.parametrize("right", ["np.log(a)", "I(a // 2)", "poly(a, 2, raw=True)", "Q('a')"])
-def test_of_a_python_style_formula_only_the_arithmetic_is_checked(needs_r, d, right):
+@pytest.fixture
+def levelled(d):
+    """R would sort these labels otherwise, and give the grades polynomials."""
+    grades = pd.Categorical(d.g, ["r", "p", "q"], ordered=True)
+    return d.assign(case=np.resize(["b", "B2", "a", "a"], len(d)), grade=grades, **{"a b": d.a})
+
+
+@pytest.mark.parametrize(
+    ("python", "in_r"),
+    [
+        ("np.log(a) + np.power(b, 2) + {pre ** 3}", "log(a) + I(b^2) + I(pre^3)"),
+        ("Q('a b') + center(b)", "`a b` + scale(b, scale = FALSE)"),
+        ("C(case) + C(grade)", "factor(case) + factor(grade)"),
+        ("C(g, Treatment('q')) + poly(a, 2, raw=True)", "relevel(factor(g), 'q') + poly(a, 2, raw=TRUE)"),
+    ],
+)  # fmt: skip
+def test_a_python_style_formula_reaches_r_in_its_spelling(needs_r, levelled, python, in_r):
+    needs_r("care")
+    report = compare(CAR.from_formula(f"post ~ {python}", levelled).fit())
+    assert (report.message, report.unchecked) == (None, ["pvalues"])
+    assert f"post ~ {in_r}" in report.r_call
+
+
+@pytest.mark.parametrize("right", ["I(a // 2)", "a.clip(3, 7)", "C(g, Sum)"])
+def test_of_other_python_only_the_arithmetic_is_checked(needs_r, d, right):
     needs_r("care")
     report = compare(CAR.from_formula(f"post ~ b + {right}", d).fit())
     assert report.passed
     assert {"response", "columns"} <= {*report.unchecked}
-    assert "Only the arithmetic was checked" in " ".join(str(report.summary()).split())
+    assert "Only the arithmetic is checked" in " ".join(str(report.summary()).split())
+
+
+@pytest.mark.parametrize(
+    ("model", "in_r"),
+    [
+        (lambda d: smf.wls("np.log(post) ~ a * b + pre", d, weights=d["count"]), "lm(log(post) ~ a + b + a:b + pre, d, weights"),
+        (lambda d: smf.ols("post ~ case + grade + a", d), "lm(post ~ case + grade + a, d)"),
+        (lambda d: smf.glm("post ~ a + b", d, offset=d.pre), "post ~ a + b + offset(offset)"),
+        (lambda d: smf.poisson("count ~ a * b + g", d, exposure=d.pre), "count ~ g + a + b + a:b + offset(offset)"),
+        (lambda d: smf.poisson("count ~ a * g + b", d), "count ~ g + a + a:g + b"),
+    ],
+)  # fmt: skip
+def test_r_builds_the_model_of_a_statsmodels_formula(needs_r, levelled, model, in_r):
+    needs_r("relaimpo", "domir")
+    levelled.loc[4, "a"] = np.nan
+    report = compare(RelativeImportance.from_results(model(levelled).fit()).fit())
+    assert (report.message, report.unchecked) == (None, [])
+    assert in_r in report.r_call
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "reason"),
+    [
+        ("post ~ C(g, Sum) * a", {}, "no spelling in R"),
+        ("I(post ^ k) ~ a + b", {}, "other rows or columns"),  # in Python, an exclusive or
+        ("post ~ a + g", {"drop_cols": ["g[T.r]"]}, "cannot be traced"),
+    ],
+)
+def test_a_fit_that_r_would_build_otherwise_gives_its_columns(needs_r, d, formula, options, reason):
+    needs_r("relaimpo")
+    fit = smf.ols(formula, d.assign(post=d.post.astype(int), k=2), **options).fit()
+    report = compare(RelativeImportance.from_results(fit).fit())
+    assert report.passed
+    assert reason in " ".join(str(report.summary()).split())
 
 
 def test_names_and_values_reach_r_as_data(needs_r, d):

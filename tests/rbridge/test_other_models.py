@@ -139,6 +139,8 @@ def test_compare_a_mixed_model(needs_r, d):
         ("y ~ . - year + offset(b) + (1 | site/plot) + (1 | year)", "gaussian", "conditional"),
         ("y ~ a + np.exp(b) + (1 | site:plot)", "gaussian", None),
         ("I(hits / n) ~ a + (1 | site)", "binomial", "marginal_delta"),
+        ("cbind(hits, n - hits) ~ a", "binomial", "marginal"),
+        ("pests ~ a + offset(log(time)) + (1 | x)", "poisson", None),
         ("pests ~ a + offset(log(time))", "negative_binomial", "marginal_trigamma"),
         ("pests ~ a + f", "negative_binomial", None),
     ],
@@ -147,6 +149,9 @@ def test_compare_a_formula_with_a_family(needs_r, formula, family, measure):
     needs_r("domir", "lme4", "MuMIn", "MASS")
     d = read_input("plots")
     d.loc[3, "site"] = d.loc[9, "a"] = None
+    d["x"] = d.site  # R's formulas have an x of their own
+    if "cbind" in formula:
+        d.loc[5, ["hits", "n"]] = 0
     d = d[["y", "a", "b", "site", "plot", "year"]] if "~ ." in formula else d
     options = {"family": family, "weights": "n" if "/ n" in formula else None, "missing": "drop"}
     report = compare(RelativeImportance.from_formula(formula, d, **options).fit(measure=measure))
@@ -158,6 +163,28 @@ def test_compare_an_interaction_without_the_hierarchy(needs_r, d):
     model = RelativeImportance.from_formula("y ~ a * f + a:b + b", d)
     report = compare(model.fit(["lmg", "last"], hierarchy=False))
     assert report.passed, report.summary()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "in_r"),
+    [
+        ("y ~ a * f + b + c", {"groups": {"bc": ["b", "c"]}}, "with groups"),
+        ("y ~ a * f + c", {"always": "c"}, "loses the hierarchy"),
+        ("y ~ f / a + b", {}, "needs the main effects"),
+        ("y ~ bs(a, df = 3) * event", {}, "matrix terms"),
+        ("y ~ bs(a, df = 3) + b", {}, 'groups = list(c(2, 3, 4)), groupnames = "bs('),
+        ("y ~ a * f + b", {"groups": {"af": ["a", "f", "a:f"]}}, 'groupnames = "af"'),
+        ("y ~ a + b + f + c", {"groups": {"F": ["f"], "ab": ["a", "b"]}}, 'c("F", "ab")'),
+        ("y ~ a + log(time) + f + b", {"groups": {"G": ["b", "a"]}, "always": "log(time)"}, 'list(c("a", "b"))'),
+    ],
+)  # fmt: skip
+def test_groups_and_interactions_take_a_route_on_which_r_is_right(
+    needs_r, d, formula, options, in_r
+):
+    needs_r("relaimpo")
+    report = compare(RelativeImportance.from_formula(formula, d, **options).fit())
+    assert report.passed, report.summary()
+    assert in_r in report.r_call
 
 
 def test_compare_notices_a_wrong_measure_and_says_what_r_cannot_do(needs_r, d, monkeypatch):

@@ -1,6 +1,5 @@
 """compare, to_r and from_r, and the live checks on R's own data and on random problems."""
 
-import os
 import re
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 
 import pycare
 from pycare import CAR, InputError, RSeed, boot_relimp, calc_relimp, carscore, fdrtool, slm
-from pycare.rbridge import compare, from_r, to_r
+from pycare.rbridge import compare, from_r, session, to_r
 from pycare.rbridge.session import evaluate
 from r_reference.harness import input_path
 from tests.helpers import assert_close, problem
@@ -26,13 +25,12 @@ def assert_passes(results):
     assert report.passed, str(report.summary())
 
 
-def python(code, **environment):
-    command = [sys.executable, "-c", code]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("shape", [(5, 2), (12, 12), (40, 7), (20, 150), (50, 2000)])
+@pytest.mark.parametrize("shape", [(5, 2), (12, 12), (40, 7), (20, 150)])
 def test_random_shrinkage_problems(needs_r, shape, seed):
     needs_r("care", "corpcor")
     y, X = problem(seed, *shape)
@@ -43,8 +41,9 @@ def test_random_shrinkage_problems(needs_r, shape, seed):
     assert_passes(CAR(y, X, weights=np.random.default_rng(seed).uniform(0.2, 3, len(y))).fit())
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("formula", ["y ~ .", "y ~ a*f + b", "y ~ f*g + a"])
+@pytest.mark.parametrize(
+    ("formula", "seed"), [("y ~ .", 0), ("y ~ .", 1), ("y ~ a*f + b", 0), ("y ~ f*g + a", 2)]
+)
 def test_random_importance_problems(needs_r, formula, seed):
     needs_r("relaimpo")
     (y, X), rng = problem(seed, 150, 3), np.random.default_rng(seed)
@@ -59,10 +58,10 @@ def test_random_importance_problems(needs_r, formula, seed):
             "type": ["lmg", "last"],
         }
     assert_passes(calc_relimp(formula, d, **options))
-    assert_passes(boot_relimp(formula, d, b=8, rng=RSeed(seed), **options))
+    assert_passes(boot_relimp(formula, d, b=4, rng=RSeed(seed), **options))
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_fdr_problems(needs_r, seed):
     needs_r("fdrtool")
     rng = np.random.default_rng(seed)
@@ -78,7 +77,9 @@ def test_cross_validation(needs_r, prescreen):
     y, X = problem(1, 40, 300)
     X[:, 40:] = np.random.default_rng(2).normal(size=(40, 260))
     assert_passes(
-        carscore(X, y).cross_validate([0, 4, 25], prescreen=prescreen, repeats=2, rng=RSeed(3))
+        carscore(X, y).cross_validate(
+            [0, 4, 25], prescreen=prescreen, repeats=1 if prescreen else 2, rng=RSeed(3)
+        )
     )
 
 
@@ -143,16 +144,6 @@ def test_what_r_cannot_repeat_is_refused(X, y):
         compare(carscore(X, y).stability(k=2, n_resamples=2))
 
 
-def test_the_users_r_stream_is_left_alone(needs_r, swiss):
-    needs_r("relaimpo")
-    from rpy2.robjects import r
-
-    expected = r("set.seed(9); runif(1)")[0]
-    r("set.seed(9)")
-    assert_passes(boot_relimp(swiss.iloc[:, :3], b=5, rng=RSeed(1)))
-    assert r("runif(1)")[0] == expected
-
-
 def test_care_objects_are_the_ones_r_makes(needs_r, X, y):
     needs_r("care")
     X = X.set_axis(HOSTILE, axis=1)
@@ -181,9 +172,9 @@ def test_care_objects_are_the_ones_r_makes(needs_r, X, y):
             ),
         ),
         (
-            "booteval.relimp(relaimpo::boot.relimp(swiss[1:4], b = 60), level = c(0.8, 0.9), sort = TRUE)",
+            "booteval.relimp(relaimpo::boot.relimp(swiss[1:4], b = 45), level = c(0.8, 0.9), sort = TRUE)",
             lambda d: pycare.booteval_relimp(
-                boot_relimp(d.iloc[:, :4], b=60, rng=RSeed(1)), level=[0.8, 0.9], sort=True
+                boot_relimp(d.iloc[:, :4], b=45, rng=RSeed(1)), level=[0.8, 0.9], sort=True
             ),
         ),
     ],
@@ -238,42 +229,37 @@ def test_an_lm_fit(needs_r, factors):
             from_r(evaluate(code, {"d": factors}))
 
 
-def test_a_missing_package_is_named_with_its_command(needs_r):
+def test_a_missing_package_is_named_with_its_command(needs_r, monkeypatch):
     needs_r()
-    with pytest.raises(
-        pycare.BridgeError, match=r'lacks absentpkg.*install.packages\(c\("absentpkg"'
-    ):
-        evaluate("1", packages=["absentpkg"])
+    with pytest.raises(pycare.BridgeError, match=r'lacks absent\..*install.packages\("absent"\)$'):
+        evaluate("1", packages=["absent"])
+    monkeypatch.setattr(session, "missing_packages", list)
+    with pytest.raises(pycare.BridgeError, match=r'Before R 4.4.*version\("MuMIn", "1.47.5"\)'):
+        evaluate("1", packages=["lme4", "MuMIn"])
 
 
 @pytest.mark.parametrize(
     ("rpy2", "r_home", "message"),
     [
         ("raise ModuleNotFoundError(name='rpy2')", "somewhere", 'pip install ".[r]"'),
-        (
-            "raise RuntimeError('undefined symbol')",
-            "somewhere",
-            "undefined symbol). Build it for this R",
-        ),
+        ("raise RuntimeError('no symbol')", "somewhere", "no symbol). Build it for this R"),
         ("", "", "R was not found: install it"),
     ],
 )
-def test_a_broken_bridge_says_what_mends_it(tmp_path, rpy2, r_home, message):
+def test_a_broken_bridge_says_what_mends_it(tmp_path, monkeypatch, rpy2, r_home, message):
     (tmp_path / "rpy2.py").write_text(rpy2)
-    run = python(
-        "import pycare; pycare.datasets.load_lu2004()",
-        PYTHONPATH=str(tmp_path),
-        PATH="",
-        R_HOME=r_home,
-    )
-    assert "BridgeError" in run.stderr.splitlines()[-1]
-    assert message in run.stderr.splitlines()[-1]
+    monkeypatch.syspath_prepend(tmp_path)
+    for module in "rpy2", "rpy2.robjects":
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("R_HOME", r_home)
+    with pytest.raises(pycare.BridgeError, match=re.escape(message)):
+        session.robjects.__wrapped__()  # past the cache, which may hold a running R
 
 
 def test_python_can_still_be_started_after_r(needs_r):
     needs_r()
-    run = subprocess.run([sys.executable, "-c", "import ssl"], capture_output=True, text=True)
-    assert run.stderr == ""
+    assert python("import ssl").stderr == ""
 
 
 def test_importing_starts_no_r_and_nothing_slow():

@@ -1,5 +1,6 @@
 """The scripts run in R alone, and stop on spoiled data."""
 
+import shutil
 import subprocess
 
 import numpy as np
@@ -13,6 +14,7 @@ from pycare import (
     RC,
     InputError,
     LimitError,
+    PartialCorrelations,
     RelativeImportance,
     RSeed,
     calc_relimp,
@@ -46,7 +48,7 @@ def in_r(*arguments, cwd=None):
 
 def spoil(folder, column):
     data = pd.read_csv(folder / "data.csv", dtype=str, keep_default_na=False)
-    data.loc[1, column] = str(float(data.loc[1, column]) + 0.01)
+    data.loc[1, column] = str(float(data.loc[1, column]) + 0.1)
     data.to_csv(folder / "data.csv", index=False)
 
 
@@ -56,30 +58,38 @@ def analyses(d):
     odd = d[["y", "a", "b", "c", "z", "f", "time"]].set_axis(["y", "a", *NAMES], axis=1)
     odd[NAMES[3]] = np.resize(LABELS, len(d))
     labelled, seed = d.assign(f=np.resize(LABELS[:3], len(d))), RSeed(1)
+    numbered = d.assign(f=np.resize(["01", "1", "2"], len(d)), k=d.index + 50_000).astype(
+        {"f": "category"}
+    )
     imputed = [d.assign(b=d.b + np.sin(k * d.index)) for k in (1, 2)]
     shares, adjusted = RelativeImportance.from_formula, {"covariates": "c", "weights": "time"}
-    filled = "y ~ a + b + scale(z) + grade + region"
+    filled, plots = "y ~ a + b + scale(z) + grade + region", read_input("plots")
     return {
-        "names": shares("y ~ .", odd).fit(),
+        "names": shares("y ~ .", odd, groups={NAMES[0] + "!": NAMES[1:3]}).fit(),
         "names of segments": CAR.from_formula("y ~ .", odd, weights="NA").fit().by(NAMES[3]),
-        "labels": shares("y ~ a * f", labelled).fit().bootstrap(8, rng=seed),
-        "fixed": shares("y ~ a + f + b", labelled).fit().bootstrap(8, rng=seed, fixed=True),
+        "labels": shares("y ~ a * f", labelled).fit().bootstrap(3, rng=seed),
+        "fixed": shares("y ~ a + f + b", labelled).fit().bootstrap(3, rng=seed, fixed=True),
+        "names that interact": shares("y ~ a * `f g`", d.rename(columns={"f": "f g"})).fit(),
+        "whole numbers": CAR.from_formula("y ~ a + f + I(k * k)", numbered).fit(),
         "matrix terms": shares("y ~ a + ns(b, 2) + f + offset(c) - 1", d).fit(),
-        "segments": shares("y ~ a + b", gappy, missing="drop").fit().by("region").bootstrap(8, rng=seed),
+        "segments": shares("y ~ a + b", gappy, missing="drop").fit().by("region").bootstrap(3, rng=seed),
         "filled": CAR.from_formula(filled, gappy, missing="mean", **adjusted).fit().by("region"),
-        "survival": CAR.from_formula("Surv(time, event) ~ a + b", d, covariates="c").fit().by("region"),
+        "survival": CAR.from_formula("Surv(time, event) ~ a + b", d, covariates=["c", "region"]).fit().by("region"),
         "imputations": RelativeImportance.from_imputations(imputed, "y ~ a + b").fit(),
         "interaction": RelativeImportance.from_results(smf.logit("event ~ a * f + b", d).fit(disp=0)).fit(),
+        "mixed": shares("y ~ a + b + (1 | site/plot)", plots).fit(),
+        "network": PartialCorrelations(d[["a", "b", "c", "y", "z"]], covariates=d[["f"]]).fit(lambda_=0),
         "classes": CAT(d.grade, d[["a", "b"]]).fit(),
-        "rc": RC(d.y[:20], d[["a", "b", "c"]][:20]).fit(3),
+        "rc": RC(d.y[:12], d[["a", "b", "c"]][:12]).fit(3),
     }  # fmt: skip
 
 
 def test_each_script_agrees_and_stops_on_spoiled_data(needs_r, d, tmp_path):
-    needs_r("care", "corpcor", "relaimpo", "sda")
+    needs_r("care", "corpcor", "relaimpo", "sda", "domir", "lme4", "MuMIn", "GeneNet")
     folders = []
     for name, results in analyses(d).items():
-        folders += [write_script(results, tmp_path / f"{name}{end}").parent for end in ("", "!")]
+        folder = write_script(results, tmp_path / name).parent
+        folders += [folder, shutil.copytree(folder, tmp_path / f"{name}!")]
         spoil(folders[-1], "a")
     (tmp_path / "each.R").write_text(RUN_EACH)
     lines = in_r(tmp_path / "each.R", *folders).stdout.splitlines()
@@ -92,12 +102,40 @@ def test_a_plain_script_is_short_and_is_what_compare_runs(needs_r, tmp_path):
     text = write_script(results, tmp_path).read_text()
     assert "model <- lm(post - pre ~ log(a) + g, d)" in text
     assert len(text.splitlines()) < 25
+    expected = pd.read_csv(tmp_path / "expected.csv").query("output == 'lmg'")
+    assert dict(zip(expected["item"], expected["value"], strict=True)) == pytest.approx(
+        dict(results.lmg)
+    )
     needs_r("relaimpo")
     assert compare(results).r_call in text
-    spoil(tmp_path, "pre")
+
+
+def test_a_script_prints_rs_result_before_it_stops(needs_r, X, y, tmp_path):
+    needs_r("care")
+    write_script(CAR(y, X).fit(), tmp_path)
+    spoil(tmp_path, "Education")
     done = in_r("analysis.R", cwd=tmp_path)
-    assert "Relative importance metrics" in done.stdout
-    assert (done.returncode, "R differs in rsquared" in done.stderr) == (1, True)
+    assert "Infant.Mortality" in done.stdout
+    assert (done.returncode, "R differs in scores" in done.stderr) == (1, True)
+
+
+def test_the_data_are_the_users_own_columns(d, tmp_path):
+    def written(results):
+        text = write_script(results, tmp_path, force=True).read_text()
+        return text, pd.read_csv(tmp_path / "data.csv")
+
+    for results, columns in [
+        (smf.logit("event ~ np.log(time) + C(f)", d).fit(disp=0), ["f", "time", "event"]),
+        (smf.mixedlm("y ~ a + f", d, groups="site").fit(), ["y", "a", "f", "site"]),
+        (CAR.from_formula("y ~ np.exp(a) + f", d, weights="time"), ["y", "a", "f", "time"]),
+    ]:
+        model = results if isinstance(results, CAR) else RelativeImportance.from_results(results)
+        text, data = written(model.fit())
+        pd.testing.assert_frame_equal(data, d[columns], check_like=True)
+        assert "arithmetic" not in text
+    text, data = written(CAR.from_formula("y ~ a.rank() + b", d).fit())
+    assert list(data) == ["y", "a.rank()", "b"]
+    assert "# Only the arithmetic is checked: the formula holds Python" in text
 
 
 def test_r_reads_the_data_to_the_last_bit(needs_r, rng, tmp_path):

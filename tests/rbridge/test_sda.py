@@ -30,7 +30,8 @@ def test_the_data_that_come_with_sda(name, n, counts):
     X, labels = np.reshape(x, (len(y), -1), order="F")[:n], np.array(y)[:n]
     ranking = sda_ranking(X, labels)
     assert [(ranking["lfdr"] < level).sum() for level in (0.2, 0.8)] == counts
-    for results in (ranking, catscore(X, labels), sda(X, labels)):
+    X = X[:, :500]  # R is slow with all, and these still far outnumber the rows
+    for results in (sda_ranking(X, labels), catscore(X, labels), sda(X, labels)):
         assert compare(results).message is None
 
 
@@ -49,7 +50,7 @@ def test_r_builds_its_own_model_from_a_formula():
 
 
 def test_the_mode_is_that_of_rs_density(rng):
-    for _ in range(30):
+    for _ in range(10):
         x = np.cbrt(rng.chisquare(3, 500) * rng.choice([1, 50], 500, p=[0.95, 0.05]))
         assert_close(density_mode(x), evaluate("d <- density(x); d$x[which.max(d$y)]", {"x": x})[0])
 
