@@ -175,6 +175,8 @@ def _read_anndata(path: Path, layout: Layout) -> Contents:
     matrix, obs, layers = read_h5ad(path, layout.layer)
     if layers and layout.layer is None:
         note(f"of {path.name!r}, X is read, and not {listing(layers)}", see="layer")
+    if layout.na:
+        note(f"{option('na')} marks no gaps in the matrix of {path.name!r}, where only NaN is one")
     return Contents(obs, layout, container_matrix(matrix))
 
 
