@@ -2,6 +2,7 @@
 
 import io
 import json
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -56,13 +57,12 @@ def test_each_command_runs_without_a_file(run, command, shown):
 
 
 def test_csv_and_json_have_full_precision(run):
-    expected = (
-        pycare.CAR.from_formula("progression ~ .", pycare.datasets.load_diabetes()).fit().to_frame()
-    )
-    rows = [line.split(",") for line in run("car", "--format", "csv")[1].splitlines()[1:]]
+    model = pycare.CAR.from_formula("progression ~ .", pycare.datasets.load_diabetes())
+    expected, run = model.fit(diagonal=True).to_frame(), partial(run, "car", "--diagonal")
+    rows = [line.split(",") for line in run("--format", "csv")[1].splitlines()[1:]]
     scores = pytest.approx(expected["score"].to_dict(), rel=0, abs=1e-14)
     assert {row[0]: float(row[2]) for row in rows} == scores
-    records = json.loads(run("car", "--format", "json")[1])
+    records = json.loads(run("--format", "json")[1])
     assert {row["term"]: row["score"] for row in records} == scores
 
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from pycare import CAR, AssumptionWarning, read_table
+from pycare import CAR, AssumptionWarning, CARResults, read_table
 from pycare.cli import main
 from tests.genomics import annotated, extra, genotypes, write_bed
 
@@ -95,7 +95,7 @@ def test_tables(X, sheet, write, output, refusal):
     assert "--transpose" in refusal("car", genes_in_rows, *samples, *MODEL)
     shuffled = write(X.sample(frac=1, random_state=1), "rows.csv", ",")
     assert_agrees(output("car", shuffled, *samples, *MODEL, *CSV), X, sheet)
-    whole = X.join(sheet.drop(columns="other"))
+    whole = X.join(sheet[["age", "height", "sex"]])  # its last column is written first
     text = output("car", write(whole.T, "all.csv", ","), "--transpose", *MODEL, *CSV)
     assert_agrees(text, X, sheet)
     formula = ["--formula", "height ~ .", *MODEL[2:]]
@@ -135,12 +135,29 @@ def test_anndata(X, sheet, write, output, tmp_path):
     assert_agrees(output("car", path, "--samples", write(sheet), *MODEL, *CSV), X, sheet)
 
 
+def test_the_manhattan_plot_has_the_line_of_the_rule(
+    X, sheet, write, output, tmp_path, monkeypatch
+):
+    cutoffs, plot = [], CARResults.plot_manhattan
+
+    def noting(results, *places, cutoff):
+        cutoffs.append(cutoff)
+        return plot(results, *places, cutoff=cutoff)
+
+    monkeypatch.setattr(CARResults, "plot_manhattan", noting)
+    run = ["car", write_bed(X, tmp_path), "--samples", write(sheet), "--target", "height", *CSV]
+    flags = ["--select", "pvalue", "--alpha", 0.5, "--drop", "rs0", "--plot-kind", "manhattan"]
+    output(*run, *flags, "--plot", tmp_path / "plot.svg")
+    pvalues = CAR(sheet["height"], X.drop(columns="rs0")).fit(lambda_=0.3).pvalues
+    assert cutoffs == pytest.approx([pvalues[pvalues <= 0.5].max()])
+    assert "Chromosome" in (tmp_path / "plot.svg").read_text("utf-8")
+
+
 def test_pictures_and_refusals(X, sheet, write, output, refusal, tmp_path):
     bed, plot = write_bed(X, tmp_path), tmp_path / "plot.svg"
     run = ["car", bed, "--samples", write(sheet), *MODEL, "--lambda", 0.3]
-    for kind, word in {"qq": "Inflation factor", "manhattan": "Chromosome"}.items():
-        output(*run, "--select", "bh", "--drop", "rs0", "--plot", plot, "--plot-kind", kind)
-        assert word in plot.read_text("utf-8")
+    output(*run, "--select", "bh", "--plot", plot, "--plot-kind", "qq")
+    assert "Inflation factor" in plot.read_text("utf-8")
     assert "needs a .bed" in refusal("car", "--plot", plot, "--plot-kind", "manhattan")
     assert "needs --samples" in refusal("car", bed, *MODEL)
     assert "would overwrite" in refusal(*run, "--output", bed.with_suffix(".fam"))
@@ -191,7 +208,9 @@ def test_numbers_as_text_in_obs(X, sheet, scores, tmp_path):
     covariates = numbers[["age", "cluster"]].astype({"cluster": "category"})
     assert_scores(found, sheet["height"][1:], X[1:], covariates=covariates[1:])
     assert "'height' is read as numbers" in notes
-    assert_scores(scores(path, "--target", "cluster")[0], numbers["cluster"], X)
+    found, notes = scores(path, "--target", "cluster", "--na=-9")
+    assert_scores(found, numbers["cluster"], X)
+    assert "--na marks no gaps in the matrix" in notes
 
 
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")
@@ -235,6 +254,11 @@ def test_0_is_a_gap_among_cases_and_controls(X, write, scores, tmp_path):
     assert_scores(found, status[2:], X[2:], covariates=sheet[["dose"]][2:])
     assert "0 or -9 is read as missing in 'status'" in notes
     assert scores(*run, "binary")[1] == ""
+    run[2] = write(sheet.rename(columns={"dose": "SEX"}))
+    assert "0 is read as missing in 'SEX'" in scores(*run, "binary", "--covariates", "SEX")[1]
+    sheet.rename(columns={"dose": "SEX"}).to_parquet(tmp_path / "s.parquet")
+    run[2] = tmp_path / "s.parquet"
+    assert "missing" not in scores(*run, "binary", "--covariates", "SEX", "--factor", "SEX")[1]
 
 
 @pytest.mark.parametrize("name", ["p.pheno", "genotypes.fam"])

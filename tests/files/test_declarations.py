@@ -81,7 +81,7 @@ def test_a_portable_file(write, survey, shares_and_notes, refusal):
     assert "no --encoding" in refusal("relimp", path, *MODEL, "--encoding", "cp1252")
 
 
-def test_the_survey_design_of_a_stata_file(survey, tmp_path, shares_and_notes):
+def test_the_survey_design_of_a_stata_file(survey, tmp_path, shares_and_notes, capsys):
     path, design = tmp_path / "survey.dta", {"_svy_wvar": "pw", "_svy_su1": "village"}
     survey.assign(pw=2.0, village=np.arange(48) // 2).to_stata(path, write_index=False, version=114)
     content = path.read_bytes()
@@ -94,6 +94,8 @@ def test_the_survey_design_of_a_stata_file(survey, tmp_path, shares_and_notes):
     shares, notes = shares_and_notes(path)
     assert (shares, "--weights pw" in notes, "village" in notes) == (close(PLAIN), True, False)
     assert shares_and_notes(path, "--weights", "pw")[1] == ""
+    assert pycare.cli.main(["relimp", str(path), *MODEL, "--bootstrap", "5"]) == 0
+    assert "pass --clusters village" in capsys.readouterr().err
     with pytest.warns(AssumptionWarning) as caught:
         read_table(path)
     assert 'clusters="village"' in str(caught[0].message)
@@ -189,6 +191,12 @@ def test_segments_and_classes_are_named_by_their_labels(write, survey, output):
     assert f"{south:.4f}" in output("relimp", path, *MODEL, "--by", "region")
     classes = ["--formula", "region ~ price + staff", "--lambda", 0.5, "--lambda-var", 0]
     assert "South" in output("cat", path, *classes)
+
+
+def test_codes_that_share_a_label_stay_apart(write):
+    labels = {"q": {1: "other", 2: "other"}}
+    path = write(pd.DataFrame({"q": [2.0, 1]}), "sav", variable_value_labels=labels)
+    assert list(read_table(path, factor="q")["q"]) == ["2: other", "1: other"]
 
 
 def test_a_date_out_of_range(write, survey, shares_and_notes):

@@ -140,10 +140,12 @@ def test_a_mark_that_could_mean_thousands_is_not_guessed(refusal, save, sep, mar
     assert "--decimal" in refusal("relimp", path, "--target", "y")
 
 
-def test_a_row_of_totals_is_pointed_out(check, save, survey):
+@pytest.mark.parametrize(("order", "row"), [(1, 31), (-1, 1)])
+def test_a_row_of_totals_is_pointed_out(save, survey, order, row):
     numbers = survey.drop(columns="region")
-    totalled = pd.concat([numbers, numbers.sum().round().to_frame().T], ignore_index=True)
-    assert "row 31 looks like a row of totals" in check(totalled, save(csv(totalled)))
+    totalled = pd.concat([numbers, numbers.sum().round().to_frame().T])[::order]
+    with pytest.warns(pycare.AssumptionWarning, match=f"row {row} looks like a row of totals"):
+        assert len(read_table(save(csv(totalled)))) == 31
 
 
 def test_the_sheet_of_samples_is_read_alike(capsys, save, survey):
@@ -231,4 +233,5 @@ def test_a_word_in_a_formula_is_not_always_a_column(output, save, survey):
 
 def test_a_formula_can_make_n_a_a_level(output, save, survey):
     path = save(csv(survey.astype({"price": str}).replace("7", "n/a"), header=[*"yabc", "p (€)"]))
-    assert "30" in output("relimp", path, "--formula", "y ~ a + factor(`p (€)`)")
+    for term in ("factor(`p (€)`)", "(1 | `p (€)`)"):
+        assert "30" in output("relimp", path, "--formula", f"y ~ a + b + {term}")

@@ -1,11 +1,15 @@
 """A sheet is read as it looks, and what it hides is named."""
 
+import re
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pandas as pd
 import pytest
 from openpyxl.worksheet.table import Table
+
+from pycare import ReadingNote, read_table
 
 DATA = Path(__file__).with_name("data")
 PLAIN = pytest.approx([0.52139234, 0.15082771], abs=1e-8)
@@ -73,6 +77,16 @@ def test_formulas_without_results_and_errors(sheet, saved, shares_and_notes, ref
     sheet.append(["#DIV/0!"] * 3)
     shares, notes = shares_and_notes(saved(), "--missing", "drop")
     assert (shares, "gaps: 1; rows used: 48" in notes) == (PLAIN, True)
+
+
+def test_formulas_whose_results_are_saved_as_0(sheet, saved, tmp_path):
+    """As XlsxWriter leaves them."""
+    sheet["D1"], sheet["D2"], sheet["E1"], sheet["E2"] = "sum", "=A2+B2", "zero", 0
+    with ZipFile(saved()) as old, ZipFile(tmp_path / "zeros.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", old.read(name)))
+    with pytest.warns(ReadingNote, match="formulas of 'sum' seem never"):
+        assert read_table(tmp_path / "zeros.xlsx")["sum"][1] == 0
 
 
 def test_text_with_decimal_commas_among_numbers(sheet, saved, shares_and_notes, refusal):

@@ -142,6 +142,8 @@ def test_each_cause_is_named(rng):
         PartialCorrelations(genes(60, 12)).fit()
     with pytest.warns(FdrWarning, match="heavy tails.*normal scores"):
         PartialCorrelations(np.exp(genes(60, 40))).fit()
+    with pytest.warns(FdrWarning, match="filled gaps"):
+        PartialCorrelations(genes(30, 8).mask(np.eye(30, 8) > 0), missing="mean").fit(lambda_=0)
     with pytest.raises(InputError, match="too few or too many are tied"):
         PartialCorrelations(genes(60, 4).iloc[:, :2]).fit()
     with pytest.raises(InputError, match="these 24 have rank 19"):
@@ -161,6 +163,8 @@ def test_extract_network_where_r_goes_wrong():
     network = extract_network(edges, method_dir="number", cutoff_dir=2)
     directed = network.index[network["directions"] != "undirected"]
     assert {*directed} == {*network["log_spvar"].abs().nlargest(2).index}
+    every = extract_network(edges, method_dir="all")
+    assert list(every["directions"] == "1to2") == list(every["log_spvar"] > 0)
     with pytest.warns(FdrWarning, match="meant for prob"):
         extract_network(edges, method_ggm="qval")
     with pytest.raises(InputError, match="needs the rates"):
@@ -204,6 +208,8 @@ def test_the_command_writes_the_table_of_edges(tmp_path, capsys):
     assert main(["network", *map(str, [tmp_path / "genes.csv", *flags])]) == 0
     expected = PartialCorrelations(X, covariates=list("ab") * 20).fit().edges()
     assert_same_table(pd.read_csv(io.StringIO(capsys.readouterr().out)), expected, 1e-6)
+    assert main(["network", *map(str, [tmp_path / "genes.csv", *flags]), "--as-genenet"]) == 0
+    assert "R's recipe" in capsys.readouterr().err
 
 
 def test_a_workbook_of_edges_takes_digits(tmp_path):

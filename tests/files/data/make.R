@@ -11,7 +11,7 @@ d <- data.frame(
 )
 attr(d$x, "label") <- "A measure"
 d$item <- labelled(c(1, 2, tagged_na("a"), 2), c(no = 1, yes = 2, refused = tagged_na("a")), "An item")
-d$spss <- labelled_spss(c(1, 9, -3, 2), c(low = 1, refused = 9), na_values = 9, na_range = c(-Inf, -1))
+d$spss <- labelled_spss(c(1, 9, -1, 2), c(low = 1, refused = 9), na_values = 9, na_range = c(-Inf, -1))
 d$big <- bit64::as.integer64(c("9007199254740993", NA, "-1", "0"))
 d$scaled <- scale(1:4, scale = FALSE)
 d$pair <- cbind(u = 1:4, v = 5:8)
