@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from pycare.blocks.matrix import Matrix, non_finite_error
-from pycare.core.errors import AssumptionWarning, InputError, listing, warn
+from pycare.core.errors import AssumptionWarning, InputError, MissingDataWarning, listing, warn
 from pycare.core.options import advice
 from pycare.core.types import BoolArray, Data, FloatArray, IntArray, Missing
 from pycare.design.arguments import (
@@ -18,7 +18,13 @@ from pycare.design.arguments import (
     complete_rows,
     named_columns,
 )
-from pycare.design.coding import check_text_is_factor
+from pycare.design.coding import (
+    Columns,
+    FormulaCoding,
+    check_no_gaps,
+    check_text_is_factor,
+    is_missing,
+)
 from pycare.design.data import (
     Response,
     ResponseForm,
@@ -30,14 +36,6 @@ from pycare.design.data import (
     warn_about_unfilled,
 )
 from pycare.design.design import Design, checked
-from pycare.design.formula_coding import (
-    Columns,
-    FormulaCoding,
-    add_gaps_of_removed,
-    check_no_gaps,
-    is_missing,
-    warn_about_undefined,
-)
 from pycare.design.frames import (
     carried_labels,
     frame_matrix,
@@ -118,7 +116,7 @@ def design_from_formula(
     if missing == "raise":
         check_no_gaps(values, columns, frame.index)
     else:
-        warn_about_undefined(values, columns, frame.index)
+        _warn_about_undefined(values, columns, frame.index)
         in_terms = {str(v): is_missing(each) for v, each in values.items() if v != formula.response}
         gaps = [gaps_beside_x(y, source), *in_terms.values()]
         if missing == "mean":
@@ -126,7 +124,7 @@ def design_from_formula(
             removed = {}
         elif plain:
             gaps.append(frame_matrix(frame[list(plain.values())]).incomplete_rows())
-        complete = complete_rows([add_gaps_of_removed(removed, np.logical_or.reduce(gaps))])
+        complete = complete_rows([_add_gaps_of_removed(removed, np.logical_or.reduce(gaps))])
         if not complete.all():
             values = {variable: _rows(value, complete) for variable, value in values.items()}
             kept, source = frame[complete], source.rows(np.flatnonzero(complete))
@@ -213,6 +211,41 @@ def _removed(formula: Formula, missing: Missing) -> list[Variable]:
     numbers = set(range(len(formula.variables))).difference(*formula.terms)
     unused = [formula.variables[number] for number in sorted(numbers)]
     return [v for v in unused if missing == "drop" or isinstance(v, Expression)]
+
+
+def _add_gaps_of_removed(removed: Mapping[Variable, Value], gaps: BoolArray) -> BoolArray:
+    """R also drops the rows with a gap in a variable that the formula names only to remove it."""
+    for variable, value in removed.items():
+        lost = is_missing(value) & ~gaps
+        if lost.any():
+            warn(
+                f"{str(variable)!r} is in no term, but as in R its gaps cost {lost.sum()} of the "
+                "rows: to keep them, leave it out of the data and of the formula",
+                MissingDataWarning,
+            )
+        gaps = gaps | lost
+    return gaps
+
+
+def _warn_about_undefined(
+    values: Mapping[Variable, Value], columns: Columns, index: pd.Index
+) -> None:
+    """Rows that are complete, and yet are lost, as to the logarithm of a negative number."""
+    for variable, value in values.items():
+        undefined = is_missing(value)
+        for name in columns_in(variable, columns):
+            undefined = undefined & ~is_missing(columns[name])
+        if undefined.any():
+            if is_missing(value).all():
+                raise InputError(
+                    f"{variable} is missing in every row; a summary such as mean() of a column "
+                    "with gaps needs na.rm = TRUE"
+                )
+            warn(
+                f"{variable} is undefined (NA) in {undefined.sum()} complete rows, which were "
+                f"dropped: {listing(index[undefined], most=5)}",
+                MissingDataWarning,
+            )
 
 
 def _warn_about_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> None:

@@ -13,9 +13,8 @@ from pycare.core.errors import AssumptionWarning, InputError, listing, warn
 from pycare.core.options import as_list
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.arguments import Argument, GivenRows, check_aligned
-from pycare.design.coding import Coding, Term
+from pycare.design.coding import Coding, FormulaCoding, Term
 from pycare.design.containers import container_matrix, is_container
-from pycare.design.formula_coding import FormulaCoding
 from pycare.design.frames import as_frame, as_matrix, frame_matrix, require_frame, row_labels
 from pycare.design.new_rows import Aliasing, FittedRange, check_gaps, counting_alike
 from pycare.design.observations import Observations

@@ -10,9 +10,8 @@ from pandas.api.types import infer_dtype
 from pycare.blocks.matrix import Matrix
 from pycare.core.limits import check_memory
 from pycare.core.types import IntArray
-from pycare.design.coding import as_categories
+from pycare.design.coding import FormulaCoding, as_categories
 from pycare.design.design import Design
-from pycare.design.formula_coding import FormulaCoding
 from pycare.design.frames import as_numbers, is_factor, with_columns
 from pycare.design.schema import Schema
 from pycare.formula.grammar import spell, tokenise

@@ -14,9 +14,9 @@ import pandas as pd
 
 from pycare.core.errors import InputError
 from pycare.core.types import FloatArray
+from pycare.design.coding import Columns
 from pycare.design.design import Design
 from pycare.design.formula import design_from_formula
-from pycare.design.formula_coding import Columns
 from pycare.design.frames import is_factor, with_columns
 from pycare.design.source import Source
 from pycare.formula.evaluation import Scope
