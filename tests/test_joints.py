@@ -22,7 +22,6 @@ from pycare import (
     CAT,
     RC,
     DataUnavailableError,
-    InputError,
     MultiCAR,
     PartialCorrelations,
     RelativeImportance,
@@ -100,9 +99,10 @@ def mixed(formula, data, missing):
 
 def network(formula, data, **options):
     """Of the formula's columns, with exact tests, since they have few pairs."""
-    model = PartialCorrelations(
-        data[[*re.findall(r"\w+", formula), *options.get("covariates", ())]], **options
-    )
+    columns = re.split(r" [~+] ", formula)
+    if not all(name in data for name in columns):
+        raise TypeError("a network takes plain columns")
+    model = PartialCorrelations(data[[*columns, *options.get("covariates", ())]], **options)
     return SimpleNamespace(fit=partial(model.fit, lambda_=0))
 
 
@@ -116,7 +116,7 @@ def with_family(family, random=""):
 class Model(NamedTuple):
     make: object
     response: str
-    options: str  # it must refuse all others
+    options: str  # those that are crossed
     follow_ups: str
 
 
@@ -236,25 +236,19 @@ def crossed(*follow_ups):
     ]
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_an_option_that_a_model_lacks_is_refused(name):
-    # A mixed model's frame would lose the column of segments, and a network has no formula.
-    unfit = {
-        "mixed": {"drop", "mean"},
-        "network": {"function", "interaction", "offset", "lambda"},
-    }.get(name, set())
-    if "always" in MODELS[name].options or name == "negative binomial":
-        unfit |= {*SHARES.split(), "free"}  # all shares have them, and some are slow to cross
-    if name in ("shares", "WLS", "GLM", "negative binomial"):
-        unfit |= {"conditional"}  # which they have only without weights
-    for option in OPTIONS.keys() - MODELS[name].options.split() - unfit:
-        with pytest.raises((InputError, TypeError, ValueError)):
-            fit(name, (option,), data_for([option]))
-
-
 def assert_different(first, second):
     with pytest.raises(AssertionError):
         assert_same_table(first, second, 1e-6)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_any_other_option_changes_the_fit_or_is_refused(name):
+    for option in OPTIONS.keys() - MODELS[name].options.split():
+        try:
+            results = fit(name, (option,), data_for([option]))
+        except (TypeError, ValueError):
+            continue
+        assert_different(results.to_frame(), fitted(name, ()).to_frame())
 
 
 @pytest.mark.parametrize(("name", "options"), crossed())

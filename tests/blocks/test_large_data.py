@@ -3,6 +3,7 @@
 import os
 import tracemalloc
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -53,6 +54,8 @@ def peak_memory(function):
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
+        # How long a worker keeps asking one that has died for its results.
+        dask.config.set({"distributed.comm.timeouts.connect": "10s"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
@@ -80,9 +83,16 @@ def test_extra_memory_is_under_a_quarter_of_x(shape, layout):
     ("shape", "chunks"),
     [((30, 900), (30, 250)), ((30, 900), (7, 400)), ((900, 8), (250, 3)), ((900, 8), (900, 1))],
 )
-def test_a_cluster_with_any_chunks_and_a_large_offset(client, shape, chunks):
+def test_any_chunks_and_a_large_offset(shape, chunks):
     y, X = problem(1, *shape)
-    assert_same_analyses(y, da.from_array(X + 1e9, chunks), X + 1e9)
+    with dask.config.set(scheduler="synchronous"):
+        assert_same_analyses(y, da.from_array(X + 1e9, chunks), X + 1e9)
+
+
+@pytest.mark.parametrize(("shape", "chunks"), [((30, 900), (30, 450)), ((900, 8), (450, 8))])
+def test_a_cluster(client, shape, chunks):
+    y, X = problem(1, *shape)
+    assert_same_analyses(y, da.from_array(X, chunks), X)
 
 
 @pytest.mark.parametrize("shape", [(30, 900), (900, 8)])

@@ -128,7 +128,7 @@ def test_null_pvalues_are_uniform(shape, lambda_, weighted, rng):
     w = rng.uniform(0.2, 5, shape[0]) if weighted else None
     responses = rng.normal(size=(1500, shape[0])) / (np.sqrt(w) if weighted else 1)
     # One column of each sample, so that the p-values are independent.
-    p = np.array([CAR(y, X, weights=w).fit(lambda_=lambda_).pvalues.iloc[0] for y in responses])
+    p = pycare.MultiCAR(responses.T, X, weights=w).fit(lambda_=lambda_).pvalues.iloc[0]
     assert stats.kstest(p, "uniform").pvalue > 0.01
     assert stats.binomtest(int((p < 0.05).sum()), len(p), 0.05).pvalue > 0.01
 
