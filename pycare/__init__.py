@@ -27,9 +27,9 @@ from pycare.core.errors import (
     ResamplingWarning,
     ShrinkageWarning,
 )
+from pycare.design.responses import Surv, normal_scores
 from pycare.fdr.results import FdrResults
 from pycare.files.reading import read_table
-from pycare.formula.responses import Surv, normal_scores
 from pycare.importance.bootstrap_results import BootstrapResults, PooledResults
 from pycare.importance.dominance import CommonalityResults, DominanceResults
 from pycare.importance.model import RelativeImportance

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from pycare.blocks.matrix import Matrix
 from pycare.blocks.stores import Bed
 from pycare.core.errors import InputError, MissingDataWarning, listing, warn
 from pycare.core.limits import check_memory
-from pycare.core.options import advice
 from pycare.core.types import BoolArray, Data, FloatArray, IntArray, Missing
 from pycare.design.arguments import (
     Argument,
@@ -23,7 +22,7 @@ from pycare.design.arguments import (
     complete_rows,
     named_columns,
 )
-from pycare.design.coding import DummyCoding, as_categories
+from pycare.design.coding import DummyCoding
 from pycare.design.containers import is_container
 from pycare.design.design import Design, checked
 from pycare.design.frames import (
@@ -38,14 +37,11 @@ from pycare.design.frames import (
     snapshot,
 )
 from pycare.design.observations import Observations
-from pycare.design.schema import ResponseKind
+from pycare.design.responses import Response, ResponseForm
 from pycare.design.source import Source
-from pycare.formula.responses import SurvivalResiduals
 
 # Which columns become dummies: none, those of categorical dtype, or text as well.
 Factors = Literal["none", "declared", "any"]
-# The response of a "generalised" model is read as classes, or as one or two columns of numbers.
-ResponseForm = ResponseKind | Literal["generalised"]
 _COPIES_OF_COVARIATES = 6  # the columns, their basis, and the work of finding it
 
 
@@ -103,7 +99,7 @@ def read_source(rows: list[GivenRows], weights: Data, covariates: Data, missing:
     return Source(rows[0].nobs, check_aligned(*rows), weights=w, covariates=z, missing=missing)
 
 
-def gaps_beside_x(y: "Response", source: Source) -> BoolArray:
+def gaps_beside_x(y: Response, source: Source) -> BoolArray:
     """The rows that lack their response, their weight or a covariate."""
     absent = np.isnan(np.column_stack([y.values]))
     gaps = absent.sum(axis=1) >= (absent.shape[1] if y.kind == "separate" else 1)
@@ -115,7 +111,7 @@ def gaps_beside_x(y: "Response", source: Source) -> BoolArray:
 
 
 def assembled(
-    y: "Response", x: Matrix, source: Source, table: pd.DataFrame | None, **described: Any
+    y: Response, x: Matrix, source: Source, table: pd.DataFrame | None, **described: Any
 ) -> Design:
     """The design of the rows that the source marks as used, of which `x` holds the columns.
 
@@ -163,59 +159,6 @@ def _are_told_apart(covariates: pd.DataFrame, table: pd.DataFrame | None) -> boo
 
     shared = (name for name in covariates if name in table)
     return all(values(covariates[name]).equals(values(table[name])) for name in shared)
-
-
-class Response(NamedTuple):
-    """One column of numbers, several, or the codes of classes; in all rows, with NaN for a gap."""
-
-    rows: GivenRows
-    values: FloatArray
-    name: Hashable
-    kind: ResponseKind = "one"
-    labels: pd.Index | None = None  # of the responses, or of the classes
-    outcomes: FloatArray | None = None  # the times and events behind residuals of survival
-
-    @classmethod
-    def read(cls, data: Data, kind: ResponseForm) -> "Response":
-        if kind == "generalised":
-            kind = "classes" if isinstance(data, pd.Series) and is_factor(data) else "joint"
-        if kind == "classes":
-            return cls._of_classes(Argument.read(data, "labels"))
-        given = Argument.read(data, "Y" if kind == "separate" else "y")
-        if kind == "separate" or (kind == "joint" and given.width != 1):
-            return cls._of_several(given, kind)
-        try:
-            outcomes = data.outcomes if isinstance(data, SurvivalResiduals) else None
-            return cls(given.rows, given.vector(), given.name, outcomes=outcomes)
-        except InputError as error:
-            if error.reason != "not_numeric":
-                raise
-            raise InputError(f"{error}; {use_cat()}", reason="not_numeric") from error
-
-    @classmethod
-    def none(cls, exog: Data) -> "Response":
-        frame = as_frame(exog)
-        n = array_matrix(exog, "X").shape[0] if frame is None else len(frame)
-        return cls(GivenRows("X", n, None), np.empty((n, 0)), None, "none")
-
-    @classmethod
-    def _of_several(cls, given: Argument, kind: ResponseKind) -> "Response":
-        if not given.width:
-            raise InputError("Y has no responses")
-        labels = given.names
-        labels = pd.Index([f"Y{k + 1}" for k in range(given.width)]) if labels is None else labels
-        name = ", ".join(map(str, labels)) if given.width <= 3 else f"{given.width} responses"
-        return cls(given.rows, given.numbers(), name, kind, labels)
-
-    @classmethod
-    def _of_classes(cls, given: Argument) -> "Response":
-        if given.width != 1:
-            raise InputError("the labels must be one column, with a label for each row")
-        classes = as_categories(given.labels()).cat
-        codes = np.where(classes.codes < 0, np.nan, classes.codes)
-        infinite = np.flatnonzero(classes.categories.astype(object).isin([np.inf, -np.inf]))
-        codes[np.isin(codes, infinite)] = np.inf  # which `checked` refuses
-        return cls(given.rows, codes, given.name, "classes", classes.categories)
 
 
 @dataclass(frozen=True, eq=False)
@@ -337,7 +280,3 @@ def _check_not_transposed(y: GivenRows, predictors: Predictors) -> None:
             f"the index of {y.argument} matches the columns of X, and not its rows: {remedy}",
             argument=y.argument,
         )
-
-
-def use_cat() -> str:
-    return f"if these are class labels, use {advice('CAT', 'pycare cat')}"

@@ -26,13 +26,10 @@ from pycare.design.coding import (
     is_missing,
 )
 from pycare.design.data import (
-    Response,
-    ResponseForm,
     assembled,
     columns_of_ones,
     gaps_beside_x,
     read_source,
-    use_cat,
     warn_about_unfilled,
 )
 from pycare.design.design import Design, checked
@@ -46,6 +43,7 @@ from pycare.design.frames import (
     snapshot,
 )
 from pycare.design.observations import combined
+from pycare.design.responses import Response, ResponseForm, use_cat
 from pycare.formula.columns import recipes_of, spans_intercept
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted

@@ -288,7 +288,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "bs": bs,
     "ns": ns,
     "normal_scores": responses.normal_scores_in_formula,
-    "Surv": lambda time, event: responses.Surv(time, event),
+    "Surv": responses.survival_in_formula,
 }
 CONSTANTS: dict[str, Value] = {
     "TRUE": True,

@@ -6,8 +6,9 @@ from typing import Any, Literal, Self
 
 from pycare.core.options import check_choice, check_fraction
 from pycare.core.types import Data, Missing
-from pycare.design.data import ResponseForm, design_from_data
+from pycare.design.data import design_from_data
 from pycare.design.formula import design_from_formula
+from pycare.design.responses import ResponseForm
 from pycare.importance.families import FAMILIES, FamilyName
 from pycare.importance.fit import ImportanceEstimate, Problem, Sampled
 from pycare.importance.fitted import measure_of_fit

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.duration.hazard_regression import PHReg
 
@@ -109,10 +110,32 @@ def test_what_is_refused(formula, options, message, trial):
 
 
 def test_time_and_status_must_line_up(trial):
-    with pytest.raises(InputError, match="120 times, but 3 values"):
+    with pytest.raises(InputError, match="status has 3 rows but time has 120"):
         Surv(trial.time, [0, 1, 1])
-    with pytest.raises(InputError, match="different row labels"):
+    with pytest.raises(InputError, match="not aligned"):
         Surv(trial.time, trial.status[::-1])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.array([5, -(2**31), 2, 9], np.int32),
+        pd.Series(pd.to_timedelta([5, None, 2, 9], unit="D")),
+        np.ma.array([5, 99, 2, 9], mask=[0, 1, 0, 0]),
+    ],
+)
+def test_every_kind_of_gap_stays_a_gap(times):
+    plain = [5, np.nan, 2, 9]
+    assert_allclose(normal_scores(times), normal_scores(plain))
+    assert_allclose(Surv(times, [1, 1, 1, 0]), [1 / 6, np.nan, 2 / 3, -5 / 6])
+
+
+def test_survival_from_arrays_is_matched_by_position_and_dates_are_refused(rng):
+    X, times = pd.DataFrame(rng.normal(size=(9, 2)), index=range(5, 14)), np.arange(9.0)
+    y = Surv(times, np.ones(9))
+    assert_close(CAR(y, X).fit(lambda_=0), CAR(y.to_numpy(), X).fit(lambda_=0))
+    with pytest.raises(InputError, match="time holds dates"):
+        Surv(pd.to_datetime(times, unit="D"), np.ones(9))
 
 
 def test_r_builds_the_same_responses(trial, needs_r):
