@@ -22,7 +22,6 @@ NOT_NORMAL = (
     "the response and some columns that pass are far from normal, or spread most in the same rows"
 )
 _MOST_EXAMINED = 500
-_CLEAR = 1e-3  # the level at which a response is seen not to be normal with one spread
 
 
 def not_normal() -> str:
@@ -54,12 +53,10 @@ class TailShape:
 
     @classmethod
     def of(cls, whitener: Whitener, y: FloatArray, pvalues: FloatArray) -> "TailShape":
-        """It is empty if the response looks normal: the Beta null then holds for any column."""
+        """It is empty if the response looks normal with one spread: the Beta null then holds."""
         z, columns = _exchangeable(whitener, y), np.argsort(pvalues)[:_MOST_EXAMINED]
         columns, covariates = np.sort(columns[pvalues[columns] <= 0.05]), whitener.moments.nuisance
-        if not len(columns) or (
-            _looks_normal(z) and equal_spread_pvalue(z, covariates, 2) > _CLEAR
-        ):
+        if not len(columns) or (_looks_normal(z) and equal_spread_pvalue(z, covariates, 2) > 0.01):
             return cls(columns[:0], np.empty(0), np.empty(0), np.empty(0))
         of_rows, sums = row_variances(z, covariates), []
         for _, a in decorrelated_batches(whitener, columns):
@@ -88,7 +85,7 @@ def _exchangeable(whitener: Whitener, y: FloatArray) -> FloatArray:
 def _looks_normal(z: FloatArray) -> bool:
     from scipy.stats import normaltest
 
-    return len(z) < 20 or bool(normaltest(z).pvalue > _CLEAR)
+    return len(z) < 20 or bool(normaltest(z).pvalue > 1e-3)
 
 
 def is_skewed(z: FloatArray) -> bool:

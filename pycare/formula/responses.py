@@ -62,7 +62,8 @@ def survival_residuals(
 
 
 def survival_in_formula(time: Value, event: Value) -> SurvivalResiduals:
-    return survival_residuals(*np.broadcast_arrays(numbers(time), numbers(event)))
+    times, status = np.broadcast_arrays(numbers(time), numbers(event))
+    return survival_residuals(times, status)
 
 
 def martingale_residuals(outcomes: FloatArray, covariates: FloatArray | None = None) -> FloatArray:
