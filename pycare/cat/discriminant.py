@@ -181,10 +181,10 @@ class Within:
 
 
 def class_directions(data: Observations) -> FloatArray:
-    """Rows x classes: what the covariates leave of the indicators, made a tight frame.
+    """Rows x classes: what the covariates leave of the indicators, suitably recombined.
 
-    That is, a column's weighted products with them have squares that sum to the part of its
-    variance between the classes. Their own mean squares sum to the number of contrasts that the
+    A column's weighted products with them have squares that sum to the part of its variance
+    between the classes. Their own mean squares sum to the number of contrasts that the
     covariates leave. Without covariates they are multiples of the centred indicators.
     """
     members, covariates = indicators(data.y), covariates_of(data)

@@ -19,7 +19,7 @@ from pycare.cat.discriminant import (
     indicators,
 )
 from pycare.cat.scores import ClassScores, RankingName, cat_scores
-from pycare.core.errors import ConstantColumnWarning, InputError, RankWarning, listing
+from pycare.core.errors import InputError, listing
 from pycare.core.options import check_choice
 from pycare.core.progress import progress
 from pycare.core.types import EPS, FloatArray, IntArray
@@ -37,7 +37,12 @@ from pycare.resampling.schemes import (
 )
 from pycare.resampling.streams import Stream
 from pycare.selection.recipe import Ranked, Recipe
-from pycare.shrinkage.diagnostics import column_warnings, units_warnings, warn_once_each
+from pycare.shrinkage.diagnostics import (
+    constant_warnings,
+    rank_warnings,
+    units_warnings,
+    warn_once_each,
+)
 from pycare.shrinkage.moments import Moments, Rows
 from pycare.shrinkage.nuisance import EXPLAINED
 
@@ -127,12 +132,8 @@ def checked_within(data: Observations, shrinkage: Shrinkage) -> Within:
             f"column {names} is constant within every class but differs between them, so it "
             "separates the classes and its score is infinite: drop it to rank the other columns"
         )
-    warnings = column_warnings(moments, within.whitener.rank)
-    warnings = [warning for warning in warnings if isinstance(warning, RankWarning)]
-    if not within.varies.all():
-        names = listing(data.x.take(columns=np.flatnonzero(~within.varies)).names)
-        which = "constant columns" + ", and those that the covariates explain," * is_adjusted
-        warnings.append(ConstantColumnWarning(f"{which} are left out, and get 0: {names}"))
+    warnings = rank_warnings(moments, within.whitener.rank)
+    warnings += constant_warnings(data.x, within.varies, is_adjusted)
     if _differ_in_scale(moments):
         warnings += units_warnings(None, moments, within.lambda_var)
     warn_once_each(warnings)

@@ -126,20 +126,26 @@ def class_pvalues(data: Observations, shrinkage: Shrinkage) -> FloatArray:
     moments = moments_of(replace(data, y=np.empty((len(data), 0))), pairs=not shrinkage.diagonal)
     lambda_ = 1.0 if shrinkage.diagonal else shrinkage.lambda_
     whitener = Whitener(moments, correlation_intensity(moments) if lambda_ is None else lambda_)
-    directions = class_directions(data)
-    weights = moments.rows.w @ directions**2
-    contrasts, used = round(weights.sum()), weights > EXPLAINED
+    responses, weights = _class_responses(data, moments.rows.w)
+    contrasts = round(weights.sum())
     if not contrasts:  # the covariates of a training set tell its classes
         return np.where(moments.scaling.varies, 1.0, np.nan)
-    if contrasts == 1:  # the second of two classes mirrors the first
-        weights, used = np.ones(len(weights)), np.arange(len(weights)) == used.argmax()
-    responses, _ = standardise_columns(directions[:, used], moments.rows.w)
 
     correlations = _decorrelated_correlations(whitener, responses)
     sizes = _cap_by_permutation_tail(whitener, correlations, responses)
-    between = np.minimum(sizes**2 @ weights[used], 1)  # the share of the column's variance
+    between = np.minimum(sizes**2 @ weights, 1)  # the share of the column's variance
     pvalues = betainc((whitener.dof - contrasts) / 2, contrasts / 2, 1 - between)
     return np.maximum(pvalues, SMALLEST_PVALUE)
+
+
+def _class_responses(data: Observations, w: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """A standardised response for each class, and the weight of its squared correlation."""
+    directions = class_directions(data)
+    weights = w @ directions**2
+    used = np.flatnonzero(weights > EXPLAINED)
+    if round(weights.sum()) == 1:  # the second of two classes mirrors the first
+        used, weights = used[:1], np.ones(len(weights))
+    return standardise_columns(directions[:, used], w)[0], weights[used]
 
 
 def _decorrelated_correlations(whitener: Whitener, responses: FloatArray) -> FloatArray:

@@ -22,7 +22,7 @@ from pycare.report.summary import Summary
 from pycare.report.tables import Table
 from pycare.resampling.streams import Rng, RSeed, as_stream
 from pycare.selection.cutoffs import Rule
-from pycare.selection.recipe import Recipe, cluster_codes
+from pycare.selection.recipe import Recipe, cluster_codes, count_clusters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -99,11 +99,17 @@ def cross_validate(
         losses.append(recipe.losses(test, fold.predict(data, recipe, sizes)))
         dealt.append(fold)
         available.append(len(columns))
-    by_measure = np.stack(losses, axis=1).reshape(-1, repeats, folds, len(sizes))
-    seed = rng if isinstance(rng, RSeed) else None
-    n_clusters = None if codes is None else int(codes.max()) + 1
-    found = by_measure, np.array(available), seed, n_clusters, Held(dealt)
-    return Validation(estimate.schema, estimate.design, recipe, sizes, *found)
+    return Validation(
+        estimate.schema,
+        estimate.design,
+        recipe,
+        sizes,
+        losses=np.stack(losses, axis=1).reshape(-1, repeats, folds, len(sizes)),
+        available=np.array(available),
+        seed=rng if isinstance(rng, RSeed) else None,
+        n_clusters=count_clusters(codes),
+        folds=Held(dealt),
+    )
 
 
 def validate_sizes(estimate: Estimate, recipe: Recipe, clusters: Data = None) -> Validation:
@@ -111,9 +117,8 @@ def validate_sizes(estimate: Estimate, recipe: Recipe, clusters: Data = None) ->
     design = estimate.design.unchecked()
     most = recipe.most_folds(design.data.of_positive_weight(), cluster_codes(design, clusters))
     sizes = checked_sizes(None, recipe.prescreen, design.data.x.shape[1])
-    return cross_validate(
-        estimate, recipe, sizes, min(max(most, 2), 5), _REPEATS_OF_RULE, 0, clusters
-    )
+    folds = min(max(most, 2), 5)
+    return cross_validate(estimate, recipe, sizes, folds, _REPEATS_OF_RULE, 0, clusters)
 
 
 class CrossValidationResults(Results[Validation]):

@@ -23,6 +23,8 @@ R = TypeVar("R", bound=Ranking)
 
 @dataclass(frozen=True, eq=False)
 class Ranked(Estimate, Generic[R]):
+    """The record of a fit that ranks columns."""
+
     scores: R
 
     @classmethod
@@ -70,12 +72,12 @@ class Recipe(ABC):
         """What ranks the columns for each of those responses, as responses x columns."""
 
     def most_folds(self, data: Observations, clusters: IntArray | None) -> int:
-        return len(data) if clusters is None else int(clusters.max()) + 1
+        return count_clusters(clusters) or len(data)
 
     def folds(self, design: Design, count: int, clusters: IntArray | None) -> Scheme:
         if clusters is None:
             return Folds(len(design.data.of_positive_weight()), count)
-        if count > (most := int(clusters.max()) + 1):
+        if count > (most := self.most_folds(design.data, clusters)):
             raise InputError(f"{count} folds need as many clusters: pass folds={most}")
         return ClusterSplits.folds(clusters, np.zeros_like(clusters), count)
 
@@ -104,3 +106,7 @@ def cluster_codes(design: Design, clusters: Data) -> IntArray | None:
             "all rows are in one cluster, so none can be left out", argument="clusters"
         )
     return codes
+
+
+def count_clusters(codes: IntArray | None) -> int | None:
+    return None if codes is None else int(codes.max()) + 1

@@ -21,7 +21,7 @@ from pycare.report.summary import Summary, leading_rows
 from pycare.report.tables import Table
 from pycare.resampling.schemes import Permutations
 from pycare.resampling.streams import Rng, as_stream
-from pycare.selection.recipe import Recipe, cluster_codes
+from pycare.selection.recipe import Recipe, cluster_codes, count_clusters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,15 +65,21 @@ def stability(
         resamples = recipe.subsamples(responses, size, codes).counts(stream, n_resamples)
         steps = progress(resamples, "subsampling", n_resamples)
         subsamples = (responses.rows(np.flatnonzero(drawn)) for (drawn,) in steps)
-        return (
-            np.asarray(sum(top_places(recipe.strengths(each), k) for each in subsamples))
-            / n_resamples
-        )
+        places = sum(top_places(recipe.strengths(each), k) for each in subsamples)
+        return np.divide(places, n_resamples)
 
     copies = recipe.with_permutations(data, Permutations(data.y, data.covariates, codes), stream)
     observed, *permuted = np.vstack([*map(frequencies, copies)])
-    set_up = recipe.method, k, n_resamples, None if codes is None else int(codes.max()) + 1
-    return Stability(estimate.schema, estimate.design, *set_up, observed, np.max(permuted, axis=1))
+    return Stability(
+        estimate.schema,
+        estimate.design,
+        method=recipe.method,
+        k=k,
+        n_resamples=n_resamples,
+        n_clusters=count_clusters(codes),
+        frequency=observed,
+        largest_in_noise=np.max(permuted, axis=1),
+    )
 
 
 def _subsample_size(data: Observations, fraction: float) -> int:

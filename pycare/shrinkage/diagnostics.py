@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from pycare.blocks.matrix import Matrix
 from pycare.core.errors import (
     ConstantColumnWarning,
     PycareWarning,
@@ -13,6 +14,7 @@ from pycare.core.errors import (
     warn,
 )
 from pycare.core.options import option, setting
+from pycare.core.types import BoolArray
 from pycare.shrinkage.intensities import shrunk_deviations
 from pycare.shrinkage.moments import Moments
 
@@ -27,21 +29,27 @@ def warn_once_each(warnings: list[PycareWarning]) -> None:
 
 
 def column_warnings(moments: Moments, rank: int) -> list[PycareWarning]:
-    warnings: list[PycareWarning] = []
-    if moments.n_varying < moments.matrix.shape[1]:
-        constant = listing(
-            moments.matrix.take(columns=np.flatnonzero(~moments.scaling.varies)).names
-        )
-        is_adjusted = moments.rows.dof < moments.n - 1
-        which = "constant columns" + ", and those that the covariates explain," * is_adjusted
-        warnings.append(ConstantColumnWarning(f"{which} are left out, and get 0: {constant}"))
-    if rank < moments.n_varying:
-        message = (
-            f"the {moments.n_varying} columns have rank {rank}, so with lambda 0 the pseudoinverse "
-            f"is used: leave {option('lambda_')} to be estimated, or drop the dependent columns"
-        )
-        warnings.append(RankWarning(message))
-    return warnings
+    is_adjusted = moments.rows.dof < moments.n - 1
+    constant = constant_warnings(moments.matrix, moments.scaling.varies, is_adjusted)
+    return constant + rank_warnings(moments, rank)
+
+
+def constant_warnings(x: Matrix, varies: BoolArray, is_adjusted: bool) -> list[PycareWarning]:
+    if varies.all():
+        return []
+    names = listing(x.take(columns=np.flatnonzero(~varies)).names)
+    others = ", and those that the covariates explain," if is_adjusted else ""
+    return [ConstantColumnWarning(f"constant columns{others} are left out, and get 0: {names}")]
+
+
+def rank_warnings(moments: Moments, rank: int) -> list[PycareWarning]:
+    if rank >= moments.n_varying:
+        return []
+    message = (
+        f"the {moments.n_varying} columns have rank {rank}, so with lambda 0 the pseudoinverse "
+        f"is used: leave {option('lambda_')} to be estimated, or drop the dependent columns"
+    )
+    return [RankWarning(message)]
 
 
 def units_warnings(response: Hashable, moments: Moments, lambda_var: float) -> list[PycareWarning]:

@@ -58,11 +58,11 @@ def moments_of(data: Observations, *, pairs: bool = True) -> Moments:
 
 
 def check_gram_fits(n: int, p: int) -> None:
-    _check_squares(_SQUARES_HELD, "the", n, p)
+    _check_squares(_SQUARES_HELD, "working with", n, p)
 
 
 def check_spectrum_fits(n: int, p: int) -> None:
-    _check_squares(_SQUARES_OF_SPECTRUM, "decomposing the", n, p)
+    _check_squares(_SQUARES_OF_SPECTRUM, "decomposing", n, p)
 
 
 def _check_squares(squares: float, work: str, n: int, p: int) -> None:
@@ -70,7 +70,7 @@ def _check_squares(squares: float, work: str, n: int, p: int) -> None:
     if side > _SMALL_SIDE:
         check_memory(
             squares * side**2,
-            f"{work} {side:,} x {side:,} Gram matrix of {n:,} x {p:,} data",
+            f"{work} the {side:,} x {side:,} Gram matrix of {n:,} x {p:,} data",
             f"prescreen with {setting('diagonal', True)}, {setting('lambda_', 0)}, or use a "
             "sample of the rows",
         )
