@@ -122,6 +122,9 @@ class PseudoRSquared(Refitted):
         return self.slopes
 
     def facts(self) -> dict[str, object]:
+        if self.estimates_alpha:
+            alpha = f"{self.family.parameter:.4g}"
+            return {"Family": str(FAMILIES["negative_binomial"]), "Dispersion α": alpha}
         return {"Family": str(self.family)}
 
     def notes(self) -> list[str]:

@@ -18,13 +18,20 @@ from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.design import Design
 from pycare.design.observations import Observations, combined
 from pycare.importance.families import Family
-from pycare.importance.laplace import laplace_fits, plain_fits
+from pycare.importance.intercepts import (
+    Fit,
+    OneIntercept,
+    SeveralIntercepts,
+    glm_fits,
+    group_means,
+    laplace_fits,
+    least_squares_fits,
+)
 from pycare.importance.least_squares import LeastSquares
 from pycare.importance.measure import check_measure
 from pycare.importance.newton import GLMRows
 from pycare.importance.players import Players
-from pycare.importance.refitted import Fit, NoFitError, Refitted, Submodels
-from pycare.importance.reml import OneIntercept, SeveralIntercepts, group_means, without_groups
+from pycare.importance.refitted import NoFitError, Refitted, Submodels
 
 MAX_LEVELS = 3000  # of all grouping factors but the largest: a fit costs their cube
 
@@ -124,9 +131,8 @@ class NakagawaRSquared(Refitted):
         self, data: Observations, players: Players, counts: IntArray | None = None
     ) -> Submodels:
         data = data if counts is None else _resample(data, counts)
-        return _NakagawaSubmodels(
-            self, _MixedModel(data, self.family, self.reml, self.schema.group_names), players
-        )
+        model = _MixedModel(data, self.family, self.reml, self.schema.group_names)
+        return _NakagawaSubmodels(self, model, players)
 
 
 class _MixedModel:
@@ -176,7 +182,7 @@ class _MixedModel:
 
     @cached_property
     def _null(self) -> Fit:
-        """It gives the mean response. Without the offset, that is free of an exposure's unit."""
+        """The model of the intercepts, without the offset, whose unit would change its mean."""
         rows = self._rows._replace(offset=np.zeros_like(self._rows.offset))
         fits = self._generalised_method(rows)(np.arange(rows.x.shape[1])[None] == 0)
         return next(_naming_failure(fits, 1, lambda _: "the null model"))
@@ -184,7 +190,7 @@ class _MixedModel:
     def _gaussian_method(self, reml: bool) -> Callable[[BoolArray], Iterator[Fit]]:
         z = np.column_stack([self._rows.x, _standardised(self._rows.y)])
         if not self._groups:
-            return partial(without_groups, z)
+            return partial(least_squares_fits, z)
         if len(self._groups) == 1:
             return OneIntercept(z, self._groups[0], reml)
         if (n_indicators := sum(self.levels) - max(self.levels)) > MAX_LEVELS:
@@ -196,7 +202,7 @@ class _MixedModel:
 
     def _generalised_method(self, rows: GLMRows) -> Callable[[BoolArray], Iterator[Fit]]:
         if not self._groups:
-            return partial(plain_fits, self._family, rows)
+            return partial(glm_fits, self._family, rows)
         return partial(laplace_fits, self._family, rows, np.column_stack(self._groups))
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -26,14 +26,6 @@ _ACCURACY = 1e-8  # of an iterated fit
 
 class NoFitError(InputError):
     """A submodel cannot be fitted. In a bootstrap, that costs only the resample."""
-
-
-class Fit(NamedTuple):
-    """What Nakagawa's R² needs of a submodel."""
-
-    beta: FloatArray  # the constant's first, and 0 outside the subset
-    random: float  # the sum of the random intercepts' variances
-    dispersion: float  # the Gaussian σ², the negative binomial's α, or 0
 
 
 class Submodels(ABC):

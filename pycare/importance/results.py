@@ -41,6 +41,7 @@ from pycare.importance.summary import (
 from pycare.report.labels import GivenLabels
 from pycare.report.results import estimate_of
 from pycare.report.summary import Summary
+from pycare.report.tables import Table
 from pycare.resampling.intervals import IntervalMethod
 from pycare.resampling.streams import Rng
 from pycare.segments.grid import Figures, figures_of, with_conf_int
@@ -250,7 +251,7 @@ class RelativeImportanceResults(Shares[E_co]):
             intervals = self._beside_estimates(self._limits(alpha), "shares")
             summary = intervals_summary(self._estimate, intervals, _interval_kind(alpha), top)
         else:
-            summary = shares_summary(self._estimate, self.to_frame(), top, [])
+            summary = shares_summary(self._estimate, self.to_frame(), top, self._more_tables(top))
         return self._presented(summary, labels, digits)
 
     def plot(
@@ -286,6 +287,9 @@ class RelativeImportanceResults(Shares[E_co]):
         limits = self._limits(alpha) if conf_int else None
         caption = f"Intervals: {_interval_kind(alpha)}" if conf_int else ""
         return plot_shares(self._estimate, limits, caption, ax, metric, top, self._labeller(labels))
+
+    def _more_tables(self, top: int | None) -> list[Table]:
+        return []
 
     def _limits(self, alpha: float, of: str = "shares") -> FloatArray:
         if self._obstacle:  # these intervals know nothing of the design that the bootstrap had

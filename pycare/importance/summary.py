@@ -177,7 +177,10 @@ def rank_ranges(ranks: pd.DataFrame) -> list[str]:
 def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str, object]:
     """`raw` is for figures that are never normalised."""
     measure, normalized = estimate.measure, estimate.decomposition.normalize and not raw
-    facts = estimate.schema.facts() | measure.facts()
+    facts = estimate.schema.facts()
+    for label, fact in measure.facts().items():
+        if all(each.measure.facts()[label] == fact for each in estimate.data_sets):
+            facts[label] = fact
     facts["No. terms"], facts[measure.name] = len(estimate.players), Number(estimate.rsquared)
     facts["Shares of"] = "1 (normalised)" if normalized else measure.whole
     if not estimate.shares_all:

@@ -20,7 +20,6 @@ from pycare.importance.summary import (
     percent_and_sign,
     rank_ranges,
     share_formats,
-    shares_summary,
 )
 from pycare.report.labels import GivenLabels
 from pycare.report.results import estimate_of
@@ -91,7 +90,10 @@ class BootEvalEstimate(ImportanceEstimate):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RelimpResults(RelativeImportanceResults[E_co]):
-    """`RelativeImportanceResults` with R's names as well, from `calc_relimp`."""
+    """`RelativeImportanceResults` with R's names as well, from `calc_relimp`.
+
+    Its summary also shows the ranks and the differences, if these were asked for.
+    """
 
     lmg, lmg_rank, lmg_diff = point_slots("lmg")
     pmvd, pmvd_rank, pmvd_diff = point_slots("pmvd")
@@ -131,37 +133,7 @@ class RelimpResults(RelativeImportanceResults[E_co]):
         plurals = [f"{size}{unit}s" for size in frame.columns[1:]]
         return frame.set_axis([f"1{unit}", *plurals], axis=1)
 
-    def summary(
-        self,
-        *,
-        conf_int: bool = False,
-        alpha: float = 0.05,
-        top: int | None = 25,
-        labels: GivenLabels = None,
-        digits: int | None = None,
-    ) -> Summary:
-        """The shares, and their ranks and differences if these were asked for.
-
-        Parameters
-        ----------
-        conf_int, alpha
-            Whether to show the intervals of `conf_int` instead, and 1 less their level.
-        top
-            How many terms to show; None shows all.
-        labels
-            The text to show for a column or a term, by its name.
-        digits
-            The decimals to show, or the significant digits where sizes vary widely.
-
-        Returns
-        -------
-        Summary
-            It prints as text, and exports to other formats.
-        """
-        if conf_int:
-            return super().summary(
-                conf_int=True, alpha=alpha, top=top, labels=labels, digits=digits
-            )
+    def _more_tables(self, top: int | None) -> list[Table]:
         order, more = self._estimate.order[:top], []
         if self._estimate.shown.ranks:
             ranks = self.ranks.iloc[order]
@@ -176,8 +148,7 @@ class RelimpResults(RelativeImportanceResults[E_co]):
             averages = self.ave_coeffs
             title = "Average coefficients by model size"
             more.append(Table.of_frame(averages, dict.fromkeys(averages.columns, ".4g"), title))
-        summary = shares_summary(self._estimate, self.to_frame(), top, more)
-        return self._presented(summary, labels, digits)
+        return more
 
     def _of_segment(self, estimate: ImportanceEstimate) -> "RelimpResults[Any]":
         return RelimpResults(estimate)

@@ -50,6 +50,17 @@ def test_other_families_and_mixed_models_are_pooled_too(d, formula, family):
     assert_close(pooled.bootstrap(3, rng=1).replicates, expected)
 
 
+def test_the_summary_shows_no_dispersion_that_is_only_one_data_sets(d):
+    def summary(*frames):
+        model = RelativeImportance.from_imputations(
+            frames, "visits ~ a", family="negative_binomial"
+        )
+        return str(model.fit().summary())
+
+    assert "Dispersion" in summary(d, d)
+    assert "Dispersion" not in summary(d, d.assign(a=d.b))
+
+
 def test_a_segment_whose_levels_differ_between_the_data_sets_is_not_averaged(factors):
     first_half = np.arange(60) < 30
     frames = [factors, factors.assign(g=factors.g.mask(first_half & (factors.g == "r"), "q"))]

@@ -10,10 +10,10 @@ from scipy.optimize import minimize
 from statsmodels.genmod.families import Binomial
 
 from pycare import InputError, LimitError, RelativeImportance
-from pycare.importance import laplace, reml
+from pycare.importance import intercepts
 from pycare.report.results import estimate_of
 from r_reference.harness import read_input
-from tests.helpers import assert_close
+from tests.helpers import assert_close, words
 
 pytestmark = pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
 
@@ -46,7 +46,7 @@ def literal_conditional(d, *factors):
 @pytest.mark.parametrize("dense_cells", [0, 10**6])
 @pytest.mark.parametrize("flat", [None, "site", "year"])
 def test_crossed_factors_against_the_literal_likelihood(d, flat, dense_cells, monkeypatch):
-    monkeypatch.setattr(reml, "_DENSE_CELLS", dense_cells)
+    monkeypatch.setattr(intercepts, "_DENSE_CELLS", dense_cells)
     d = d[:85].copy()
     if flat:  # which puts its variance at 0
         d[["y", "a"]] -= d.groupby(flat)[["y", "a"]].transform("mean")
@@ -104,6 +104,28 @@ def test_a_site_drawn_twice_has_new_plots_and_the_same_years(d, response, family
     assert value.totals()[0, 0] == pytest.approx(expected.rsquared, abs=1e-5)
 
 
+def test_a_segment_keeps_the_measure_and_counts_only_its_own_groups(d):
+    formula, late = "visits ~ a + (1 | site)", d.site > 6
+    segment = fit(formula, d, "conditional_trigamma", family="poisson").by(late)[True]
+    expected = fit(formula, d[late], "conditional_trigamma", family="poisson")
+    assert_close(segment.importance, expected.importance, 1e-6)
+    assert "No. groups: 6 " in words(segment)
+
+
+def test_signs_are_those_of_the_fixed_effects(d):
+    d["y"] += 3 * d.a - 3 * d.b
+    assert fit("y ~ a + b + (1 | site/plot)", d).signs.to_dict() == {"a": 1, "b": -1}
+
+
+def test_a_resample_without_groups_is_the_fit_of_its_rows(d):
+    options = {"measure": "conditional_lognormal", "family": "poisson"}
+    results = fit("visits ~ a + b", d, **options)
+    rows = np.random.default_rng(1).integers(len(d), size=(2, len(d)))[0]
+    expected = fit("visits ~ a + b", d.iloc[rows], **options).importance["lmg"]
+    assert_close(results.bootstrap(2, rng=1).replicates.iloc[0], expected, 1e-8)
+    assert "decomposed" not in words(results)  # without intercepts, the null model explains nothing
+
+
 def test_the_bootstrap_draws_the_outermost_groups(d):
     d["id"] = d.site.astype(str) + d["plot"]
     nested = fit("y ~ a + (1 | id) + (1 | site)", d)
@@ -130,6 +152,7 @@ def test_the_bootstrap_draws_the_outermost_groups(d):
         ("y ~ a + (1 | site) + (1 | row)", {}, "'row'.*a level for every row"),
         ("y ~ a + f + (1 | site) + (1 | f)", {}, "'f'.*mean of every group"),
         ("I(site + a) ~ a + b + (1 | site/plot)", {}, "the full model did not converge"),
+        ("I(site + a) ~ a + b + (1 | site)", {}, "no variance within the groups"),
         ("cbind(y, b) ~ a + (1 | site)", {}, "one response"),
         ("y ~ a + (1 | site)", {"weights": "n"}, "no weights"),
         ("cbind(hits, n) ~ a + (1 | site)", {"family": "binomial", "weights": "n"}, "no weights"),
@@ -173,7 +196,7 @@ def test_too_many_levels_are_refused(rng):
 
 def test_a_submodel_that_stops_short_is_named_and_nothing_is_printed(d, monkeypatch, capfd):
     model = RelativeImportance.from_formula("event ~ a + (1 | site)", d, family="binomial")
-    monkeypatch.setitem(laplace._SEARCH, "maxit", 1)
+    monkeypatch.setitem(intercepts._LAPLACE_SEARCH, "maxit", 1)
     with pytest.raises(InputError, match="the null model did not converge"):
         model.fit()
     assert capfd.readouterr() == ("", "")
@@ -182,8 +205,22 @@ def test_a_submodel_that_stops_short_is_named_and_nothing_is_printed(d, monkeypa
 def test_a_variance_that_sticks_near_zero_gets_a_second_try(d, monkeypatch):
     formula = "visits ~ a + (1 | site/plot)"
     expected = fit(formula, d, "conditional", family="poisson").rsquared
-    monkeypatch.setitem(laplace._SEARCH, "init_cov_pars", np.array([1, 1e-14]))
+    monkeypatch.setitem(intercepts._LAPLACE_SEARCH, "init_cov_pars", np.array([1, 1e-14]))
     assert_close(fit(formula, d, "conditional", family="poisson").rsquared, expected, 1e-5)
+
+
+def test_a_second_try_that_ends_worse_is_not_used(d, monkeypatch):
+    expected = fit("visits ~ a + (1 | site)", d, family="poisson").rsquared
+    monkeypatch.setattr(intercepts, "_STUCK", np.inf)
+    monkeypatch.setattr(intercepts, "_RESTART", 1e30)
+    monkeypatch.setitem(intercepts._LAPLACE_SEARCH, "maxit", 15)  # enough only for the first
+    assert_close(fit("visits ~ a + (1 | site)", d, family="poisson").rsquared, expected, 1e-6)
+
+
+def test_a_search_for_several_variances_that_stops_short_is_refused(d, monkeypatch):
+    monkeypatch.setitem(intercepts._REML_SEARCH, "options", {"maxiter": 1})
+    with pytest.raises(InputError, match="stopped short"):
+        fit("y ~ a + (1 | site/plot)", d)
 
 
 def test_only_generalised_mixed_models_need_the_extra(d, monkeypatch):

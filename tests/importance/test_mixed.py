@@ -60,6 +60,11 @@ def test_a_group_drawn_twice_is_two_groups(d):
         refitter.refit(np.arange(len(d))[None] % 3)
 
 
+def test_a_segment_keeps_maximum_likelihood(d):
+    segment = results(d, "y ~ a", reml=False).by(d.site > 7)[True]
+    assert_close(segment.rsquared, literal_marginal(d[d.site > 7], ["a"], reml=False), 1e-6)
+
+
 def test_dropped_rows_and_named_groups(d):
     expected = results(d.drop(index=7))
     d["site"], d.loc[7, "a"] = "site " + d.site.astype(str), np.nan

@@ -1,33 +1,118 @@
-"""Gaussian models with random intercepts, on any subset of their columns.
+"""Models with and without random intercepts, on any subset of their columns.
 
-With z = (1, X, y) and θ the groups' variance over the residual variance, generalised least squares
-needs only M(θ) = W + Σ a z̄ z̄', where W holds the cross-products within groups, z̄ is the mean of
-a group of n rows, and a = n / (1 + nθ). So the rows are read once. Further grouping factors join z
-as indicator columns, whose coefficients are penalised (Bates, Mächler, Bolker and Walker 2015).
+Each method takes `columns`, which is subsets x (the constant, and the columns of X), and gives a
+`Fit` for each subset in turn. Binomial and count models with intercepts are left to gpboost.
+
+For a Gaussian model, let z = (1, X, y), and θ be the groups' variance over the residual variance.
+Generalised least squares needs only M(θ) = W + Σ a z̄ z̄', where W holds the cross-products within
+groups, z̄ is the mean of a group of n rows, and a = n / (1 + nθ). So the rows are read once. Further
+grouping factors join z as indicator columns, whose coefficients are penalised (Bates, Mächler,
+Bolker and Walker 2015).
 """
 
+import io
 from collections.abc import Iterator
-from typing import Any
+from contextlib import redirect_stdout
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pycare.core.dependencies import import_extra
 from pycare.core.types import BoolArray, FloatArray, IntArray
-from pycare.importance.refitted import Fit, NoFitError
+from pycare.importance.families import Family
+from pycare.importance.newton import GLMRows
+from pycare.importance.refitted import NoFitError
 
 # Values of log(1 + θ times the mean size of a group). A grid guards against a second minimum.
 _GRID = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3, 4, 5, 6.5, 8, 10, 13, 17, 22, 28])
 _BISECTIONS = 34
 _START, _LARGEST = 2.0, 25.0  # on the same scale, for several factors
-_SEARCH: Any = {"method": "L-BFGS-B", "jac": True, "options": {"ftol": 1e-14, "gtol": 1e-6}}
+_REML_SEARCH: Any = {"method": "L-BFGS-B", "jac": True, "options": {"ftol": 1e-14, "gtol": 1e-6}}
 _MAX_SLOPE = 1e-6  # at an optimum, for each row
 _DENSE_CELLS = 50_000  # up to which a sparse product costs more than it saves
 _NO_RESIDUAL = "it leaves no variance within the groups"
 
+_LIKELIHOODS = {
+    "binomial": "binomial_logit",
+    "Poisson": "poisson",
+    "negative binomial": "negative_binomial",
+}
+# With gpboost's own tolerance, an R² can be off by 1e-3.
+_LAPLACE_SEARCH = {
+    "delta_rel_conv": 1e-12,
+    "max_num_restarts_lbfgs": 3,
+    "cold_restart_lbfgs": False,
+}
+_STUCK, _RESTART = 1e-4, 0.01  # a variance that ends below the first starts again from the second
 
-def without_groups(z: FloatArray, columns: BoolArray) -> Iterator[Fit]:
-    """Ordinary least squares. `columns` is subsets x (the constant, and the columns of X)."""
+
+class Fit(NamedTuple):
+    """What Nakagawa's R² needs of a submodel."""
+
+    beta: FloatArray  # the constant's first, and 0 outside the subset
+    random: float  # the sum of the random intercepts' variances
+    dispersion: float  # the Gaussian σ², the negative binomial's α, or 0
+
+
+def least_squares_fits(z: FloatArray, columns: BoolArray) -> Iterator[Fit]:
     beta, rss = _regress(*_blocks((z.T @ z)[None], columns))
     return map(Fit, beta, np.zeros(len(beta)), rss / (len(z) - columns.sum(axis=1)))
+
+
+def glm_fits(family: Family, rows: GLMRows, columns: BoolArray) -> Iterator[Fit]:
+    for own in columns:
+        fitted, optimum = rows._replace(x=rows.x[:, own]).optimum(family)
+        if np.isnan(optimum.loss):
+            raise NoFitError("Newton's method stopped short")
+        yield Fit(_padded(optimum.beta, own), 0, fitted.parameter)
+
+
+def laplace_fits(
+    family: Family, rows: GLMRows, groups: IntArray, columns: BoolArray
+) -> Iterator[Fit]:
+    """By the Laplace approximation to the likelihood.
+
+    gpboost searches the logarithms of the variances, so one that comes near 0 stays there. Hence no
+    fit starts from the variances of another subset, and one that ends near 0 gets a second try.
+    """
+    gpboost = import_extra("gpboost", "mixed")
+
+    def fitted(own: BoolArray, start: dict[str, FloatArray]) -> Any:
+        with redirect_stdout(io.StringIO()):  # where it prints its warnings
+            model = gpboost.GPModel(
+                group_data=groups,
+                likelihood=_LIKELIHOODS[family.distribution],
+                weights=rows.w if family.distribution == "binomial" else None,
+                matrix_inversion_method="cholesky",  # the default is stochastic
+                num_parallel_threads=1,
+            )
+            try:
+                model.fit(rows.y, rows.x[:, own], _LAPLACE_SEARCH | start, offset=rows.offset)
+            except gpboost.basic.GPBoostError as error:
+                raise NoFitError(f"gpboost says: {error}") from error
+        return model
+
+    for own in columns:
+        model = fitted(own, {})
+        variances = model.get_cov_pars(format_pandas=False)
+        if variances.min() < _STUCK:
+            beta, raised = model.get_coef(format_pandas=False), np.maximum(variances, _RESTART)
+            again = fitted(own, {"init_coef": beta, "init_cov_pars": raised})
+            model = min(model, again, key=lambda each: each.get_current_neg_log_likelihood())
+        if model._get_convergence_status() != 0:  # noqa: SLF001
+            raise NoFitError("gpboost stopped short of the optimum")
+        has_shape = family.distribution == "negative binomial"
+        yield Fit(
+            _padded(model.get_coef(format_pandas=False), own),
+            model.get_cov_pars(format_pandas=False).sum(),
+            1 / model.get_aux_pars(format_pandas=False).item() if has_shape else 0,
+        )
+
+
+def _padded(beta: FloatArray, columns: BoolArray) -> FloatArray:
+    padded = np.zeros(len(columns))
+    padded[columns] = beta
+    return padded
 
 
 class OneIntercept:
@@ -127,7 +212,7 @@ class SeveralIntercepts:
             return self._criterion(u, *subset)[:2]
 
         start, bounds = [_START] * len(self._levels), [(0, _LARGEST)] * len(self._levels)
-        best = minimize(value_and_slopes, start, bounds=bounds, **_SEARCH)
+        best = minimize(value_and_slopes, start, bounds=bounds, **_REML_SEARCH)
         _, slopes, coefficients, rss = self._criterion(best.x, *subset)
         if best.x.max() >= _LARGEST:
             raise NoFitError(_NO_RESIDUAL)
