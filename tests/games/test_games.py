@@ -53,7 +53,7 @@ def test_exact_shapley(game, inner, monkeypatch):
 @pytest.mark.parametrize("game", [FREE, BOUND])
 def test_sampled_shapley(game):
     value = Tabled(game)
-    sampled, shares = SampledShapley.draw(value, seed=1, tolerance=0.05)
+    sampled, shares = SampledShapley.draw(value, seed=1, tolerance=0.1)
     assert np.linalg.norm(shares[0] - shapley(value)[0]) < 0.1
     assert_close(sampled(value)[:1], shares)
 

@@ -1,8 +1,9 @@
 """Adjusted R², and the R² of several responses."""
 
 import numpy as np
+import patsy
 import pytest
-import statsmodels.formula.api as smf
+from statsmodels.regression.linear_model import WLS
 
 from pycare import InputError, RelativeImportance
 from pycare.games import shapley as exact
@@ -19,9 +20,11 @@ def test_weights_always_and_interactions(d, responses, measure, monkeypatch):
     monkeypatch.setattr(exact, "_MAX_INNER", 1)
     w, terms = d.n - 1.0, ["a", "f", "a:f", "b"]
 
+    X, Y = patsy.dmatrix("a * f + b + c", d[w > 0]), d[w > 0][responses].to_numpy()
+
     def value(subset):
-        right = " + ".join(["c", *subset])
-        fits = [smf.wls(f"{y} ~ {right}", d[w > 0], weights=w[w > 0]).fit() for y in responses]
+        columns = np.r_[tuple(map(X.design_info.slice, ["Intercept", "c", *subset]))]
+        fits = [WLS(y, X[:, columns], weights=w[w > 0]).fit() for y in Y.T]
         each = [fit.rsquared_adj if measure == "adjusted" else fit.rsquared for fit in fits]
         return np.average(each, weights=[fit.centered_tss for fit in fits])
 

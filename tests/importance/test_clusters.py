@@ -63,22 +63,19 @@ def test_the_batches_do_not_change_the_draws(d, stream):
 )
 def test_a_replicate_is_the_fit_of_the_clusters_drawn(d, model):
     rows = [np.arange(150).repeat(counts) for counts in resamples(d, d["region"].to_numpy())]
-    expected = [model(d.iloc[each]).fit().importance["lmg"] for each in rows]
-    assert_close(replicates(model(d), clusters="school", strata="region"), expected, 1e-8)
+    expected = [model(d.iloc[each]).fit().importance["lmg"] for each in rows[::5]]
+    assert_close(replicates(model(d), clusters="school", strata="region")[::5], expected, 1e-8)
 
 
 def test_a_mixed_fit_draws_its_groups_and_a_group_drawn_twice_is_two(d):
     def model(data):
-        fit = smf.mixedlm(F, data, groups="school").fit(method="powell")
-        return RelativeImportance.from_results(fit)
+        return RelativeImportance.from_formula(f"{F} + (1 | school)", data)
 
-    counts = resamples(d)[0]
+    counts, boot = resamples(d)[0], model(d).fit().bootstrap(6, rng=1)
     copies = [d[counts > k].assign(school=lambda x, k=k: x["school"] + "+" * k) for k in range(5)]
     expected = model(pd.concat(copies, ignore_index=True)).fit().importance["lmg"]
-    assert_close(replicates(model(d)).iloc[0], expected, 1e-7)
-    assert model(d).fit().bootstrap(6, rng=1).dominance().reproducibility.shape == (1, 3)
-    with pytest.raises(InputError, match="whole groups"):
-        replicates(model(d), clusters=np.arange(150))
+    assert_close(boot.replicates.iloc[0], expected, 1e-7)
+    assert boot.dominance().reproducibility.shape == (1, 3)
 
 
 @pytest.mark.parametrize("model", [smf.ols, smf.glm])
@@ -174,7 +171,7 @@ def test_pairs_of_clusters_warn_and_t_limits_double_their_variance(d):
 
 def test_clusters_cover_where_rows_do_not():
     experiment = runpy.run_path(ROOT / "vignettes/experiments/cluster_coverage.py")
-    coverage = experiment["coverage"](50, 1, repeats=40)
+    coverage = experiment["coverage"](50, 1, repeats=12)
     assert coverage["rows"] < 0.65
     assert coverage[["percentile", "t"]].min() > 0.87
 

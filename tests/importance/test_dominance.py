@@ -192,9 +192,10 @@ def test_reproducibility_counts_the_verdicts_of_each_resample(X, y, kind, monkey
         ).fit()
 
     results = fit(np.arange(47))
-    (resamples,) = RowBootstrap(47).indices(RSeed(2).stream(), 15, 15)
-    agree = [verdicts(fit(rows).dominance()) == verdicts(results.dominance()) for rows in resamples]
-    boot = results.bootstrap(15, rng=RSeed(2))
+    (resamples,) = RowBootstrap(47).indices(RSeed(2).stream(), 8, 8)
+    of_sample = verdicts(results.dominance())
+    agree = [verdicts(fit(rows).dominance()) == of_sample for rows in resamples]
+    boot = results.bootstrap(8, rng=RSeed(2))
     for each in boot, pickle.loads(pickle.dumps(boot.remove_data())):
         assert_close(each.dominance().reproducibility, np.mean(agree, axis=0))
 

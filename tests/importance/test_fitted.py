@@ -133,12 +133,12 @@ def test_the_units_of_a_panel_are_its_clusters(d, model):
 
 
 @pytest.mark.filterwarnings("ignore:.*rank")
-@pytest.mark.parametrize("levels", ["opqr", "pqor", "pqro"])
 @pytest.mark.parametrize("right", ["g * a + b", "g * flag", "C(g, Sum) * a", "a + a:g"])
-def test_an_unused_level_changes_nothing(d, engine, levels, right):
-    unused = d.assign(g=pd.Categorical(d.g, list(levels)))
-    ours, expected = (calc_relimp(smf.ols(f"post ~ {right}", x).fit()) for x in (unused, d))
-    pd.testing.assert_series_equal(ours.lmg, expected.lmg, rtol=1e-10)
+def test_an_unused_level_changes_nothing(d, engine, right):
+    expected = calc_relimp(smf.ols(f"post ~ {right}", d).fit()).lmg
+    for levels in "opqr", "pqro":  # treatment coding omits the first, and sum coding the last
+        unused = smf.ols(f"post ~ {right}", d.assign(g=pd.Categorical(d.g, list(levels))))
+        pd.testing.assert_series_equal(calc_relimp(unused.fit()).lmg, expected, rtol=1e-10)
 
 
 @pytest.mark.filterwarnings("ignore:::statsmodels")
@@ -151,7 +151,7 @@ def test_an_unused_level_changes_nothing(d, engine, levels, right):
         ("y ~ a + f", lambda formula, d: smf.mixedlm(formula, d, groups="site").fit()),
     ],
 )  # fmt: skip
-def test_dummies_that_span_the_intercept_stand_for_it(formula, fit, engine):
+def test_dummies_that_span_the_intercept_stand_for_it(formula, fit):
     d = read_input("models")
     usual, spanned = (RelativeImportance.from_results(fit(f, d)).fit() for f in (formula, f"{formula} - 1"))  # fmt: skip
     assert_same_table(spanned.importance, usual.importance, 1e-8)

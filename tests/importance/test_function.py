@@ -40,9 +40,10 @@ def test_always_and_groups():
     assert model.fit().importance["lmg"].to_dict() == pytest.approx(expected)
 
 
-def test_many_terms_are_refused_before_any_call_or_sampled():
+def test_many_terms_are_refused_before_any_call_or_sampled(monkeypatch):
     with pytest.raises(LimitError, match="sampled"):
         RelativeImportance.from_function(pytest.fail, range(21)).fit()
+    monkeypatch.setattr("pycare.games.shapley._MIN_BLOCKS", 2)
     sampled = RelativeImportance.from_function(sum, range(70)).fit(method="sampled", rng=1)
     assert_close(sampled.importance["lmg"], np.arange(70))
 

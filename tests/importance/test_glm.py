@@ -69,9 +69,16 @@ def assert_shares(ours, value, terms=TERMS, after=None):
     ],
 )  # fmt: skip
 def test_the_deviance_of_every_family_and_link(d, response, family):
-    refit = refitter(response, d, family, var_weights=d.time, offset=d.c / 2000)
-    null = refit([]).deviance
-    assert_shares(shares(refit(TERMS), measure="deviance"), lambda t: -refit(t).deviance / null)
+    options = {"family": family, "var_weights": d.time.to_numpy(), "offset": d.c.to_numpy() / 2000}
+    full = refitter(response, d, **options)(["a", "f"])
+    names, model = full.params.index, full.model
+
+    def deviance(terms):
+        columns = names.str.startswith(("Intercept", *terms))
+        return sm.GLM(model.endog, model.exog[:, columns], **options).fit(tol=1e-13).deviance
+
+    null = deviance([])
+    assert_shares(shares(full, measure="deviance"), lambda t: -deviance(t) / null, ["a", "f"])
 
 
 @pytest.mark.parametrize("family", [Poisson(), NegativeBinomial(alpha=0.4)])
@@ -175,7 +182,7 @@ def test_frequencies_are_repeated_rows_in_a_bootstrap_too(d):
     assert_close(*(boot.bse for boot in boots))
 
 
-def test_many_terms_are_refused_at_once_or_sampled(rng):
+def test_many_terms_are_refused_at_once_or_sampled(rng, monkeypatch):
     X = rng.normal(size=(150, 21))
     fit = sm.Logit(1 * (X[:, 0] + 2 * rng.normal(size=150) > 0), sm.add_constant(X)).fit(disp=0)
     model = RelativeImportance.from_results(fit)
@@ -185,6 +192,7 @@ def test_many_terms_are_refused_at_once_or_sampled(rng):
     assert first["x1"] == pytest.approx(
         sm.Logit(fit.model.endog, fit.model.exog[:, :2]).fit(disp=0).prsquared
     )
+    monkeypatch.setattr("pycare.games.shapley._MIN_BLOCKS", 2)
     sampled = model.fit(method="sampled", tolerance=0.05, rng=1).importance["lmg"]
     assert (sampled.idxmax(), sampled.sum()) == ("x1", pytest.approx(fit.prsquared))
 

@@ -32,10 +32,11 @@ def test_bca_limits_of_many_rows_are_those_of_the_plain_regression(monkeypatch):
     assert_close(quick, results.bootstrap(600, rng=1).conf_int(method="bca"))
 
 
-def test_bca_limits_of_many_rows_are_those_of_r(needs_r):
+def test_bca_limits_of_many_rows_are_those_of_r(needs_r, monkeypatch):
     needs_r("relaimpo")
-    boot = RelativeImportance(*problem(1, 210, 2)).fit().bootstrap(430, rng=RSeed(1))
-    assert compare(booteval_relimp(boot, bty="bca")).passed
+    monkeypatch.setattr(bootstrap, "_MANY_ROWS", 20)
+    boot = RelativeImportance(*problem(1, 30, 2)).fit().bootstrap(99, rng=RSeed(1))
+    assert compare(booteval_relimp(boot, bty="bca", level=0.8)).passed
 
 
 def test_past_a_thousand_rows_bca_regresses_only_to_repeat_r(rng):

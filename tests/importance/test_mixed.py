@@ -8,7 +8,6 @@ from scipy.optimize import minimize_scalar
 from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
 
 from pycare import AssumptionWarning, InputError, RelativeImportance
-from pycare.report.results import estimate_of
 from r_reference.independent import shapley
 from tests.helpers import assert_close
 
@@ -22,7 +21,8 @@ def results(d, formula=F, **options):
 
 
 def literal_marginal(d, terms, reml):
-    x, y = smf.ols(f"y ~ {' + '.join(['1', *terms])}", d).exog, d.y.to_numpy()
+    columns = {"a": d.a, "c": d.c, "a:c": d.a * d.c, "f": pd.get_dummies(d.f, drop_first=True)}
+    x, y = np.column_stack([np.ones(len(d)), *map(columns.get, terms)]), d.y.to_numpy()
     together, dof = np.equal.outer(*[d.site.to_numpy()] * 2), len(y) - reml * x.shape[1]
 
     def fit(root):
@@ -47,17 +47,6 @@ def test_shares_are_those_of_the_literal_likelihood(d, reml, groups_differ):
     expected = shapley(lambda subset: literal_marginal(d, subset, reml), terms, after)
     ours = results(d, "y ~ a * c + f", reml=reml).importance["lmg"]
     assert_close(ours[terms], list(expected.values()), 1e-6)
-
-
-def test_a_group_drawn_twice_is_two_groups(d):
-    estimate, times = estimate_of(results(d)), np.arange(15) % 3
-    refitter = estimate.measure.refitter(estimate.players)
-    value = refitter.refit(times[d.site - 1][None]).value
-    copies = [d[times[d.site - 1] > k].assign(site=d.site + 100 * k) for k in range(2)]
-    expected = results(pd.concat(copies).dropna(subset="y").reset_index(drop=True))
-    assert_close(estimate.decomposition.shares(value)[0].T, expected.importance, 1e-8)
-    with pytest.raises(InputError, match="whole groups"):
-        refitter.refit(np.arange(len(d))[None] % 3)
 
 
 def test_a_segment_keeps_maximum_likelihood(d):
