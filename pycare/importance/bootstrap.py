@@ -25,6 +25,7 @@ from pycare.importance.least_squares import LeastSquares, RandomRegressors
 from pycare.importance.measure import Measure, Refits, Refitter
 from pycare.importance.metrics import Decomposition, differences_of, ranks_of
 from pycare.importance.players import Players
+from pycare.importance.refitted import Refitted
 from pycare.resampling.intervals import IntervalMethod, interval, t_interval
 from pycare.resampling.schemes import Clusters, RowBootstrap, Scheme, Strata
 from pycare.resampling.streams import Rng, RSeed, RStream, Stream, as_stream
@@ -256,9 +257,13 @@ def bootstrap(
 
 def _check_singular(boot: BootstrapEstimate) -> None:
     singular, size = boot.n_singular, boot.n_resamples
-    cause = f"{singular} of {size} resamples were singular (few rows, or a rare level)"
+    causes = "few rows, or a rare level"
+    if isinstance(boot.measure, Refitted):
+        causes = "few rows, a rare level, or a submodel that could not be fitted"
+    cause = f"{singular} of {size} resamples were singular ({causes})"
     if size - singular < 2:
-        other_way = "" if boot.strata else advice(", or fixed=True", "")
+        could_fix = isinstance(boot.measure, LeastSquares) and not boot.strata
+        other_way = advice(", or fixed=True", "") if could_fix else ""
         raise InputError(f"{cause}: use fewer terms{other_way}")
     if singular:
         warn(f"{cause}, and were dropped", ResamplingWarning)

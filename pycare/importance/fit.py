@@ -91,7 +91,7 @@ class ImportanceEstimate(Estimate):
         return [term.name for term in self.schema.terms if term.columns[0] in columns]
 
     def point_fields(self, shown: Shown) -> dict[str, Any]:
-        """The fields that start any other record about the same shares."""
+        """This record's fields, as keywords for a subclass that adds a bootstrap to them."""
         names = [each.name for each in fields(ImportanceEstimate)]
         return {name: getattr(self, name) for name in names} | {"shown": shown}
 
@@ -176,6 +176,7 @@ class Problem:
 
 
 def _chosen(measure: Measure, name: str) -> Measure:
+    """Nakagawa's R² is built on least squares, which therefore cannot offer it itself."""
     if isinstance(measure, LeastSquares) and name in NAKAGAWA_NAMES:
         return NakagawaRSquared.of(measure.design.get(), FAMILIES["gaussian"]).choose(name)
     return measure.choose(name)

@@ -268,9 +268,10 @@ class RelativeImportance:
             their residual variance: theoretical or delta for the logit, and delta, lognormal or
             trigamma for counts.
         hierarchy
-            Whether an interaction enters only after its main effects, as in relaimpo. If not, it
-            is a term like any other, as in glmm.hp and domir, and the shares depend on the origin
-            of its variables and on their reference levels.
+            Whether an interaction enters only after its main effects, as in relaimpo. If not, its
+            columns are a term like any other, and the shares depend on the origin of its variables
+            and on their reference levels. For numeric variables, that is the rule of glmm.hp and
+            domir.
 
         Returns
         -------

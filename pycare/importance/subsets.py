@@ -68,7 +68,8 @@ class RSquared(SubsetValue):
     @cached_property
     def _kept_table(self) -> FloatArray:
         widths = self.game.widths[self.game.order].tolist()
-        return reduce(branch, widths, first_state(self.matrices, self.game))[0, 0]
+        with unbuffered(2 ** len(widths)):
+            return reduce(branch, widths, first_state(self.matrices, self.game))[0, 0]
 
     def losses(self) -> FloatArray:
         """The loss of T is b_T' (P⁻¹_TT)⁻¹ b_T, with P the correlations and b the slopes.

@@ -211,6 +211,11 @@ def model_notes(estimate: ImportanceEstimate) -> list[str]:
         notes.append("An interaction enters only after its main effects.")
     elif not players.hierarchy:
         notes.append("An interaction may enter before its main effects, so coding affects shares.")
+        if any(term.categorical and len(term.variables) > 1 for term in estimate.schema.terms):
+            notes.append(
+                "An interaction with a factor keeps its columns of the full model. glmm.hp and "
+                "domir code it anew in each submodel, and so give other shares."
+            )
     return notes
 
 

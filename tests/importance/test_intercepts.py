@@ -13,6 +13,7 @@ from pycare import InputError, LimitError, RelativeImportance
 from pycare.importance import intercepts
 from pycare.report.results import estimate_of
 from r_reference.harness import read_input
+from r_reference.independent import rsquared
 from tests.helpers import assert_close, words
 
 pytestmark = pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
@@ -245,3 +246,12 @@ def test_without_the_hierarchy_an_interaction_is_a_column_like_any_other(d):
     assert_close(free.dominance().conditional, plain.dominance().conditional)
     assert "may enter before its main effects" in str(free.summary())
     assert "only after its main effects" in str(model.fit().summary())
+
+
+def test_a_free_interaction_with_a_factor_keeps_its_columns_and_says_that_r_does_not(d):
+    free = RelativeImportance.from_formula("y ~ a * f", d).fit("first", hierarchy=False)
+    products = pd.get_dummies(d.f, drop_first=True).mul(d.a, axis=0)
+    assert_close(free.importance.loc["a:f", "first"], rsquared(products, d.y))
+    assert "code it anew" in words(free)
+    numeric = RelativeImportance.from_formula("y ~ a * b + f", d).fit(hierarchy=False)
+    assert "code it anew" not in words(numeric)
