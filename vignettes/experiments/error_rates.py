@@ -28,7 +28,7 @@ RUNS_OF_OTHERS = 100  # under noise, the other methods are too far off to need m
 # The correlation of a planted column's ranks with the latent response, for a middling power.
 STRENGTH = {"leukaemia": 0.45, "bladder": 0.65, "single cells": 0.45, "rare genotypes": 0.55}
 RESPONSES = ("normal", "heavy tails", "skewed", "normal scores", "10% cases", "survival")
-WITH_COVARIATES = ("skewed", "10% cases", "survival")
+WITH_COVARIATES = ("skewed", "10% cases", "survival", "unequal spreads", "unequal prevalence")
 
 
 def response(
@@ -36,10 +36,12 @@ def response(
 ) -> np.ndarray:
     """A response that grows with standard normal values, and with the covariates."""
     if covariates is not None:
-        latent = latent + covariates @ [0.5, 0.3]
+        spread = 1 + covariates[:, 0] if kind == "unequal spreads" else 1
+        batch_effect = 1.2 if kind == "unequal prevalence" else 0.5
+        latent = spread * latent + covariates @ [batch_effect, 0.3]
     if kind == "heavy tails":
         return stats.t.ppf(stats.norm.cdf(latent), 4)
-    if kind == "10% cases":
+    if kind in ("10% cases", "unequal prevalence"):
         return (latent > np.quantile(latent, 0.9)).astype(float)
     if kind == "survival":
         death, exit_ = -stats.norm.logcdf(latent), rng.exponential(size=len(latent))

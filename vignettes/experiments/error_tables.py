@@ -17,7 +17,10 @@ PAGE = HERE.parent / "error-rates.md"
 TOO_OFTEN = 0.08
 PREDICTORS = ["leukaemia", "bladder", "single cells", "rare genotypes"]
 RESPONSES = ["normal", "heavy tails", "skewed", "normal scores", "10% cases", "survival"]
-ADJUSTED = ["skewed, covariates", "10% cases, covariates", "survival, covariates"]
+ADJUSTED = [
+    f"{kind}, covariates"
+    for kind in ("skewed", "10% cases", "survival", "unequal spreads", "unequal prevalence")
+]
 
 
 def _rates(name: str) -> pd.DataFrame:
