@@ -9,7 +9,7 @@ import pandas as pd
 
 from pycare.blocks.held import Held
 from pycare.blocks.matrix import Matrix
-from pycare.core.errors import InputError, listing
+from pycare.core.errors import InputError, ResamplingWarning, listing, warn
 from pycare.core.limits import check_resamples
 from pycare.core.options import as_list, check_count
 from pycare.core.progress import progress
@@ -23,6 +23,7 @@ from pycare.report.tables import Table
 from pycare.resampling.streams import Rng, RSeed, as_stream
 from pycare.selection.cutoffs import Rule
 from pycare.selection.recipe import Recipe, cluster_codes, count_clusters
+from pycare.shrinkage.nuisance import Nuisance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -99,6 +100,7 @@ def cross_validate(
         losses.append(recipe.losses(test, fold.predict(data, recipe, sizes)))
         dealt.append(fold)
         available.append(len(columns))
+    _warn_about_folds(data, dealt, (count_clusters(codes) or n) / folds)
     return Validation(
         estimate.schema,
         estimate.design,
@@ -110,6 +112,24 @@ def cross_validate(
         n_clusters=count_clusters(codes),
         folds=Held(dealt),
     )
+
+
+def _warn_about_folds(data: Observations, folds: list[Fold], units_in_test: float) -> None:
+    if data.weights is not None and np.ptp(data.weights) > 0 and units_in_test < 3:
+        warn(
+            "weights count only within a test set, and these hold too few rows or clusters for "
+            "that: use fewer folds, or weight the errors of predictions() yourself",
+            ResamplingWarning,
+        )
+    if (z := data.covariates) is not None:
+        lacking = sum(Nuisance.of(z[~fold.is_tested], None).rank < z.shape[1] for fold in folds)
+        if lacking > len(folds) / 2:
+            warn(
+                f"{lacking} of {len(folds)} training sets lack a level of a covariate, so its rows "
+                "are adjusted as if they had another, and the error depends on the order of the "
+                "levels: to test on new batches or patients, do not adjust for them",
+                ResamplingWarning,
+            )
 
 
 def validate_sizes(estimate: Estimate, recipe: Recipe, clusters: Data = None) -> Validation:

@@ -1,9 +1,10 @@
 """Cross-validation with weights, a prescreen or diagonal scores, against a loop in plain numpy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from pycare import CAR, RSeed, ShrinkageWarning, carscore, slm
+from pycare import CAR, ResamplingWarning, RSeed, ShrinkageWarning, carscore, slm
 from pycare.datasets import load_diabetes
 from r_reference.independent import intensities
 from tests.helpers import assert_close, literal_car, problem, r_folds
@@ -88,3 +89,22 @@ def test_both_intensities_take_the_weights_and_leave_out_constant_columns():
     padded = np.column_stack([X, np.zeros((42, 3))])
     fit = CAR(y, padded, weights=w).fit().select("top", k=9).refit(lambda_var=None)
     assert_close([fit.lambda_, fit.lambda_var], intensities(np.column_stack([y, X]), w))
+
+
+def test_test_sets_too_small_for_their_weights_to_count_are_warned_of():
+    (y, X), w = problem(2, 20, 3), np.arange(20) % 5 + 0.5
+    results = CAR(y, X, weights=w).fit()
+    results.cross_validate(2, repeats=1)
+    with pytest.warns(ResamplingWarning, match="weights count only within a test set"):
+        results.cross_validate(2, folds=20, repeats=1)
+
+
+def test_leaving_out_whole_levels_of_a_covariate_is_warned_of():
+    (y, X), batch = (
+        problem(2, 30, 3),
+        pd.Categorical([5, *np.arange(29) % 5]),
+    )  # one level has one row
+    results = CAR(y, X, covariates=batch).fit()
+    results.cross_validate(2, repeats=1, rng=0)
+    with pytest.warns(ResamplingWarning, match="5 of 5 training sets lack a level"):
+        results.cross_validate(2, repeats=1, clusters=batch)
