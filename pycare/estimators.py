@@ -12,6 +12,7 @@ import pandas as pd
 
 from pycare.blocks.held import Held
 from pycare.blocks.matrix import Matrix
+from pycare.blocks.stores import R_INTEGER_GAP
 from pycare.car.fit import CARRecipe, fit_regressions
 from pycare.car.nulls import NullName
 from pycare.car.scores import Scores, ScoreSettings
@@ -46,13 +47,18 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
     _schema: Schema  # of those that predict
 
     def _design(self, X: Data, y: Data) -> Design:
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=3)
-        return self._validated_design(X, y)
+        x, y = self._validated(X, y, y_numeric=True, ensure_min_samples=3)
+        return checked(Design.of(Observations(x, np.asarray(y, np.float64)), Source(len(y))))
 
-    def _validated_design(self, X: FloatArray, y: Data) -> Design:
+    def _validated(self, X: Data, y: Data, **options: Any) -> tuple[Matrix, np.ndarray]:
+        valid_x, valid_y = validate_data(self, X, y, **options)
+        _check_no_gaps("y", y, valid_y)
+        return self._matrix(X, valid_x), valid_y
+
+    def _matrix(self, X: Data, validated: np.ndarray) -> Matrix:
+        _check_no_gaps("X", X, validated)
         names = getattr(self, "feature_names_in_", None)
-        matrix = Matrix(X, None, None if names is None else pd.Index(names))
-        return checked(Design.of(Observations(matrix, np.asarray(y, np.float64)), Source(len(X))))
+        return Matrix(validated, None, None if names is None else pd.Index(names))
 
     def _keep(self, ordered: Any) -> None:
         self.selected_ = ordered
@@ -61,7 +67,7 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
     def _kept_columns(self, X: Data) -> Matrix:
         """Of new rows."""
         check_is_fitted(self)
-        matrix = Matrix(validate_data(self, X, reset=False))
+        matrix = self._matrix(X, validate_data(self, X, reset=False))
         return self._schema.compared(matrix.take(columns=self.selected_), self.selected_)
 
     def _rank_and_cut(self, design: Design, recipe: Recipe) -> tuple[IntArray, Ranking | None]:
@@ -88,6 +94,13 @@ class Selector(SelectorMixin, Supervised):  # type: ignore[misc]
     def _get_support_mask(self) -> BoolArray:
         check_is_fitted(self)
         return self.support_
+
+
+def _check_no_gaps(name: str, given: Data, validated: np.ndarray) -> None:
+    """scikit-learn drops a mask, and reads R's integer NA as a number."""
+    has_na = validated.dtype.kind in "if" and validated.min() == R_INTEGER_GAP
+    if has_na or (np.ma.isMaskedArray(given) and given.mask.any()):
+        raise InputError(f"{name} has a missing value, which is masked or is R's integer NA")
 
 
 def _after_screening(rule: Rule, kept: int, p: int) -> Rule:
@@ -223,15 +236,8 @@ class CARRegressor(RegressorMixin, _ByCARScore):  # type: ignore[misc]
         lambda_var: float | None = 0,
         null: NullName = "auto",
     ) -> None:
-        super().__init__(
-            rule,
-            alpha=alpha,
-            k=k,
-            shrinkage=shrinkage,
-            diagonal=diagonal,
-            prescreen=prescreen,
-            null=null,
-        )
+        self.rule, self.alpha, self.k, self.null = rule, alpha, k, null
+        self.shrinkage, self.diagonal, self.prescreen = shrinkage, diagonal, prescreen
         self.lambda_var = lambda_var
 
     def fit(self, X: Data, y: Data) -> Self:
@@ -289,12 +295,11 @@ class _ByCATScore(Supervised):
         self.diagonal, self.ranking = diagonal, ranking
 
     def _design(self, X: Data, y: Data) -> Design:
-        X, y = validate_data(self, X, y, ensure_min_samples=4)
+        x, y = self._validated(X, y, ensure_min_samples=4)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) == 1:
-            raise InputError("y has only one class, so there is nothing to tell apart")
-        return self._validated_design(X, codes)
+        data, labels = Observations(x, codes.astype(np.float64)), pd.Index(self.classes_)
+        return checked(Design.of(data, Source(len(y)), endog_kind="classes", endog_labels=labels))
 
     def _settings(self) -> Shrinkage:
         lambda_ = check_intensity("shrinkage", self.shrinkage)

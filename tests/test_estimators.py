@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pycare import RC, carscore
+from pycare import RC, InputError, carscore
 from pycare.estimators import CARRegressor, CARSelector, CATClassifier, CATSelector, RCSelector
 from tests.helpers import assert_close, literal_car, problem
 
@@ -68,3 +69,22 @@ def test_the_causal_selector_follows_its_weight():
     names = [[f"X{j + 1}" for j in columns] for columns in kept]
     assert names == [RC(y, X).fit(k=4, causal_weight=weight).selected for weight in (0, 1)]
     assert names[0] != names[1]
+
+
+@pytest.mark.parametrize("estimator", [CARRegressor, CATClassifier])
+def test_gaps_that_scikit_learn_would_read_as_numbers_are_refused(estimator, rng):
+    X, y = pd.DataFrame(rng.normal(size=(20, 2))), np.arange(20) % 2
+    with_na = np.where(np.arange(20) == 3, -(2**31), y)
+    fitted = estimator("top", k=2).fit(X, y)
+    with pytest.raises(InputError, match="y has a missing value"):
+        estimator().fit(X, with_na)
+    for gapped in np.ma.masked_less(X.to_numpy(), -1), pd.DataFrame({0: X[0], 1: with_na}):
+        with pytest.raises(InputError, match="X has a missing value"):
+            estimator().fit(gapped, y)
+        with pytest.raises(InputError, match="X has a missing value"):
+            fitted.predict(gapped)
+
+
+def test_a_class_too_small_for_cross_validation_is_named(rng):
+    with pytest.raises(InputError, match="class 'rare' has 1"):
+        CATClassifier("cv").fit(rng.normal(size=(21, 3)), ["a", "b"] * 10 + ["rare"])
