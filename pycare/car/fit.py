@@ -23,7 +23,7 @@ from pycare.car.scores import (
 from pycare.core.errors import InputError, MissingDataWarning, ShrinkageWarning, listing, warn
 from pycare.core.options import check_intensity
 from pycare.core.types import FloatArray, IntArray
-from pycare.design.design import Design, adds_nothing
+from pycare.design.design import EXPLAINED, Design, adds_nothing
 from pycare.design.observations import Observations
 from pycare.design.schema import Schema
 from pycare.report.results import Estimate
@@ -33,7 +33,7 @@ from pycare.selection.recipe import Ranked, Recipe
 from pycare.shrinkage.diagnostics import column_warnings, units_warnings, warn_once_each
 from pycare.shrinkage.intensities import variance_intensity
 from pycare.shrinkage.moments import Rows, standardise_columns
-from pycare.shrinkage.nuisance import EXPLAINED, Adjustment, Nuisance
+from pycare.shrinkage.nuisance import Adjustment, Nuisance
 from pycare.shrinkage.passes import moments_of
 
 N_PERMUTATIONS = 39  # the threshold is then the second largest of their frequencies

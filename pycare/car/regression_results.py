@@ -135,6 +135,7 @@ class RefitResults(Results[Refit]):
             "Residual sd": self.sd_resid,
         }
         table, notes = leading_rows(self.to_frame(), top, "coefficients")
+        notes += self._estimate.schema.own_notes + self._estimate.schema.notes_on_covariates
         if self._estimate.of_covariates is not None:
             notes.append(
                 "The covariates come last, unshrunk and unselected. R-squared includes them; the "

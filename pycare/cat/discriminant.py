@@ -13,6 +13,7 @@ from pycare.core.errors import InputError
 from pycare.core.limits import check_memory
 from pycare.core.options import check_intensity
 from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.design import EXPLAINED
 from pycare.design.observations import Observations
 from pycare.shrinkage.intensities import (
     correlation_intensity,
@@ -20,7 +21,7 @@ from pycare.shrinkage.intensities import (
     variance_intensity,
 )
 from pycare.shrinkage.moments import Rows
-from pycare.shrinkage.nuisance import EXPLAINED, Adjustment, Nuisance
+from pycare.shrinkage.nuisance import Adjustment, Nuisance
 from pycare.shrinkage.passes import check_gram_fits, compute_moments, moments_of
 from pycare.shrinkage.whitener import Whitener
 

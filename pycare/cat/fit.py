@@ -23,7 +23,7 @@ from pycare.core.errors import InputError, listing
 from pycare.core.options import check_choice
 from pycare.core.progress import progress
 from pycare.core.types import EPS, FloatArray, IntArray
-from pycare.design.design import Design
+from pycare.design.design import EXPLAINED, Design
 from pycare.design.observations import Observations
 from pycare.design.schema import Schema
 from pycare.report.results import Estimate
@@ -44,7 +44,6 @@ from pycare.shrinkage.diagnostics import (
     warn_once_each,
 )
 from pycare.shrinkage.moments import Moments, Rows
-from pycare.shrinkage.nuisance import EXPLAINED
 
 _MANY_CLASSES = 10
 N_PERMUTATIONS = 19  # each costs as much as the labels themselves; the threshold is their largest

@@ -18,6 +18,7 @@ from pycare.blocks.threads import cores_kept_for_passes
 from pycare.cat.discriminant import Classes, Shrinkage, Within, class_directions
 from pycare.core.errors import InputError, listing
 from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.design import EXPLAINED
 from pycare.design.observations import Observations
 from pycare.fdr import correlation
 from pycare.fdr.fit import Rates, estimate_rates
@@ -26,7 +27,6 @@ from pycare.fdr.saddlepoint import REFINED_BELOW, SMALLEST_PVALUE, ResidualNull
 from pycare.selection.cutoffs import CRITERIA, RULES, Ranking
 from pycare.shrinkage.intensities import correlation_intensity
 from pycare.shrinkage.moments import Responses, standardise_columns
-from pycare.shrinkage.nuisance import EXPLAINED
 from pycare.shrinkage.passes import moments_of
 from pycare.shrinkage.whitener import Whitener, Whiteners, decorrelated_batches
 

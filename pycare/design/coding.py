@@ -84,15 +84,23 @@ def check_text_is_factor(column: pd.Series) -> None:
             "like an identifier: leave it out, or declare it a factor",
             reason="identifier",
         )
-    levels = text.drop_duplicates()
+    warn_about_slips(text)
+
+
+def warn_about_slips(text: pd.Series) -> None:
+    levels = text.dropna().drop_duplicates()
     spelling = levels.str.normalize("NFKC").str.casefold().str.strip(" .")
-    alike = spelling[spelling.duplicated()]
-    if len(alike):
-        warn(
-            f"column {name} has levels that look alike but are kept apart, "
-            f"{listing(levels[spelling == alike.iloc[0]])}: mend them, or declare it a factor",
-            AssumptionWarning,
-        )
+    if len(alike := spelling[spelling.duplicated()]):
+        variants = levels[spelling == alike.iloc[0]]
+        slip = f"levels that look alike but are kept apart, {listing(variants)}"
+    elif (spelling == "").any():
+        slip = "blank values, which are a level and not gaps"
+    else:
+        return
+    warn(
+        f"column {listing([text.name])} has {slip}: mend them, or declare it a factor",
+        AssumptionWarning,
+    )
 
 
 def as_categories(column: pd.Series) -> pd.Series:

@@ -35,6 +35,8 @@ from pycare.design.frames import (
     require_frame,
     row_labels,
     snapshot,
+    with_columns,
+    without_gap_codes,
 )
 from pycare.design.observations import Observations
 from pycare.design.responses import Response, ResponseForm
@@ -72,6 +74,8 @@ def design_from_data(
     table = x.numbers if x.frame is None else x.frame
     source = read_source([x.given, y.rows], weights, covariates, missing)
     source = replace(source, x=table, y=y.values)
+    if x.given.labels is None and source.labels is not None:
+        x = x.labelled(source.labels)  # so that fitted values line up with the response
     if missing != "raise":
         gaps = gaps_beside_x(y, source)
         if missing == "mean":
@@ -182,6 +186,7 @@ class Predictors:
         if not names:
             return cls(given, frame_matrix(frame))
         numbers = frame_matrix(frame.drop(columns=names))
+        frame = with_columns(frame, {name: without_gap_codes(frame[name]) for name in names})
         return cls(given, numbers, tuple(names), snapshot(frame))
 
     def gaps(self) -> BoolArray:
@@ -192,6 +197,10 @@ class Predictors:
         if self.frame is None:
             return {}
         return {name: self.frame[name].isna().to_numpy() for name in self.factors}
+
+    def labelled(self, index: pd.Index) -> "Predictors":
+        frame = None if self.frame is None else self.frame.set_axis(index)
+        return replace(self, numbers=replace(self.numbers, row_labels=index), frame=frame)
 
     def keep(self, rows: BoolArray) -> "Predictors":
         frame = None if self.frame is None else self.frame[rows]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pycare.blocks.matrix import Matrix, filled, non_finite_error
 from pycare.blocks.threads import BLOCK_CELLS
-from pycare.core.errors import InputError, listing
+from pycare.core.errors import AssumptionWarning, InputError, listing, warn
 from pycare.core.types import BoolArray, FloatArray, IntArray
 from pycare.design.arguments import check_weights
 from pycare.design.coding import terms_among
@@ -22,6 +22,8 @@ from pycare.formula.responses import SURVIVAL_NOTE, martingale_residuals
 
 # What rounding leaves of a redundant column, as a part of its length.
 _ROUNDING = 1e-12
+# Below this share of a column's variance, what a regression leaves of it is rounding.
+EXPLAINED = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +87,10 @@ class Design:
 
     def predicting_from(self, columns: IntArray) -> Schema:
         """The schema of a model of these columns, which compares new rows with the fitted ones."""
-        x = self.data.of_positive_weight().x.take(columns=columns)
-        return replace(self.schema, fitted_range=FittedRange.of(x) if len(columns) else None)
+        x, z = self.data.of_positive_weight().x.take(columns=columns), self.covariates
+        fitted_range = FittedRange.of(x) if len(columns) else None
+        covariates = None if z is None else z.predicting_from(np.arange(len(z.names)))
+        return replace(self.schema, fitted_range=fitted_range, covariates=covariates)
 
     def rows(self, rows: IntArray) -> "Design":
         taken = self._of(self.data.rows(rows), self.source.rows(rows))
@@ -217,6 +221,12 @@ def _check_covariates(covariates: Matrix) -> None:
             f"covariate {listing(covariates.names[redundant])} is redundant: it is constant, or "
             "the covariates before it determine it",
             argument="covariates",
+        )
+    if z.shape[1] > 1 and np.linalg.eigvalsh(np.corrcoef((z / np.ptp(z, axis=0)).T))[0] < EXPLAINED:
+        warn(
+            "the covariates are so nearly collinear that not all of them are adjusted for: drop "
+            "one, or centre a variable before taking its powers",
+            AssumptionWarning,
         )
 
 

@@ -43,7 +43,7 @@ from pycare.design.frames import (
     snapshot,
 )
 from pycare.design.observations import combined
-from pycare.design.responses import Response, ResponseForm, use_cat
+from pycare.design.responses import Response, ResponseForm, check_not_dates, use_cat
 from pycare.formula.columns import recipes_of, spans_intercept
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
@@ -99,7 +99,7 @@ def design_from_formula(
     variables += [formula.variables[number] for i in coded for number in formula.terms[i]]
     values = {variable: scope.evaluate(variable) for variable in dict.fromkeys(variables)}
     removed = {variable: scope.evaluate(variable) for variable in _removed(formula, missing)}
-    _warn_about_times(values, frame)
+    _check_times(values, frame)
     if any(isinstance(values[variable], SurvivalResiduals) for variable in variables[1:]):
         raise InputError("Surv() can only be the response of a formula")
     values |= {v: scope.evaluate(v) for v in formula.grouping_variables if v not in values}
@@ -246,9 +246,15 @@ def _warn_about_undefined(
             )
 
 
-def _warn_about_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> None:
+def _check_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> None:
     """R counts a Date in days, and pandas does not tell a date from a time."""
     for variable in values:
+        if isinstance(variable, Expression) and function_name(variable.tree) == "Surv":
+            for part in ast.iter_child_nodes(variable.tree):
+                if name := column_name(
+                    part.value if isinstance(part, ast.keyword) else part, frame
+                ):
+                    check_not_dates(frame[name], listing([name]))
         if isinstance(variable, Expression) and not ignores_units(variable):
             kinds = {name: infer_dtype(frame[name]) for name in columns_in(variable, frame)}
             times = [name for name, kind in kinds.items() if kind.startswith(("date", "timedelta"))]

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types as dtypes
 
 from pycare.blocks.matrix import Matrix
-from pycare.blocks.stores import gap_code, is_dask, is_sparse
+from pycare.blocks.stores import R_INTEGER_GAP, as_floats, gap_code, is_dask, is_sparse
 from pycare.blocks.threads import BLOCK_CELLS
 from pycare.core.dependencies import COPIES_ON_WRITE
 from pycare.core.errors import InputError, listing, refuse_r_object
@@ -149,7 +149,7 @@ def as_numbers(column: pd.Series) -> FloatArray:
         return as_numbers(pd.to_timedelta(column).dt.total_seconds())
     if kind in _NUMBERS_IN_OBJECTS:
         try:
-            return column.astype(object).where(column.notna(), np.nan).to_numpy(np.float64)
+            return without_gap_codes(column.astype(object)).to_numpy(np.float64, na_value=np.nan)
         except OverflowError as error:
             raise InputError(f"column {listing([column.name])} holds too large a number") from error
     present = column.dropna()
@@ -165,10 +165,11 @@ def as_numbers(column: pd.Series) -> FloatArray:
 
 def without_gap_codes(column: pd.Series) -> pd.Series:
     """A column in which an integer code for a gap is a gap to pandas too."""
-    if gap_code(column.dtype) is None:
+    stored = getattr(column.dtype, "categories", column).dtype
+    code = R_INTEGER_GAP if stored == "object" else gap_code(stored)
+    if code is None or not (gaps := column.isin([code])).any():
         return column
-    gaps = np.isnan(as_numbers(column))
-    return column.convert_dtypes().mask(gaps) if gaps.any() else column
+    return column.convert_dtypes().mask(gaps)
 
 
 def with_columns(frame: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
@@ -207,7 +208,7 @@ def array_matrix(data: Data, what: str) -> Matrix:
 
 def _as_array(data: Data, what: str) -> Any:
     if isinstance(data, np.ma.MaskedArray):
-        return np.ma.filled(data.astype(np.float64), np.nan)
+        return np.where(data.mask, np.nan, as_floats(data.data))
     if isinstance(data, np.memmap) or hasattr(data, "oindex"):
         return data
     if isinstance(data, str):

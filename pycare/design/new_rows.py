@@ -18,6 +18,7 @@ from pycare.design.coding import Coding
 from pycare.design.frames import frame_matrix
 
 _MOST_ROWS, _MOST_COLUMNS = 1000, 200  # that are compared; more would cost time and tell no more
+_ROUNDING = 1e-3  # in standard deviations
 _UNKNOWN_ALLELE = "0"  # as PLINK writes it where every sample has the other one
 
 
@@ -78,12 +79,14 @@ class FittedRange:
     """Where the fitted rows lie in a model's columns, when these are standardised.
 
     A row's level is its mean, which a shift of the whole cohort moves far more than chance does.
-    Its distance is its root mean square, which other units inflate.
+    Its distance is its root mean square, which other units inflate. Neither shows one column
+    among many that has other units or codes, so each column has its own extremes too.
     """
 
     columns: IntArray  # those that are compared, among the model's
     mean: FloatArray
     sd: FloatArray
+    extremes: tuple[FloatArray, FloatArray]
     levels: tuple[float, float]
     greatest_distance: float
     nobs: int
@@ -98,8 +101,9 @@ class FittedRange:
         varies = (np.ptp(values, axis=0) > 0) & (sd > 0) & np.isfinite(sd)
         if not varies.any():
             return None
-        level, distance = _level_and_distance((values - mean)[:, varies] / sd[varies])
-        extent = (level.min(), level.max()), distance.max()
+        z = (values - mean)[:, varies] / sd[varies]
+        level, distance = _level_and_distance(z)
+        extent = (z.min(axis=0), z.max(axis=0)), (level.min(), level.max()), distance.max()
         return cls(columns[varies], mean[varies], sd[varies], *extent, len(values))
 
     def check(self, x: Matrix) -> None:
@@ -113,13 +117,29 @@ class FittedRange:
         # About 2 in nobs rows of the same population lie outside by chance.
         is_many = outside.sum() >= 5 and outside.mean() > max(0.25, 10 / self.nobs)
         if is_many or np.median(distance) > 3:
-            warn(
+            names = listing(x.take(columns=self.columns).names, most=3)
+            finding = (
                 f"{outside.mean():.0%} of the new rows lie outside the range of the fitted ones, "
-                f"and the model's columns have moved by {level.mean():+.3g} standard deviations on "
-                "average. Unless both are on one scale (logged and normalised alike), the "
-                "predictions mean nothing",
-                AssumptionWarning,
+                f"and the mean of {names} has moved by {level.mean():+.3g} standard deviations"
             )
+        elif len(moved := self._moved_columns(z)):
+            names = listing(x.take(columns=moved).names, most=5)
+            finding = f"most new values of {names} lie outside the range of the fitted ones"
+        else:
+            return
+        warn(
+            f"{finding}. Unless both are on one scale (logged, normalised and coded alike), the "
+            "predictions mean nothing",
+            AssumptionWarning,
+        )
+
+    def _moved_columns(self, z: FloatArray) -> IntArray:
+        """Those with most of their new values beyond one extreme, and more than chance explains."""
+        low, high = self.extremes
+        beyond = np.maximum((z < low - _ROUNDING).sum(axis=0), (z > high + _ROUNDING).sum(axis=0))
+        # A bound on the chance that the k most extreme of all values are new ones.
+        chance = (len(z) / (len(z) + self.nobs)) ** beyond
+        return self.columns[(beyond > len(z) / 2) & (2 * len(chance) * chance < 0.001)]
 
 
 def _evenly(length: int, most: int) -> IntArray:

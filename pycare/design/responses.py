@@ -11,7 +11,7 @@ from pycare.core.errors import InputError
 from pycare.core.options import advice
 from pycare.core.types import Data, FloatArray
 from pycare.design.arguments import Argument, GivenRows, check_aligned
-from pycare.design.coding import as_categories
+from pycare.design.coding import as_categories, warn_about_slips
 from pycare.design.frames import BY_POSITION, array_matrix, as_frame, is_factor
 from pycare.design.schema import ResponseKind
 from pycare.formula.responses import SurvivalResiduals, blom_scores, survival_residuals
@@ -40,12 +40,14 @@ class Response(NamedTuple):
         if kind == "separate" or (kind == "joint" and given.width != 1):
             return cls._of_several(given, kind)
         try:
-            outcomes = data.outcomes if isinstance(data, SurvivalResiduals) else None
-            return cls(given.rows, given.vector(), given.name, outcomes=outcomes)
+            y = given.vector()
         except InputError as error:
             if error.reason != "not_numeric":
                 raise
             raise InputError(f"{error}; {use_cat()}", reason="not_numeric") from error
+        if isinstance(data, SurvivalResiduals) and np.array_equal(y, data.as_made, equal_nan=True):
+            return cls(given.rows, y, given.name, outcomes=data.outcomes)
+        return cls(given.rows, y, given.name)
 
     @classmethod
     def none(cls, exog: Data) -> "Response":
@@ -66,7 +68,10 @@ class Response(NamedTuple):
     def _of_classes(cls, given: Argument) -> "Response":
         if given.width != 1:
             raise InputError("the labels must be one column, with a label for each row")
-        classes = as_categories(given.labels()).cat
+        labels = pd.Series(given.labels(), name=given.name)
+        if infer_dtype(labels) == "string":
+            warn_about_slips(labels)
+        classes = as_categories(labels).cat
         codes = np.where(classes.codes < 0, np.nan, classes.codes)
         infinite = np.flatnonzero(classes.categories.astype(object).isin([np.inf, -np.inf]))
         codes[np.isin(codes, infinite)] = np.inf  # which `checked` refuses
@@ -75,6 +80,11 @@ class Response(NamedTuple):
 
 def use_cat() -> str:
     return f"if these are class labels, use {advice('CAT', 'pycare cat')}"
+
+
+def check_not_dates(times: pd.Series, name: str) -> None:
+    if infer_dtype(times).startswith("date"):
+        raise InputError(f"{name} holds dates: subtract the day on which each follow-up began")
 
 
 def normal_scores(y: Data) -> Any:
@@ -118,8 +128,8 @@ def Surv(time: Data, status: Data) -> pd.Series:
 
     The response is the martingale residual of a Cox model: the row's event, less the events that
     its time at risk leads one to expect. That model holds the `covariates` of `CAR` and nothing
-    else. A positive score then means a higher hazard, and a refit predicts a risk score. A formula
-    can use it too, as in ``"Surv(time, status) ~ ."``.
+    else. A positive score then means a higher hazard, and a refit predicts the risk beyond that of
+    the covariates. A formula can use it too, as in ``"Surv(time, status) ~ ."``.
 
     Parameters
     ----------
@@ -132,7 +142,8 @@ def Surv(time: Data, status: Data) -> pd.Series:
     -------
     Series
         The residuals without covariates: the status less the Nelson-Aalen cumulative hazard.
-        A part of this Series, or any calculation with it, is plain numbers.
+        A copy or a part of this Series, or any calculation with it, is plain numbers, which
+        covariates adjust by least squares and not by a Cox model.
 
     References
     ----------
@@ -146,8 +157,7 @@ def Surv(time: Data, status: Data) -> pd.Series:
     [0.75, -0.25, 0.25, -0.75]
     """
     times, events = Argument.read(time, "time"), Argument.read(status, "status")
-    if infer_dtype(times.labels()) in ("date", "datetime", "datetime64"):
-        raise InputError("time holds dates: subtract the date on which each row's follow-up began")
+    check_not_dates(times.labels(), "time")
     labels = check_aligned(times.rows, events.rows)
     residuals = survival_residuals(times.vector(), events.vector(), labels)
     if labels is None:

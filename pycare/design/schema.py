@@ -123,10 +123,13 @@ class Schema:
         """
         if isinstance(exog, Matrix):  # the fitted rows themselves
             return Observations(exog.take(columns=columns), np.empty((exog.shape[0], 0)))
+        if isinstance(exog, list) and exog and isinstance(exog[0], pd.Series):
+            exog = pd.DataFrame(exog)
         is_row = isinstance(exog, pd.Series) and self._is_row(exog, self.take(columns))
         exog = _as_one_row(exog) if is_row else exog
         x = self.compared(self._find(exog, columns), columns)
-        rows = GivenRows("exog", x.shape[0], None if is_row else row_labels(exog))
+        labels = x.index if is_container(exog) and x.row_labels is not None else row_labels(exog)
+        rows = GivenRows("exog", x.shape[0], None if is_row else labels)
         z = self._read_covariates(covariates, exog, rows)
         no_response = np.empty((rows.nobs, 0))
         return Observations(x, no_response, covariates=z, offset=self._read_offset(exog))
@@ -221,6 +224,7 @@ class Schema:
                     f"covariates has {given.width} columns, and the model {listing(needed)}"
                 )
             frame = given.frame(as_list(own.variables) if as_fitted else needed)
+            _require_columns(pd.Index(needed), frame.columns)
         return own.read(frame, np.arange(own.layout.shape[1])).x.to_numpy()
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from pycare.core.errors import InputError
+from pycare.core.errors import AssumptionWarning, InputError, warn
 from pycare.core.types import FloatArray
 from pycare.formula.vectors import State, Value, numbers
 
 SURVIVAL_NOTE = (
     "The response is the martingale residual of a Cox model of the covariates alone, if any. "
-    "A higher value means a higher hazard."
+    "A higher value means a higher hazard than the covariates account for."
 )
 
 
@@ -39,8 +39,9 @@ def normal_scores_in_formula(y: Value, *, state: State) -> Value:
 class SurvivalResiduals(pd.Series):
     """Residuals that keep their times and events, so that a model can add its covariates."""
 
-    _metadata: ClassVar = ["_name", "outcomes"]
+    _metadata: ClassVar = ["_name", "outcomes", "as_made"]
     outcomes: FloatArray  # the time and the event of each row
+    as_made: FloatArray  # the outcomes no longer apply if the Series is sorted or edited in place
 
 
 def survival_residuals(
@@ -53,11 +54,17 @@ def survival_residuals(
             f"status must be 0 or 1, with 1 for an event, but it runs from {min(codes):g} to "
             f"{max(codes):g}: say which value is the event, as in status == {max(codes):g}"
         )
+    if len(negative := times[times < 0]):
+        warn(
+            f"{len(negative):,} of the times are negative, down to {negative.min():g}: check that "
+            "they are no codes for gaps, and that no dates were subtracted the wrong way round",
+            AssumptionWarning,
+        )
     outcomes = np.column_stack([times, status - (2 in codes)])
     complete, values = ~np.isnan(outcomes).any(axis=1), np.full(len(times), np.nan)
     values[complete] = martingale_residuals(outcomes[complete])
     residuals = SurvivalResiduals(values, index, name="Surv")
-    residuals.outcomes = outcomes
+    residuals.outcomes, residuals.as_made = outcomes, values.copy()
     return residuals
 
 

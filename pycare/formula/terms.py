@@ -12,7 +12,7 @@ from pycare.core.options import did_you_mean
 from pycare.formula.grammar import RESERVED, parse, quote, unquote
 
 _FACTORS = {"C", "as.factor", "factor", "ordered"}
-_IGNORE_UNITS = {*_FACTORS, "bs", "ns", "poly", "scale"}
+_IGNORE_UNITS = {*_FACTORS, "bs", "normal_scores", "ns", "poly", "scale", "Surv"}
 MAX_PAIRS = 250_000
 NEEDS_INTERCEPT = "the model needs an intercept: take '- 1' or '+ 0' out of the formula"
 
@@ -49,7 +49,7 @@ def function_name(tree: ast.AST) -> str | None:
 
 
 def ignores_units(variable: Expression) -> bool:
-    """Whether it is a curve or a factor of a bare column, and so the same in any units."""
+    """Whether it is a curve, a factor or ranks of a bare column, and so the same in any units."""
     if function_name(variable.tree) not in _IGNORE_UNITS:
         return False
     nodes = list(ast.walk(variable.tree))

@@ -13,13 +13,11 @@ import numpy as np
 from pycare.blocks.matrix import Axis, Matrix
 from pycare.blocks.threads import run_of, unbuffered
 from pycare.core.types import BoolArray, FloatArray, IntArray
+from pycare.design.design import EXPLAINED
 from pycare.design.observations import Observations
 from pycare.shrinkage.moments import Rows, Scaling, standardise_columns
 
 T = TypeVar("T")
-
-# Below this share of a column's variance, what a regression leaves of it is rounding.
-EXPLAINED = 1e-12
 
 
 @dataclass(frozen=True, eq=False)

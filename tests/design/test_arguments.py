@@ -10,7 +10,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import sparse
 
-from pycare import CAR, CAT, RC, InputError, MultiCAR, RelativeImportance
+from pycare import CAR, CAT, RC, AssumptionWarning, InputError, MultiCAR, RelativeImportance
 from tests.genomics import annotated
 from tests.helpers import assert_close, assert_same_table, labelled, problem
 
@@ -123,6 +123,48 @@ def test_identical_columns_share_their_place_in_stability():
 def test_what_has_no_value_for_each_row_is_named(argument, value, cause):
     with pytest.raises(InputError, match=f"{argument} must have a value for each row.*{cause}"):
         CAR(*problem(1, N, 4), **{argument: value})
+
+
+def test_an_x_without_row_labels_takes_those_of_the_response():
+    y, X = problem(1, 30, 4)
+    y = pd.Series(y, np.arange(30)[::-1]).mask(np.arange(30) == 3)
+    results = CAR(y, X, missing="drop").fit()
+    refit = results.select("top", k=2).refit()
+    assert_close((refit.fittedvalues + refit.resid)[y.dropna().index], y.dropna())
+    assert results.cross_validate(2, repeats=1).predictions().loc[0].index.equals(y.dropna().index)
+
+
+@pytest.mark.parametrize(("third", "message"), [("case ", "look alike"), (" ", "blank")])
+def test_a_class_that_a_slip_has_made_is_warned_of(rng, third, message):
+    with pytest.warns(AssumptionWarning, match=message):
+        CAT(["case", "control"] * 10 + [third] * 3, rng.normal(size=(23, 2)))
+
+
+def test_covariates_too_collinear_to_adjust_for_are_warned_of(rng):
+    (y, X), year = problem(1, 30, 4), rng.uniform(2015, 2019, 30)
+    CAR(y, X, covariates=np.vander(year - 2017, 4)[:, :3])
+    with pytest.warns(AssumptionWarning, match="nearly collinear"):
+        CAR(y, X, covariates=np.vander(year, 4)[:, :3])
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda y, X, k: CAR(y, X, covariates=pd.Categorical(k), missing="drop"),
+        lambda y, X, k: CAR.from_formula(
+            "y ~ .", {"y": y, "x": X[:, 0], "k": pd.Categorical(k)}, missing="drop"
+        ),
+        lambda y, X, k: CAT(pd.Categorical(k), X, missing="drop"),
+        lambda y, X, k: CAT(np.where(np.isnan(y), None, k), X, missing="drop"),
+        lambda y, X, k: CAR(np.ma.array(k, mask=np.isnan(y)), X, missing="drop"),
+        lambda y, X, k: CAR(y, np.ma.array(k), missing="drop"),
+        lambda y, X, k: CAR(y, k.astype(object), missing="drop"),
+    ],
+)
+def test_the_na_of_r_stays_a_gap_in_factors_objects_and_masked_arrays(fit):
+    (y, X), k = problem(1, 30, 2), np.arange(30, dtype=np.int32) % 2
+    k[[4, 7]], y[7] = -(2**31), np.nan
+    assert fit(y, X, k).fit(lambda_=0).nobs == 28
 
 
 def test_sparse_covariates_and_responses_are_read_as_dense_ones(rng):

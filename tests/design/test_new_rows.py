@@ -6,7 +6,7 @@ import pytest
 
 from pycare import CAR, CAT, AssumptionWarning, InputError, MissingDataWarning, sda, slm
 from pycare.estimators import CARRegressor, CATClassifier
-from tests.genomics import extra, genotypes
+from tests.genomics import annotated, extra, genotypes
 from tests.helpers import assert_close
 
 
@@ -85,3 +85,31 @@ def test_a_cohort_on_another_scale_is_warned_of(cohorts, name):
     for other in new + 1, new - 1, 2**new, 2 ** new[:1]:
         with pytest.warns(AssumptionWarning, match="outside the range of the fitted ones"):
             model.predict(other)
+
+
+@pytest.mark.parametrize("model", [CAR, CAT])
+def test_one_column_or_covariate_in_other_units_is_named(cohorts, model):
+    labels, X, new = cohorts
+    X, new = (each.assign(sex=1 + (each.index % 3 == 0)) for each in (X, new))
+    options = {} if model is CAR else {"lambda_var": 0}
+    refit = model(labels, X, covariates="gene19").fit(**options).select("top", k=20).refit()
+    refit.predict(new[new.sex == 2])
+    with pytest.warns(AssumptionWarning, match="values of 'sex' lie outside"):
+        refit.predict(new.assign(sex=new.sex - 1))
+    with pytest.warns(AssumptionWarning, match="'gene19'"):
+        refit.predict(new.assign(gene19=12 * new.gene19))
+
+
+def test_new_rows_and_their_covariates_are_matched_by_their_labels(cohorts):
+    y, X, new = cohorts
+    batch = pd.Series(pd.Categorical(np.arange(80) % 3), name="batch")
+    refit = CAR(y, X, covariates=batch).fit().select("top", k=20).refit()
+    cells = annotated(new.rename(index=str), np.array)
+    own = batch[:60].set_axis(cells.obs_names)
+    expected = refit.predict(cells, covariates=own)
+    rows = [row[::-1] for _, row in new.iterrows()]
+    assert_close(refit.predict(rows, covariates=own.to_numpy()), expected)
+    with pytest.raises(InputError, match="not aligned"):
+        refit.predict(cells, covariates=own[::-1])
+    with pytest.raises(InputError, match="lack the column 'batch'"):
+        refit.predict(cells, covariates=own.rename("run"))

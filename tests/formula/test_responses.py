@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.duration.hazard_regression import PHReg
 
-from pycare import CAR, InputError, MultiCAR, Surv, normal_scores
+from pycare import CAR, AssumptionWarning, InputError, MultiCAR, Surv, normal_scores
 from pycare.formula.responses import martingale_residuals
 from pycare.rbridge import compare
 from tests.helpers import assert_close
+from tests.reading import prose
 
 
 @pytest.fixture
@@ -136,6 +137,43 @@ def test_survival_from_arrays_is_matched_by_position_and_dates_are_refused(rng):
     assert_close(CAR(y, X).fit(lambda_=0), CAR(y.to_numpy(), X).fit(lambda_=0))
     with pytest.raises(InputError, match="time holds dates"):
         Surv(pd.to_datetime(times, unit="D"), np.ones(9))
+
+
+def test_a_formula_takes_durations_in_any_unit_and_refuses_dates(trial):
+    trial["span"] = pd.to_timedelta(trial.time, unit="D")
+    trial["end"] = pd.Timestamp("2020") + trial.span
+    fits = [CAR.from_formula(f"Surv({t}, status) ~ gene", trial).fit() for t in ("span", "time")]
+    assert_close(*fits)
+    with pytest.raises(InputError, match="'end' holds dates"):
+        CAR.from_formula("Surv(end, status) ~ gene", trial)
+
+
+def test_a_negative_time_is_warned_of():
+    with pytest.warns(AssumptionWarning, match="1 of the times are negative, down to -99"):
+        Surv([-99, 0, 4], [1, 1, 0])
+
+
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda y: y.sort_values(inplace=True),
+        lambda y: y.drop(index=[3, 4], inplace=True),
+        lambda y: y.__imul__(-1),
+    ],
+)
+def test_residuals_that_were_changed_in_place_are_plain_numbers(trial, change):
+    y = Surv(trial.time, trial.status)
+    change(y)
+    X = trial.loc[y.index, ["gene", "u"]]
+    assert_close(CAR(y, X).fit(), CAR(y.to_numpy(), X).fit())
+
+
+def test_a_refit_says_that_it_predicts_the_risk_beyond_the_covariates(trial):
+    results = CAR.from_formula("Surv(time, status) ~ gene + u", trial, covariates="age").fit()
+    notes = prose(results.select().refit().summary())
+    assert "than the covariates account for" in notes
+    assert "'age' by a slope" in notes
 
 
 def test_r_builds_the_same_responses(trial, needs_r):
