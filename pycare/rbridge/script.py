@@ -1,7 +1,7 @@
 """An analysis as a folder that anyone with R can run."""
 
 import re
-from itertools import chain, groupby, product
+from itertools import groupby, product
 from os import PathLike
 from pathlib import Path
 from textwrap import wrap
@@ -141,9 +141,7 @@ def _reading(table: pd.DataFrame) -> str:
     given = ['"data.csv"', f"colClasses = {classes if len(runs) > 1 else kinds[0]}"]
     if not all(map(is_name, table.columns)):
         given.append("check.names = FALSE")
-    levels = [column.cat.categories for _, column in table.select_dtypes("category").items()]
-    if not "".join(chain(table.columns, *levels)).isascii():
-        given.append('encoding = "UTF-8"')
+    # No encoding is declared: R then reads the data as it reads the script, in any locale.
     return call("read.csv", given)
 
 

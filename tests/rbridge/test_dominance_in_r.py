@@ -62,3 +62,24 @@ def test_surveys_and_imputations(needs_r, d):
         assert not report.unchecked
         assert to_r(each).do_slot("R2")[0] == pytest.approx(each.rsquared, rel=1e-12)
     assert "lmg lower" in compare(booteval_relimp(survey, bty="t")).unchecked
+
+
+def test_imputations_whose_factor_has_other_levels(needs_r, d):
+    needs_r("domir")
+    frames = [d, d.assign(f=d.f.replace("hi", "high"))]
+    model = RelativeImportance.from_imputations(frames, "y ~ a * f")
+    assert compare(model.fit()).message is None
+
+
+@pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+def test_each_segment_draws_its_own_clusters(needs_r, d):
+    needs_r("relaimpo", "survey")
+    segments = RelativeImportance.from_formula("y ~ a + b", d).fit().by("event")
+    assert compare(segments.bootstrap(3, clusters=d.index % 9, rng=RSeed(1))).message is None
+
+
+@pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+def test_a_bootstrap_on_which_relaimpo_fails_is_refused_with_the_cause(needs_r, d):
+    needs_r()
+    results = RelativeImportance.from_formula("y ~ a * f", d).fit()
+    assert "with fixed = TRUE" in compare(results.bootstrap(3, fixed=True, rng=RSeed(1))).message

@@ -147,6 +147,26 @@ def test_a_fit_that_r_would_build_otherwise_gives_its_columns(needs_r, d, formul
     assert reason in " ".join(str(report.summary()).split())
 
 
+def test_a_mixed_fit_keeps_its_groups_beside_a_column_of_their_name(needs_r):
+    needs_r("domir", "lme4", "MuMIn")
+    d = read_input("plots")
+    fit = smf.mixedlm("y ~ a", d.assign(site=d.year), groups=d.site).fit()
+    fit.model.data.exog_re_names = ["site"]
+    assert failed(RelativeImportance.from_results(fit).fit()) == []
+
+
+def test_an_ordered_factor_gets_dummies_without_a_formula(needs_r, levelled):
+    needs_r("care")
+    assert failed(CAR(levelled.post, levelled[["a", "grade"]]).fit()) == []
+
+
+def test_segments_beside_a_column_of_that_name_and_within_a_segment(needs_r, d):
+    needs_r("relaimpo")
+    segments = calc_relimp("post ~ a + segment", d.assign(segment=d.b)).by("flag")
+    assert failed(segments) == []
+    assert failed(segments[False].by(d.index % 2)) == []
+
+
 def test_names_and_values_reach_r_as_data(needs_r, d):
     needs_r("care", "relaimpo")
     names = ['a"); stop("run', "`); stop(`", "stop('run')", "X", "text"]

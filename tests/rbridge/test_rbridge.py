@@ -12,6 +12,7 @@ import pycare
 from pycare import CAR, InputError, RSeed, boot_relimp, calc_relimp, carscore, fdrtool, slm
 from pycare.rbridge import compare, from_r, session, to_r
 from pycare.rbridge.session import evaluate
+from pycare.rbridge.twins import Output
 from r_reference.harness import input_path
 from tests.helpers import assert_close, problem
 
@@ -135,6 +136,13 @@ def test_where_r_differs_or_fails_the_report_does_not_pass(needs_r, X, y):
     assert re.match(r"R failed: \S.{9}", failing.message)
     assert "differences.md" in failing.message
     assert not compare(CAR(y, X, weights=np.arange(47)).fit().select().refit()).passed
+
+
+def test_a_gap_on_one_side_differs_and_small_units_hide_nothing():
+    assert Output("x", [1, np.nan], "x").difference(np.array([1, np.nan])) == 0
+    assert Output("x", [1, np.nan], "x").difference(np.array([1, 2])) == np.inf
+    slope, theirs = Output("slope", 1e-12, "b", has_units=True), np.array([2e-12])
+    assert slope.difference(theirs) > slope.allowance(theirs)
 
 
 def test_what_r_cannot_repeat_is_refused(X, y):

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from pycare import (
     CAR,
     CAT,
     RC,
+    BridgeError,
     InputError,
     LimitError,
     PartialCorrelations,
@@ -22,6 +24,8 @@ from pycare import (
 )
 from pycare.cli import main
 from pycare.rbridge import compare, script, write_script
+from pycare.rbridge.code import source
+from pycare.rbridge.session import evaluate
 from r_reference.harness import read_input
 
 pytestmark = pytest.mark.filterwarnings("ignore::pycare.PycareWarning")
@@ -71,6 +75,7 @@ def analyses(d):
         "fixed": shares("y ~ a + f + b", labelled).fit().bootstrap(3, rng=seed, fixed=True),
         "names that interact": shares("y ~ a * `f g`", d.rename(columns={"f": "f g"})).fit(),
         "whole numbers": CAR.from_formula("y ~ a + f + I(k * k)", numbered).fit(),
+        "text": CAR.from_formula("y ~ a + as.numeric(k) + I(region == 'NA')", d.assign(k=(d.n**2).astype(str))).fit(),
         "matrix terms": shares("y ~ a + ns(b, 2) + f + offset(c) - 1", d).fit(),
         "segments": shares("y ~ a + b", gappy, missing="drop").fit().by("region").bootstrap(3, rng=seed),
         "filled": CAR.from_formula(filled, gappy, missing="mean", **adjusted).fit().by("region"),
@@ -110,12 +115,14 @@ def test_a_plain_script_is_short_and_is_what_compare_runs(needs_r, tmp_path):
     assert compare(results).r_call in text
 
 
-def test_a_script_prints_rs_result_before_it_stops(needs_r, X, y, tmp_path):
+def test_in_any_locale_a_script_prints_rs_result_and_stops(needs_r, d, tmp_path, monkeypatch):
     needs_r("care")
-    write_script(CAR(y, X).fit(), tmp_path)
-    spoil(tmp_path, "Education")
+    d["größe"] = np.resize(["höch", "低"], len(d))
+    write_script(CAR.from_formula("y ~ time + größe", d).fit(), tmp_path)
+    spoil(tmp_path, "time")
+    monkeypatch.setenv("LC_ALL", "C")
     done = in_r("analysis.R", cwd=tmp_path)
-    assert "Infant.Mortality" in done.stdout
+    assert "time" in done.stdout
     assert (done.returncode, "R differs in scores" in done.stderr) == (1, True)
 
 
@@ -136,6 +143,35 @@ def test_the_data_are_the_users_own_columns(d, tmp_path):
     text, data = written(CAR.from_formula("y ~ a.rank() + b", d).fit())
     assert list(data) == ["y", "a.rank()", "b"]
     assert "# Only the arithmetic is checked: the formula holds Python" in text
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "agrees"),
+    [
+        ("1 NA Inf", "c(1.05, NaN, Inf)", True),
+        ("1 NA Inf", "c(1.15, NA, Inf)", False),
+        ("1 NA Inf", "c(NA, NA, Inf)", False),
+        ("1 NA Inf", "c(1, 0, Inf)", False),
+        ("1 1", "1", False),
+        ("1", "NULL", False),
+    ],
+)
+def test_the_check_wants_each_number_and_each_gap(
+    needs_r, tmp_path, monkeypatch, ours, theirs, agrees
+):
+    needs_r()
+    monkeypatch.chdir(tmp_path)
+    table = {"check": 1, "output": "lmg", "value": ours.split(), "tolerance": 0.1}
+    pd.DataFrame(table).to_csv("expected.csv", index=False)
+    with nullcontext() if agrees else pytest.raises(BridgeError, match="R differs in lmg"):
+        evaluate(f"found <- list({theirs})\n{source('check.R')}")
+
+
+def test_a_spreadsheet_would_run_no_label(d, tmp_path):
+    X = pd.DataFrame({"=a": d.a, "@f": pd.Categorical(np.resize(["=1", "+x", "-x", "@x"], len(d)))})
+    write_script(CAR(d.y, X).fit(), tmp_path)
+    data, expected = (pd.read_csv(tmp_path / file) for file in ("data.csv", "expected.csv"))
+    assert {text[0] for text in [*data, *data.iloc[:, 2], *expected["item"]]}.isdisjoint("=+-@")
 
 
 def test_r_reads_the_data_to_the_last_bit(needs_r, rng, tmp_path):
