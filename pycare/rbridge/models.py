@@ -12,7 +12,7 @@ from pycare.core.limits import check_memory
 from pycare.core.types import IntArray
 from pycare.design.coding import FormulaCoding, as_categories
 from pycare.design.design import Design
-from pycare.design.frames import as_numbers, is_factor, with_columns
+from pycare.design.frames import as_numbers, is_factor
 from pycare.design.schema import Schema
 from pycare.formula.grammar import spell, tokenise
 from pycare.formula.terms import Expression, Formula, columns_in
@@ -67,9 +67,7 @@ def for_each_set(twins: list[Twin], result: str) -> Twin:
     """The same steps on each imputed data set, which leave the list of `result` as `sets`."""
     first, sets = twins[0], [twin.data for twin in twins]
     label, stacked = unused("imputation", first.data), pd.concat(sets, ignore_index=True)
-    factors = first.data.select_dtypes("category")  # which may have other levels in another set
-    data = with_columns(stacked, {column: _for_r(stacked[column]) for column in factors})
-    data = with_columns(data, {label: np.repeat(np.arange(len(sets)) + 1.0, list(map(len, sets)))})
+    data = stacked.assign(**{label: np.repeat(np.arange(len(sets)) + 1.0, list(map(len, sets)))})
     loop = f"sets <- lapply(split(d[-ncol(d)], d${label}), function(d) {{"
     steps = (loop, indented(*first.steps, result), "})")
     return first._replace(data=data, steps=steps, model_outputs=())

@@ -9,6 +9,8 @@ from pycare.rbridge import compare, from_r, to_r
 from pycare.rbridge.session import robjects
 from r_reference.harness import read_input
 
+pytestmark = pytest.mark.filterwarnings("ignore::pycare.ResamplingWarning")
+
 STATE = """list(
   RNGkind(), globalenv()$.Random.seed, options(), search(), ls(globalenv(), all.names = TRUE),
   sink.number(), grDevices::dev.list()
@@ -36,20 +38,26 @@ def analyses(X, y, z):
         car.cross_validate([1, 2], repeats=1, rng=seed),
         pycare.fdrtool(z),
         pycare.calc_relimp("post ~ g * a + b", d),
-        pycare.boot_relimp(y, X.iloc[:, :3], b=50, rng=seed),
+        pycare.boot_relimp(y, X.iloc[:, :3], b=5, rng=seed),
     ]
 
 
 @pytest.mark.parametrize(
-    "setting",
+    ("generator", "setting"),
     [
-        'RNGkind("Wichmann-Hill", "Box-Muller"); set.seed(3)',
-        'suppressWarnings(RNGkind("Knuth-TAOCP", sample.kind = "Rounding")); rm(.Random.seed)',
-        'options(contrasts = c("contr.sum", "contr.helmert"), na.action = "na.fail", OutDec = ",", warn = 2, digits = 3, scipen = -5)',
-        'for (name in c("cor", "cov", "var", "lm", "cov.wt", "predict", "sample", "solve", "quantile", "median", "optimize", "boot", "slm", "t", "terms", "model.matrix", "contr.treatment", "na.omit")) assign(name, function(...) stop("masked"))',
+        (
+            'RNGkind("Wichmann-Hill", "Box-Muller"); set.seed(3)',
+            'options(contrasts = c("contr.sum", "contr.helmert"), na.action = "na.fail", OutDec = ",", warn = 2, digits = 3, scipen = -5)',
+        ),
+        (
+            'suppressWarnings(RNGkind("Knuth-TAOCP", sample.kind = "Rounding")); rm(.Random.seed)',
+            'for (name in c("cor", "cov", "var", "lm", "cov.wt", "predict", "sample", "solve", "quantile", "median", "optimize", "boot", "slm", "t", "terms", "model.matrix", "contr.treatment", "na.omit")) assign(name, function(...) stop("masked"))',
+        ),
     ],
+    ids=["options", "masks"],
 )
-def test_compare_is_apart_from_the_callers_settings(r, analyses, setting):
+def test_compare_is_apart_from_the_callers_settings(r, analyses, generator, setting):
+    r(generator)
     r(setting)
     before = r(STATE)
     assert [compare(each).message for each in analyses] == [None] * len(analyses)

@@ -164,7 +164,8 @@ def test_segments_beside_a_column_of_that_name_and_within_a_segment(needs_r, d):
     needs_r("relaimpo")
     segments = calc_relimp("post ~ a + segment", d.assign(segment=d.b)).by("flag")
     assert failed(segments) == []
-    assert failed(segments[False].by(d.index % 2)) == []
+    X = d[["a", "b"]].assign(lost=1.0 * d.flag)  # constant within the first segments
+    assert failed(calc_relimp(d.post, X).by(d.flag)[False].by(d.index % 2)) == []
 
 
 def test_names_and_values_reach_r_as_data(needs_r, d):

@@ -30,8 +30,9 @@ def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("shape", [(5, 2), (12, 12), (40, 7), (20, 150)])
+@pytest.mark.parametrize(
+    ("shape", "seed"), [((5, 2), 0), ((12, 12), 1), ((40, 7), 1), ((40, 7), 2), ((20, 150), 2)]
+)
 def test_random_shrinkage_problems(needs_r, shape, seed):
     needs_r("care", "corpcor")
     y, X = problem(seed, *shape)

@@ -118,12 +118,12 @@ def test_a_plain_script_is_short_and_is_what_compare_runs(needs_r, tmp_path):
 def test_in_any_locale_a_script_prints_rs_result_and_stops(needs_r, d, tmp_path, monkeypatch):
     needs_r("care")
     d["größe"] = np.resize(["höch", "低"], len(d))
-    write_script(CAR.from_formula("y ~ time + größe", d).fit(), tmp_path)
-    spoil(tmp_path, "time")
+    write_script(CAR.from_formula("y ~ a + time + größe", d).fit(), tmp_path)
+    spoil(tmp_path, "a")
     monkeypatch.setenv("LC_ALL", "C")
     done = in_r("analysis.R", cwd=tmp_path)
     assert "time" in done.stdout
-    assert (done.returncode, "R differs in scores" in done.stderr) == (1, True)
+    assert (done.returncode, "R differs in scores" in done.stderr) == (1, True), done.stderr
 
 
 def test_the_data_are_the_users_own_columns(d, tmp_path):
