@@ -1,67 +1,14 @@
 """The CAR models, of one response and of many."""
 
-from typing import ClassVar, Self
-
 from pycare.car.fit import fit_many, fit_scores
 from pycare.car.multi_results import MultiCARResults
 from pycare.car.nulls import NullName
 from pycare.car.results import CARResults
 from pycare.car.scores import ScoreSettings
-from pycare.core.types import Data, Missing
-from pycare.design.data import design_from_data
-from pycare.design.design import Model
-from pycare.design.formula import design_from_formula
-from pycare.design.schema import ResponseKind
+from pycare.selection.recipe import ScoreModel
 
 
-class _ScoreModel(Model):
-    _response: ClassVar[ResponseKind]
-
-    def __init__(
-        self,
-        endog: Data,
-        exog: Data,
-        *,
-        weights: Data = None,
-        missing: Missing = "raise",
-        covariates: Data = None,
-    ) -> None:
-        options = {"weights": weights, "missing": missing, "covariates": covariates}
-        design = design_from_data(endog, exog, response=self._response, fills=True, **options)
-        super().__init__(design)
-
-    @classmethod
-    def from_formula(
-        cls,
-        formula: str,
-        data: Data,
-        *,
-        weights: Data = None,
-        missing: Missing = "raise",
-        covariates: Data = None,
-    ) -> Self:
-        """A model from a formula.
-
-        Parameters
-        ----------
-        formula
-            As in R, such as ``"y ~ ."``, or ``"cbind(y1, y2) ~ ."`` for `MultiCAR`. It may run
-            Python, so it must be trusted input.
-        data
-            The data frame that holds its columns.
-        weights, missing, covariates
-            As for `CAR`. `weights` and `covariates` may name columns, which ``.`` leaves out.
-
-        Returns
-        -------
-        The model, ready to fit.
-        """
-        options = {"weights": weights, "missing": missing, "covariates": covariates}
-        design = design_from_formula(formula, data, response=cls._response, fills=True, **options)
-        return cls._of(design)
-
-
-class CAR(_ScoreModel):
+class CAR(ScoreModel):
     """Correlation-adjusted correlation scores: how much of R² each predictor accounts for.
 
     Parameters
@@ -73,7 +20,7 @@ class CAR(_ScoreModel):
         scipy sparse matrix, an AnnData, an ``open_bed``, or the path of a .bed or .h5ad file.
         A column of ones is taken for the intercept; a categorical column becomes dummies.
     weights
-        A non-negative weight for each row.
+        A non-negative weight for each row. The p-values hold only if these are precisions.
     missing
         ``"drop"`` leaves out incomplete rows. ``"mean"`` gives a gap in a numeric predictor its
         column's mean, and leaves out the rows with any other gap. In int8, -127 is a gap.
@@ -122,7 +69,7 @@ class CAR(_ScoreModel):
         return CARResults(fit_scores(self._design, ScoreSettings.checked(lambda_, diagonal, null)))
 
 
-class MultiCAR(_ScoreModel):
+class MultiCAR(ScoreModel):
     """`CAR` for many responses at little more than the cost of one.
 
     Each response gets exactly what `CAR` would give it, with its own intensity.

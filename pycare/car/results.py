@@ -29,7 +29,7 @@ from pycare.resampling.streams import Rng
 from pycare.segments.grid import Figures, figures_of
 from pycare.selection.crossval import CrossValidationResults
 from pycare.selection.cutoffs import RuleName
-from pycare.selection.results import RankedResults, SelectionResults
+from pycare.selection.results import PRECISION_WEIGHTS, RankedResults, SelectionResults
 from pycare.shrinkage.nuisance import Adjustment
 
 if TYPE_CHECKING:
@@ -413,7 +413,7 @@ def _notes_on_pvalues(schema: Schema, scores: Scores) -> list[str]:
         "are found too. After screening on the same response they are too small.",
     ]
     if schema.weighted:
-        notes.append("They hold for precision weights, and not for sampling weights.")
+        notes.append(PRECISION_WEIGHTS)
     if scores.is_skewed and SURVIVAL_NOTE not in schema.notes:
         notes.append(
             "A few extreme rows dominate the response, which costs power. If it is a measurement, "

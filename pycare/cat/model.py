@@ -1,18 +1,13 @@
 """The CAT model."""
 
-from typing import Self
-
 from pycare.cat.discriminant import Shrinkage
 from pycare.cat.fit import checked_classes, fit_class_scores
 from pycare.cat.results import CATResults
 from pycare.cat.scores import RankingName
-from pycare.core.types import Data, Missing
-from pycare.design.data import design_from_data
-from pycare.design.design import Model
-from pycare.design.formula import design_from_formula
+from pycare.selection.recipe import ScoreModel
 
 
-class CAT(Model):
+class CAT(ScoreModel):
     """Correlation-adjusted t-scores: how much each predictor helps to tell classes apart.
 
     Parameters
@@ -23,7 +18,8 @@ class CAT(Model):
     exog, missing
         As for `CAR`.
     weights
-        A non-negative weight for each row. It counts in the classes' frequencies too.
+        A precision for each row, which counts in the classes' frequencies too. Other weights make
+        the p-values too small: to balance the classes, pass ``lambda_freqs=1`` to `fit` instead.
     covariates
         Columns to adjust for, such as a batch, given as for `CAR`. The classes are compared at the
         same values of them. Make a batch a factor, or its numbers get one slope.
@@ -44,47 +40,8 @@ class CAT(Model):
     (['Petal.Length', 'Petal.Width'], 0.0335)
     """
 
-    def __init__(
-        self,
-        endog: Data,
-        exog: Data,
-        *,
-        missing: Missing = "raise",
-        weights: Data = None,
-        covariates: Data = None,
-    ) -> None:
-        options = {"weights": weights, "missing": missing, "covariates": covariates}
-        design = design_from_data(endog, exog, response="classes", fills=True, **options)
-        super().__init__(checked_classes(design))
-
-    @classmethod
-    def from_formula(
-        cls,
-        formula: str,
-        data: Data,
-        *,
-        missing: Missing = "raise",
-        weights: Data = None,
-        covariates: Data = None,
-    ) -> Self:
-        """A model from a formula.
-
-        Parameters
-        ----------
-        formula
-            As in R, such as ``"subtype ~ ."``. It may run Python, so it must be trusted input.
-        data
-            The data frame that holds its columns.
-        missing, weights, covariates
-            As for `CAT`. `weights` and `covariates` may name columns, which ``.`` leaves out.
-
-        Returns
-        -------
-        The model, ready to fit.
-        """
-        options = {"weights": weights, "missing": missing, "covariates": covariates}
-        design = design_from_formula(formula, data, response="classes", fills=True, **options)
-        return cls._of(checked_classes(design))
+    _response = "classes"
+    _checked = staticmethod(checked_classes)
 
     def fit(
         self,

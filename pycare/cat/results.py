@@ -27,7 +27,7 @@ from pycare.segments.grid import Figures, figures_of
 from pycare.selection.crossval import CrossValidationResults
 from pycare.selection.cutoffs import RuleName
 from pycare.selection.recipe import Ranked
-from pycare.selection.results import RankedResults, SelectionResults
+from pycare.selection.results import PRECISION_WEIGHTS, RankedResults, SelectionResults
 from pycare.selection.stability import StabilityResults
 
 if TYPE_CHECKING:
@@ -438,7 +438,7 @@ def scores_summary(
         *scores.notes_on_shared_signal,
     ]
     if schema.weighted:
-        notes.append("The p-values hold for precision weights, and not for sampling weights.")
+        notes.append(PRECISION_WEIGHTS)
     if not scores.varies.all():
         constant = listing(schema.take(np.flatnonzero(~scores.varies)))
         notes.append(f"Constant columns have score 0 and no p-value: {constant}.")

@@ -11,7 +11,7 @@ from pycare.core.errors import ConstantColumnWarning, InputError, RankWarning, l
 from pycare.core.limits import check_memory
 from pycare.core.options import check_intensity, locate
 from pycare.core.types import Data, FloatArray
-from pycare.design.arguments import GivenRows, as_vector, check_aligned, check_weights
+from pycare.design.arguments import Argument, GivenRows, check_aligned, check_weights
 from pycare.design.frames import as_matrix, row_labels
 from pycare.shrinkage import matrices
 from pycare.shrinkage.intensities import (
@@ -446,12 +446,11 @@ class _CorpcorCall:
                 f"a {p:,} x {p:,} matrix",
                 "use crossprod_powcor_shrink, which multiplies by it without forming it",
             )
-        weights = None if w is None else as_vector(w, "w")[0]
-        if weights is not None:
-            check_aligned(
-                GivenRows("x", n, row_labels(x)), GivenRows("w", len(weights), row_labels(w))
-            )
-            check_weights(weights, matrix.index)
+        weights = None
+        if w is not None:
+            given = Argument.read(w, "w")
+            check_aligned(GivenRows("x", n, row_labels(x)), given.rows)
+            check_weights(weights := given.vector(), matrix.index)
         self._moments, self._verbose = compute_moments(matrix, None, weights, pairs=pairs), verbose
         self.names = matrix.names
         self.used: dict[Hashable, Any] = {}

@@ -232,7 +232,10 @@ class CrossValidationResults(Results[Validation]):
             *record.schema.notes_on_covariates,
         ]
         if record.schema.covariates is not None:
-            notes.append("What the covariates alone tell of the response lowers the error too.")
+            notes.append(
+                "What the covariates alone tell of the response lowers the error too, so where "
+                "they are related to it, even columns of pure noise seem to predict."
+            )
         if record.recipe.has_folds_of_r:
             notes.append(
                 "se_r is R's standard error, too small since repeats are not independent; use se."

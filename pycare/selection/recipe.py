@@ -1,4 +1,4 @@
-"""What a method that ranks columns supplies, from which its whole selection workflow follows."""
+"""What a method that ranks columns supplies: a model, a record, and the recipe of its workflow."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pycare.core.errors import InputError
-from pycare.core.types import Data, FloatArray, IntArray
-from pycare.design.design import Design
+from pycare.core.types import Data, FloatArray, IntArray, Missing
+from pycare.design.data import design_from_data
+from pycare.design.design import Design, Model
+from pycare.design.formula import design_from_formula
 from pycare.design.observations import Observations
-from pycare.design.schema import Schema
+from pycare.design.schema import ResponseKind, Schema
 from pycare.report.results import Estimate
 from pycare.resampling.schemes import ClusterSplits, Folds, Permutations, Scheme, Subsamples
 from pycare.resampling.streams import Stream
@@ -110,3 +112,56 @@ def cluster_codes(design: Design, clusters: Data) -> IntArray | None:
 
 def count_clusters(codes: IntArray | None) -> int | None:
     return None if codes is None else int(codes.max()) + 1
+
+
+class ScoreModel(Model):
+    """How the models that rank columns take their data."""
+
+    _response: ClassVar[ResponseKind]
+
+    def __init__(
+        self,
+        endog: Data,
+        exog: Data,
+        *,
+        weights: Data = None,
+        missing: Missing = "raise",
+        covariates: Data = None,
+    ) -> None:
+        options = {"weights": weights, "missing": missing, "covariates": covariates}
+        design = design_from_data(endog, exog, response=self._response, fills=True, **options)
+        super().__init__(self._checked(design))
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        weights: Data = None,
+        missing: Missing = "raise",
+        covariates: Data = None,
+    ) -> Self:
+        """A model from a formula.
+
+        Parameters
+        ----------
+        formula
+            As in R, such as ``"y ~ ."``, or ``"cbind(y1, y2) ~ ."`` for `MultiCAR`. It may run
+            Python, so it must be trusted input.
+        data
+            The data frame that holds its columns.
+        weights, missing, covariates
+            As for the class. `weights` and `covariates` may name columns, which ``.`` leaves out.
+
+        Returns
+        -------
+        The model, ready to fit.
+        """
+        options = {"weights": weights, "missing": missing, "covariates": covariates}
+        design = design_from_formula(formula, data, response=cls._response, fills=True, **options)
+        return cls._of(cls._checked(design))
+
+    @staticmethod
+    def _checked(design: Design) -> Design:
+        return design

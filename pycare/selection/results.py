@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FEW_SCORES = 1000
+PRECISION_WEIGHTS = "The p-values hold for precision weights, and not for sampling weights."
 _MEANING = (
     "A kept column is related to the response, but need not be a cause or a term of the true "
     "model. The correlated neighbours of a true predictor are kept too, and do not count as false."
@@ -123,6 +124,7 @@ class SelectionResults(Results[Selected[R]]):
         if self.statistic != "importance":
             notes += selected.scores.notes_on_shared_signal
             notes += [_MEANING] if self.positions else []
+            notes += [PRECISION_WEIGHTS] if selected.schema.weighted else []
         if selected.cut.withheld:
             notes.append(
                 f"The rule alone would keep {selected.cut.withheld}, but a test of all columns at "

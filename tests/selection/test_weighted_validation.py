@@ -108,3 +108,10 @@ def test_leaving_out_whole_levels_of_a_covariate_is_warned_of():
     results.cross_validate(2, repeats=1, rng=0)
     with pytest.warns(ResamplingWarning, match="5 of 5 training sets lack a level"):
         results.cross_validate(2, repeats=1, clusters=batch)
+
+
+def test_a_selection_by_tests_says_which_weights_they_hold_for():
+    (y, X), w = problem(2, 20, 3), np.arange(20) % 5 + 0.5
+    results = CAR(y, X, weights=w).fit()
+    assert "precision weights" in prose(results.select().summary())
+    assert "precision weights" not in prose(results.select("top", k=1).summary())
