@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -90,7 +90,7 @@ def compare(results: Results[Any]) -> "Comparison":
     except NoTwinError as reason:
         return Comparison(Verdict(kind, nobs, (), versions([]), "", f"R cannot do this: {reason}"))
     outputs, packages = [*twin.model_outputs, *twin.outputs], packages_in(twin.code)
-    found, failure = "found" if twin.lists_outputs else listed(outputs), None
+    found, failure = "found" if twin.leaves("found") else listed(outputs), None
     try:
         values = evaluate(f"{twin.code}\n{found}", {"d": twin.data}, packages)
         asked = [output for output in outputs if output.in_r]
@@ -98,8 +98,8 @@ def compare(results: Results[Any]) -> "Comparison":
     except RFailedError as error:
         answers, failure = {}, f"R failed: {error}"
     checks = tuple(_check(output, answers.get(output)) for output in outputs)
-    verdict = Verdict(kind, nobs, checks, versions(packages), twin.code, failure)
-    return Comparison(replace(verdict, caveat=twin.caveat, faults=twin.faults))
+    notes = failure, twin.caveat, twin.faults
+    return Comparison(Verdict(kind, nobs, checks, versions(packages), twin.code, *notes))
 
 
 def _check(output: Output, theirs: FloatArray | None) -> Check:

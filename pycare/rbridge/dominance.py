@@ -36,20 +36,16 @@ _FAMILIES = {
     "Gaussian": "gaussian({link})",
 }
 # The fits for Nakagawa's R², without random intercepts and with them.
-_TIGHT = "control = glm.control(1e-12, 100)"
+_GLM = "glm(formula, {family}, control = glm.control(1e-12, 100))"
+_GLMER = 'lme4::glmer(formula, groups, {family}, lme4::glmerControl("bobyqa", tolPwrss = 1e-11))'
+_LMER = """tight <- lme4::lmerControl("bobyqa", optCtrl = list(rhoend = 1e-10))
+lme4::lmer(formula, groups, REML = {reml}, control = tight)"""
+_GLM_NB = "MASS::glm.nb(formula, control = glm.control(1e-12, 100))"
 _FITS = {
-    "Gaussian": "lm(formula)",
-    "binomial": f"glm(formula, binomial, {_TIGHT})",
-    "Poisson": f"glm(formula, poisson, {_TIGHT})",
-    "negative binomial": f"MASS::glm.nb(formula, {_TIGHT})",
-}
-_GLMER = 'lme4::glmer(formula, groups, {}, lme4::glmerControl("bobyqa", tolPwrss = 1e-11))'
-_MIXED_FITS = {
-    "Gaussian": 'tight <- lme4::lmerControl("bobyqa", optCtrl = list(rhoend = 1e-10))\n'
-    "lme4::lmer(formula, groups, REML = {reml}, control = tight)",
-    "binomial": _GLMER.format("binomial"),
-    "Poisson": _GLMER.format("poisson"),
-    "negative binomial": "lme4::glmer.nb(formula, groups)",
+    "Gaussian": ("lm(formula)", _LMER),
+    "binomial": (_GLM, _GLMER),
+    "Poisson": (_GLM, _GLMER),
+    "negative binomial": (_GLM_NB, "lme4::glmer.nb(formula, groups)"),
 }
 
 
@@ -63,12 +59,11 @@ def _value_in_r(estimate: ImportanceEstimate) -> Twin:
     empty = [] if estimate.measure.starts_at_zero else ["empty = measure(X[, 0])"]
     value = call("submodels", ["measure", "X", "terms", *_always(estimate), *empty])
     each = [_measure_in_r(one.measure) for one in estimate.data_sets]
+    each = [one.then(f"terms <- {terms}  # and their columns in X") for one in each]
     if not estimate.imputations:
-        return each[0].then(f"terms <- {terms}  # and their columns in X", f"value <- {value}")
-    return for_each_set([one.then(f"terms <- {terms}") for one in each], value).then(
-        f"terms <- {terms}",
-        "value <- function(chosen) mean(sapply(sets, function(of) of(chosen)))",
-    )
+        return each[0].then(f"value <- {value}")
+    mean = "function(chosen) mean(sapply(sets, function(of) of(chosen)))"
+    return for_each_set(each, value).then(f"terms <- {terms}", f"value <- {mean}")
 
 
 def _always(estimate: ImportanceEstimate) -> list[str]:
@@ -149,7 +144,7 @@ def _(measure: NakagawaRSquared) -> Twin:
     formula = f"y ~ scale(x){rest}"
     if not measure.starts_at_zero:
         formula = f"if (ncol(x)) {formula} else y ~ 1{rest}"
-    refit = (_MIXED_FITS if random else _FITS)[family].format(reml=literal(measure.reml))
+    refit = _FITS[family][bool(random)].format(family=family.lower(), reml=literal(measure.reml))
     row, column = literal(measure.residual or 1), literal("R2c" if measure.conditional else "R2m")
     body = indented(f"fit <- refit({formula})", f"MuMIn::r.squaredGLMM(fit, null)[{row}, {column}]")
     return model.then(

@@ -130,7 +130,8 @@ def _(results: FdrResults) -> Any:
 
 @_object_of.register(RelativeImportanceResults)
 def _(results: RelativeImportanceResults[ImportanceEstimate]) -> Any:
-    return _of_relaimpo("relimplm", _point_slots(estimate_of(results)))
+    slots = _point_slots(estimate_of(results))
+    return evaluate('relaimpo_object("relimplm", slots)', {"slots": slots}, ["relaimpo"])
 
 
 @_object_of.register
@@ -162,11 +163,7 @@ def _(results: BootEvalResults) -> Any:
     }
     if shown.differences and pairs:
         slots["markdiff"] = _marks(estimate, shares | intervals, pairs, ".diff")
-    return _of_relaimpo("relimplmbooteval", slots)
-
-
-def _of_relaimpo(kind: str, slots: dict[str, Any]) -> Any:
-    return evaluate("relaimpo_object(kind, slots)", {"kind": kind, "slots": slots}, ["relaimpo"])
+    return evaluate('relaimpo_object("relimplmbooteval", slots)', {"slots": slots}, ["relaimpo"])
 
 
 def _point_slots(estimate: ImportanceEstimate) -> dict[str, Any]:

@@ -36,7 +36,6 @@ def _(results: FdrResults) -> list[Output]:
         outputs = [Output(name, None, None) for name in both]
     for position, (name, value) in enumerate(results.param.items(), 1):
         own = SD_SE_TOLERANCE if name == "sd_SE" else tolerance
-        outputs.append(
-            Output(str(name), value, f"fit$param[{position}]", own, name in ("sd", "sd_SE"))
-        )
+        has_units = name in ("sd", "sd_SE")
+        outputs.append(Output(str(name), value, f"fit$param[{position}]", own, has_units))
     return outputs

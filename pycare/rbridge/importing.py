@@ -10,7 +10,7 @@ from pycare.car.fit import Regressions
 from pycare.car.regression import Regression
 from pycare.car.regression_results import SLMResults
 from pycare.core.errors import InputError, listing
-from pycare.core.types import BoolArray, FloatArray
+from pycare.core.types import FloatArray
 from pycare.design.coding import Term
 from pycare.design.design import Design, checked
 from pycare.design.frames import BY_POSITION, as_matrix
@@ -237,7 +237,7 @@ def _values(vector: Any) -> Any:
     if kind == "character":
         stored = call("enc2utf8", call("unclass", vector))
         texts = np.array([str(text) for text in stored], dtype=object)
-        texts[_missing(vector)] = None
+        texts[floats(evaluate("is_missing(x)", {"x": vector})) == 1] = None
         return pd.Series(texts).array
     if kind not in ("double", "integer", "logical"):
         raise _unconvertible(vector)
@@ -253,18 +253,14 @@ def _values(vector: Any) -> Any:
         absent = integers == np.iinfo(np.int64).min
         return pd.arrays.IntegerArray(integers, absent) if absent.any() else integers
     if call("is.object", vector)[0]:
-        if not evaluate("stores_its_numbers(x)", {"x": vector})[0]:
+        numbers = floats(evaluate("plain_numbers(x)", {"x": vector}))
+        if len(numbers) != len(vector):
             raise _unconvertible(vector)
-        numbers[_missing(vector)] = np.nan
     if kind == "double":
         return numbers
     if np.isnan(numbers).any():
         return pd.Series(numbers).astype("Int64" if kind == "integer" else "boolean").array
     return numbers.astype(np.int64 if kind == "integer" else bool)
-
-
-def _missing(vector: Any) -> BoolArray:
-    return floats(evaluate("is_missing(x)", {"x": vector})) == 1
 
 
 def _factor(vector: Any, numbers: FloatArray, *, ordered: bool) -> Any:

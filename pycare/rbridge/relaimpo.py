@@ -318,19 +318,17 @@ def _(results: BootEvalResults) -> list[Output]:
         rsquared, in_r = boot.replicates.rsquared, "c(fit@R2.boot, fit@R2.decomp.boot)"
         outputs = _estimates(estimate)
         outputs.append(Output("R2 replicates", rsquared, in_r, BOOTSTRAP_TOLERANCE))
-    outputs += _standard_errors(estimate) if boot.strata else [_variances(results)]
+    if boot.strata:  # R takes a row drawn twice for one row of twice the weight, so var_y differs
+        outputs += _standard_errors(estimate)
+    else:
+        ours, in_r = boot.replicates.response_variance * results.var_y, "fit@var.y.boot"
+        outputs.append(Output("var_y replicates", ours, in_r, BOOTSTRAP_TOLERANCE, has_units=True))
     # R has t limits for imputations, and no others.
     same_limits = (estimate.method == "t") == bool(estimate.imputations)
     for slot, ours in intervals.items():
         known = _slot(slot) if same_limits or "boot" in slot or "rank" in slot else None
         outputs.append(Output(slot.replace(".", " "), ours, known, BOOTSTRAP_TOLERANCE))
     return outputs
-
-
-def _variances(results: BootEvalResults) -> Output:
-    """Not for a survey, where R takes a row drawn twice for one row of twice the weight."""
-    ours = estimate_of(results).boot.replicates.response_variance * results.var_y
-    return Output("var_y replicates", ours, "fit@var.y.boot", BOOTSTRAP_TOLERANCE, has_units=True)
 
 
 def _standard_errors(estimate: BootEvalEstimate) -> list[Output]:

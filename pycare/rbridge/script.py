@@ -96,7 +96,7 @@ def _script(twin: Twin, reading: list[str]) -> str:
         twin.caveat,
         *(f"R may be wrong here, and the check may stop. {fault}" for fault in twin.faults),
     ]
-    found = [] if twin.lists_outputs else [f"found <- {listed(twin.outputs)}"]
+    found = [] if twin.leaves("found") else [f"found <- {listed(twin.outputs)}"]
     paragraphs = [
         [*(f"# {line}" for note in filter(None, notes) for line in wrap(note, 98)), *reading],
         [twin.code, "print(fit)"],
@@ -146,19 +146,12 @@ def _reading(table: pd.DataFrame) -> str:
 
 
 def _expected(outputs: tuple[Output, ...]) -> pd.DataFrame:
-    tables = [
-        pd.DataFrame(
-            {
-                "check": number,
-                "output": _spelling(output.name),
-                "item": _items(output.ours),
-                "value": output.values,
-                "tolerance": output.allowance(output.values),
-            }
-        )
-        for number, output in enumerate((each for each in outputs if each.in_r), 1)
-    ]
-    return pd.concat(tables)
+    rows = []
+    for number, output in enumerate((each for each in outputs if each.in_r), 1):
+        label, tolerance = _spelling(output.name), output.allowance(output.values)
+        for item, value in zip(_items(output.ours), output.values, strict=True):
+            rows.append((number, label, item, value, tolerance))
+    return pd.DataFrame(rows, columns=["check", "output", "item", "value", "tolerance"])
 
 
 def _items(values: Any) -> Any:

@@ -33,9 +33,9 @@ def _(results: SegmentResults) -> Twin:
     outputs = [replace(o, name=f"{t.segment}: {o.name}") for t in twins for o in t.outputs]
     outputs += [Output(str(label), None, None) for label in results.problems]
     data = reduce(_merged, (twin.data for twin in twins))
-    whole = Twin(data, outputs=tuple(outputs), caveat=twins[0].caveat, lists_outputs=True)
+    whole = Twin(data, outputs=tuple(outputs), caveat=twins[0].caveat)
     whole = whole.despite(*dict.fromkeys(fault for twin in twins for fault in twin.faults))
-    return whole.then("fits <- found <- list()", seed, *loops, "fit <- fits")
+    return whole.then("found <- fits <- list()", seed, *loops, "fit <- fits")
 
 
 def _seeded(results: Any, seed: Any) -> Any:

@@ -35,15 +35,14 @@ is_missing <- function(x) {
   limits <- attr(x, "na_range")
   coded <- values %in% attr(x, "na_values")
   if (!is.null(limits)) coded <- coded | values >= limits[1] & values <= limits[2]
-  is.na(values) | coded
+  as.vector(is.na(x)) | coded
 }
 
-stores_its_numbers <- function(x) {
+# NULL for a class that R does not read as the numbers it stores.
+plain_numbers <- function(x) {
   stored <- as.double(unclass(x))
-  inherits(x, "haven_labelled") || tryCatch(
-    length(is.na(x)) == length(stored) && identical(as.vector(as.double(x)), stored),
-    error = function(e) FALSE
-  )
+  read <- tryCatch(as.vector(as.double(x))[seq_along(is.na(x))], error = function(e) NULL)
+  if (inherits(x, "haven_labelled") || identical(read, stored)) replace(stored, is_missing(x), NA)
 }
 
 relaimpo_object <- function(class, slots) {

@@ -73,13 +73,11 @@ def as_r(value: Any) -> Any:
         return with_attributes(tuple(value.values()), names=labels(value) if value else None)
     if isinstance(value, pd.DataFrame):
         columns = tuple(_vector(column) for _, column in value.items())
-        rows = labels(value.index) if _is_named(value.index) else np.arange(1, len(value) + 1)
+        rows = _row_names(value.index) or np.arange(1, len(value) + 1)
         attributes = {"names": labels(value.columns), "row.names": rows, "class": "data.frame"}
         return with_attributes(columns, **attributes)
     if isinstance(value, pd.Series):
-        return with_attributes(
-            _vector(value), names=labels(value.index) if _is_named(value.index) else None
-        )
+        return with_attributes(_vector(value), names=_row_names(value.index))
     if isinstance(value, str):
         return labels([value])
     array = np.asarray(value)
@@ -98,8 +96,8 @@ def with_attributes(value: Any, **attributes: Any) -> Any:
     return result
 
 
-def _is_named(index: pd.Index) -> bool:
-    return not index.equals(pd.RangeIndex(len(index)))
+def _row_names(index: pd.Index) -> Any:
+    return None if index.equals(pd.RangeIndex(len(index))) else labels(index)
 
 
 def _vector(column: pd.Series) -> Any:
@@ -107,9 +105,8 @@ def _vector(column: pd.Series) -> Any:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = (column.cat.codes.astype("Int32") + 1).where(column.notna())
         classes = ["ordered", "factor"] if column.cat.ordered else "factor"
-        return with_attributes(
-            _vector(codes), levels=labels(map(text_of, column.cat.categories)), **{"class": classes}
-        )
+        levels = labels(map(text_of, column.cat.categories))
+        return with_attributes(_vector(codes), levels=levels, **{"class": classes})
     if is_factor(column):
         return r.StrSexpVector([r.NA_Character if pd.isna(text) else str(text) for text in column])
     if kind == "complex":

@@ -7,6 +7,7 @@ itself.
 import re
 import warnings
 from collections.abc import Container, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -99,14 +100,12 @@ def _translated(text: str, frame: pd.DataFrame, not_in_dot: list[str]) -> Formul
         text = re.sub(python, r, text)
     columns = Columns(frame)
     scope = Scope(columns, len(frame), {})
-    try:
+    with suppress(InputError):
         formula = read_formula(text, columns, not_in_dot)
         for variable in (formula.response, *formula.variables, *formula.offsets):
             scope.evaluate(variable)
         if formula.is_r and not scope.used_python:
             return formula
-    except InputError:
-        pass
     raise InputError("the formula holds Python that has no spelling in R")
 
 

@@ -81,7 +81,6 @@ class Twin(NamedTuple):
     caveat: str | None = None  # why the user's formula is not checked
     faults: tuple[str, ...] = ()  # where R is known to go wrong on these data
     segment: str | None = None  # the label that the steps read as ``segment``
-    lists_outputs: bool = False  # whether the steps themselves leave ``found``
 
     def then(self, *steps: str) -> "Twin":
         """These steps follow; empty ones are skipped."""
