@@ -43,7 +43,13 @@ def fit_scores(design: Design, settings: ScoreSettings) -> Ranked[Scores]:
     data = design.data.of_positive_weight()
     check_unexplained(data, [design.schema.endog_name])
     scores = car_scores(data, settings)
-    warn_about_scores(scores)
+    warn_once_each(column_warnings(scores.fitted.unchecked().whitener.moments, scores.rank))
+    if scores.lambda_ == 1 and settings.lambda_ is None:
+        warn(
+            "lambda is estimated as 1 (weak signal and uncorrelated predictors), so every score "
+            "is 0; ranks and p-values come from the marginal correlations",
+            ShrinkageWarning,
+        )
     return Ranked.of(design, scores)
 
 
@@ -106,16 +112,6 @@ def fit_regressions(
 def columns_used(models: Sequence[Regression]) -> IntArray:
     """Those of any of the models, in the order in which they first appear."""
     return pd.unique(np.concatenate([model.columns for model in models]))
-
-
-def warn_about_scores(scores: Scores) -> None:
-    warn_once_each(column_warnings(scores.fitted.unchecked().whitener.moments, scores.rank))
-    if scores.lambda_ == 1 and scores.settings.lambda_ is None:
-        warn(
-            "lambda is estimated as 1 (weak signal and uncorrelated predictors), so every score "
-            "is 0; ranks and p-values come from the marginal correlations",
-            ShrinkageWarning,
-        )
 
 
 def warn_about_units(design: Design, columns: IntArray, lambda_var: float | None) -> None:

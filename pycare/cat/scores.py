@@ -58,22 +58,15 @@ class ClassScores(Ranking):
     def of(
         cls, data: Observations, within: Within, shrinkage: Shrinkage, ranking: RankingName
     ) -> Self:
-        freqs, whitener = within.centroids.classes.freqs, within.whitener
-        errors = np.sqrt((1 - freqs) / (freqs * len(data.y)) * within.centroids.inflation)
-        errors[within.centroids.inflation < EXPLAINED] = np.inf  # confounded in a training set
-        t = within.per_deviation(within.centroids.differences) / errors
+        centroids, whitener = within.centroids, within.whitener
+        classes, freqs = centroids.classes, centroids.classes.freqs
+        errors = np.sqrt((1 - freqs) / (freqs * len(data.y)) * centroids.inflation)
+        errors[centroids.inflation < EXPLAINED] = np.inf  # confounded in a training set
+        t = within.per_deviation(centroids.differences) / errors
         values = whitener.power_times(-0.5, t)
         intensities = whitener.lambda_, within.lambda_var
         fitted = Held(data, (whitener.moments.fingerprint,))
-        return cls(
-            shrinkage,
-            ranking,
-            within.centroids.classes,
-            *intensities,
-            values,
-            within.varies,
-            fitted,
-        )
+        return cls(shrinkage, ranking, classes, *intensities, values, within.varies, fitted)
 
     @cached_property
     def importance(self) -> FloatArray:

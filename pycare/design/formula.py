@@ -43,7 +43,7 @@ from pycare.design.frames import (
     snapshot,
 )
 from pycare.design.observations import combined
-from pycare.design.responses import Response, ResponseForm, check_not_dates, use_cat
+from pycare.design.responses import Response, ResponseForm, check_not_dates
 from pycare.formula.columns import recipes_of, spans_intercept
 from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
@@ -59,7 +59,7 @@ from pycare.formula.terms import (
     ignores_units,
     read_formula,
 )
-from pycare.formula.vectors import State, Value, kind_of, numbers
+from pycare.formula.vectors import State, Value, numbers
 
 
 def design_from_formula(
@@ -286,12 +286,8 @@ def _response(
             names = [column_name(x, frame) or str(Expression.of(x)) for x in variable.tree.args]
             return Response.read(value.set_axis(names, axis=1), kind)
         return Response.read(value.to_numpy(), kind)._replace(name=label)
-    if kind not in ("classes", "generalised") and kind_of(value) in ("text", "factor"):
-        raise InputError(
-            f"the response {label} is not numeric: it holds categories; {use_cat()}",
-            reason="not_numeric",
-        )
-    return Response.read(value, kind)._replace(name=label)
+    named = value if isinstance(value, SurvivalResiduals) else value.rename(label)
+    return Response.read(named, kind)._replace(name=label)
 
 
 def _offset(formula: Formula, values: Mapping[Variable, Value], index: pd.Index) -> FloatArray:

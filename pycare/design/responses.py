@@ -44,7 +44,8 @@ class Response(NamedTuple):
         except InputError as error:
             if error.reason != "not_numeric":
                 raise
-            raise InputError(f"{error}; {use_cat()}", reason="not_numeric") from error
+            remedy = f"if these are class labels, use {advice('CAT', 'pycare cat')}"
+            raise InputError(f"{error}; {remedy}", reason="not_numeric") from error
         if isinstance(data, SurvivalResiduals) and np.array_equal(y, data.as_made, equal_nan=True):
             return cls(given.rows, y, given.name, outcomes=data.outcomes)
         return cls(given.rows, y, given.name)
@@ -76,10 +77,6 @@ class Response(NamedTuple):
         infinite = np.flatnonzero(classes.categories.astype(object).isin([np.inf, -np.inf]))
         codes[np.isin(codes, infinite)] = np.inf  # which `checked` refuses
         return cls(given.rows, codes, given.name, "classes", classes.categories)
-
-
-def use_cat() -> str:
-    return f"if these are class labels, use {advice('CAT', 'pycare cat')}"
 
 
 def check_not_dates(times: pd.Series, name: str) -> None:

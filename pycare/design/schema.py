@@ -126,7 +126,7 @@ class Schema:
         if isinstance(exog, list) and exog and isinstance(exog[0], pd.Series):
             exog = pd.DataFrame(exog)
         is_row = isinstance(exog, pd.Series) and self._is_row(exog, self.take(columns))
-        exog = _as_one_row(exog) if is_row else exog
+        exog = exog.to_frame().T.infer_objects() if is_row else exog
         x = self.compared(self._find(exog, columns), columns)
         labels = x.index if is_container(exog) and x.row_labels is not None else row_labels(exog)
         rows = GivenRows("exog", x.shape[0], None if is_row else labels)
@@ -226,10 +226,6 @@ class Schema:
             frame = given.frame(as_list(own.variables) if as_fitted else needed)
             _require_columns(pd.Index(needed), frame.columns)
         return own.read(frame, np.arange(own.layout.shape[1])).x.to_numpy()
-
-
-def _as_one_row(row: pd.Series) -> pd.DataFrame:
-    return row.to_frame().T.infer_objects()
 
 
 def _as_rows(covariates: Data, names: list[Any]) -> Data:
