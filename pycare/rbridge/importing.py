@@ -1,5 +1,6 @@
 """R's data and fits as Python objects."""
 
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -167,6 +168,7 @@ def _linear_fit(fit: Any) -> LinearFit:
     source = Source.of_fit(dropped - 1, len(y))
     design = Design.of(Observations(x, y, weights), source, name, given_terms=_terms(parts))
     if family is not None:
+        family = replace(family, weighted_trials=bool(parts["weighted_trials"].item()))
         weights = None if np.all(weights == 1) else weights
         design = checked(design.with_data(weights=weights, offset=offset))
         return LinearFit(PseudoRSquared.of(design, family, fitted))

@@ -20,7 +20,7 @@ from pycare.formula.vectors import text_of
 from pycare.rbridge import code
 from pycare.rbridge.code import call, indented, is_name, literal, name, positions, string
 from pycare.rbridge.sources import unused, with_source_for_r
-from pycare.rbridge.twins import Output, Twin
+from pycare.rbridge.twins import NoTwinError, Output, Twin
 
 
 def model_in_r(design: Design, *, generalised: bool = False, **vectors: Any) -> Twin:
@@ -66,6 +66,8 @@ def lm_in_r(design: Design) -> Twin | None:
 def for_each_set(twins: list[Twin], result: str) -> Twin:
     """The same steps on each imputed data set, which leave the list of `result` as `sets`."""
     first, sets = twins[0], [twin.data for twin in twins]
+    if any(twin.steps != first.steps for twin in twins):
+        raise NoTwinError("the imputed data sets have models that differ, as in their dispersion")
     label, stacked = unused("imputation", first.data), pd.concat(sets, ignore_index=True)
     data = stacked.assign(**{label: np.repeat(np.arange(len(sets)) + 1.0, list(map(len, sets)))})
     loop = f"sets <- lapply(split(d[-ncol(d)], d${label}), function(d) {{"

@@ -18,6 +18,7 @@ from pycare.importance.results import RelativeImportanceResults
 from pycare.rbridge.code import call, is_name, literal, positions, string, vector
 from pycare.rbridge.dominance import share_outputs, shares_in_r
 from pycare.rbridge.models import for_each_set, lm_in_r, model_in_r
+from pycare.rbridge.sources import with_source_for_r
 from pycare.rbridge.twins import TOLERANCE, NoTwinError, Output, Twin, outputs_of, seeding, twin_of
 from pycare.report.results import estimate_of
 from pycare.resampling.schemes import Clusters
@@ -72,8 +73,12 @@ def player_order(estimate: ImportanceEstimate) -> IntArray:
 
 def column_order(estimate: ImportanceEstimate) -> IntArray:
     """Of the rows of the average coefficients."""
-    shared = np.sort(estimate.players.positions)
-    return np.argsort(_degrees(estimate)[shared], kind="stable")
+    places = shared = np.sort(estimate.players.positions)
+    if estimate.players.bound and estimate.design.is_present:
+        # statsmodels crosses factors in the order of the term, and R in that of the formula.
+        in_r = with_source_for_r(estimate.design.unchecked())[0].source.kept_columns
+        places = shared if in_r is None else in_r[shared]
+    return np.lexsort((places, _degrees(estimate)[shared]))
 
 
 def _degrees(estimate: ImportanceEstimate) -> IntArray:

@@ -20,6 +20,7 @@ parts_of_lm <- function(fit, generalised) {
     y = numbers(if (generalised) fit$y else model.response(frame)),
     x = design[, -1, drop = FALSE],
     weights = numbers(if (generalised) fit$prior.weights else model.weights(frame)),
+    weighted_trials = is.matrix(model.response(frame)) && any(model.weights(frame) != 1),
     offset = numbers(model.offset(frame)),
     fitted = numbers(if (generalised) fit$linear.predictors else fit$fitted.values),
     dropped = as.integer(fit$na.action),

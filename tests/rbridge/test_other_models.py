@@ -1,12 +1,14 @@
 """R's glm fits, classic data sets, and `compare` for every measure."""
 
+import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from statsmodels.genmod.families import Binomial
 
 from pycare import AssumptionWarning, InputError, RelativeImportance
 from pycare.importance import glm
-from pycare.rbridge import compare, from_r
+from pycare.rbridge import compare, from_r, write_script
 from pycare.rbridge.session import evaluate
 from r_reference.harness import read_input
 from tests.helpers import assert_close
@@ -163,6 +165,30 @@ def test_compare_an_interaction_without_the_hierarchy(needs_r, d):
     model = RelativeImportance.from_formula("y ~ a * f + a:b + b", d)
     report = compare(model.fit(["lmg", "last"], hierarchy=False))
     assert report.passed, report.summary()
+
+
+def test_weights_beside_trials_from_r_are_refused_for_nakagawas_r_squared(needs_r):
+    needs_r()
+    fit = "glm(cbind(ncases, ncontrols) ~ alcgp + tobgp, binomial, esoph{})"
+    assert 0 < model_of(fit.format("")).fit(measure="marginal").rsquared < 1
+    with pytest.raises(InputError, match="no weights but a binomial model's trials"):
+        model_of(fit.format(", weights = rep(2, 88)")).fit(measure="marginal")
+
+
+def test_imputed_sets_with_dispersions_of_their_own_have_no_twin(rng, tmp_path):
+    d = pd.DataFrame(rng.normal(size=(80, 2)), columns=["a", "b"])
+    d["y"] = rng.negative_binomial(2, 1 / (1 + np.exp(d.a)))
+    sets = [d, d.assign(a=d.a.mask(d.index < 9, 0))]
+    model = RelativeImportance.from_imputations(sets, "y ~ a + b", family="negative_binomial")
+    with pytest.raises(InputError, match="the imputed data sets have models that differ"):
+        write_script(model.fit(), tmp_path)
+
+
+def test_factors_that_interact_in_another_order_than_they_entered(needs_r, rng):
+    needs_r("relaimpo")
+    d = pd.DataFrame({"f": rng.choice([*"abc"], 90), "g": rng.choice([*"uvw"], 90)})
+    fit = smf.ols("y ~ f + g + g:f", d.assign(y=rng.normal(size=90))).fit()
+    assert compare(RelativeImportance.from_results(fit).fit()).passed
 
 
 @pytest.mark.parametrize(
