@@ -20,7 +20,7 @@ class CAR(ScoreModel):
         scipy sparse matrix, an AnnData, an ``open_bed``, or the path of a .bed or .h5ad file.
         A column of ones is taken for the intercept; a categorical column becomes dummies.
     weights
-        A non-negative weight for each row. The p-values hold only if these are precisions.
+        A non-negative weight for each row. The p-values are exact only for precisions.
     missing
         ``"drop"`` leaves out incomplete rows. ``"mean"`` gives a gap in a numeric predictor its
         column's mean, and leaves out the rows with any other gap. In int8, -127 is a gap.

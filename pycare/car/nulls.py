@@ -8,12 +8,7 @@ from scipy.special import ndtri
 
 from pycare.core.options import setting
 from pycare.core.types import FloatArray, IntArray
-from pycare.fdr.saddlepoint import (
-    REFINED_BELOW,
-    ResidualNull,
-    equal_spread_pvalue,
-    row_variances,
-)
+from pycare.fdr.saddlepoint import REFINED_BELOW, ResidualNull
 from pycare.shrinkage.whitener import Whitener, decorrelated_batches
 
 NullName = Literal["auto", "beta", "saddlepoint"]
@@ -36,7 +31,7 @@ def saddlepoint_pvalues(whitener: Whitener, y: FloatArray, beta_pvalues: FloatAr
     pvalues, small = beta_pvalues.copy(), np.flatnonzero(beta_pvalues < REFINED_BELOW)
     if not len(small):
         return pvalues
-    null = ResidualNull(_exchangeable(whitener, y), whitener.moments.nuisance)
+    null = _null_of(whitener, y)
     for columns, a in decorrelated_batches(whitener, small):
         pvalues[columns] = null.pvalues(a)
     return pvalues
@@ -54,14 +49,16 @@ class TailShape:
     @classmethod
     def of(cls, whitener: Whitener, y: FloatArray, pvalues: FloatArray) -> "TailShape":
         """It is empty if the response looks normal with one spread: the Beta null then holds."""
-        z, columns = _exchangeable(whitener, y), np.argsort(pvalues)[:_MOST_EXAMINED]
-        columns, covariates = np.sort(columns[pvalues[columns] <= 0.05]), whitener.moments.nuisance
-        if not len(columns) or (_looks_normal(z) and equal_spread_pvalue(z, covariates, 2) > 0.01):
+        null, columns = _null_of(whitener, y), np.argsort(pvalues)[:_MOST_EXAMINED]
+        z, columns = null.z, np.sort(columns[pvalues[columns] <= 0.05])
+        if not len(columns) or (_looks_normal(z) and null.equal_spread_pvalue(2) > 0.01):
             return cls(columns[:0], np.empty(0), np.empty(0), np.empty(0))
-        of_rows, sums = row_variances(z, covariates), []
+        sums = []
         for _, a in decorrelated_batches(whitener, columns):
             squares = a * a
-            sums.append([squares @ of_rows, np.vecdot(squares, a), np.vecdot(squares, squares)])
+            sums.append(
+                [squares @ null.variances, np.vecdot(squares, a), np.vecdot(squares, squares)]
+            )
         variance, cubes, fourths = np.hstack(sums)
         excess = fourths - 3 / len(z)  # beyond a normal column's
         return cls(columns, variance, np.mean(z**3) * cubes, (np.mean(z**4) - 3) * excess)
@@ -77,9 +74,8 @@ class TailShape:
         return bool((even + np.logaddexp(odd, -odd) - np.log(2) > np.log(2)).any())
 
 
-def _exchangeable(whitener: Whitener, y: FloatArray) -> FloatArray:
-    """The response with mean square 1; under precision weights, each row's share of it."""
-    return y * np.sqrt(len(y) * whitener.moments.rows.w)
+def _null_of(whitener: Whitener, y: FloatArray) -> ResidualNull:
+    return ResidualNull.of(y, whitener.moments.nuisance, whitener.moments.rows.w)
 
 
 def _looks_normal(z: FloatArray) -> bool:

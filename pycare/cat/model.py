@@ -18,8 +18,8 @@ class CAT(ScoreModel):
     exog, missing
         As for `CAR`.
     weights
-        A precision for each row, which counts in the classes' frequencies too. Other weights make
-        the p-values too small: to balance the classes, pass ``lambda_freqs=1`` to `fit` instead.
+        A precision for each row, which counts in the classes' frequencies too. With other weights
+        the p-values are rough: to balance the classes, pass ``lambda_freqs=1`` to `fit` instead.
     covariates
         Columns to adjust for, such as a batch, given as for `CAR`. The classes are compared at the
         same values of them. Make a batch a factor, or its numbers get one slope.

@@ -154,8 +154,8 @@ def _cap_by_permutation_tail(whitener: Whitener, r: FloatArray, members: FloatAr
 
     A sparse column meets a small class by chance far more often than a normal column does.
     """
-    dof, sizes, root = whitener.dof, np.abs(r), np.sqrt(whitener.moments.rows.w)
-    nulls = [ResidualNull(z, whitener.moments.nuisance) for z in members.T * root]
+    dof, sizes, moments = whitener.dof, np.abs(r), whitener.moments
+    nulls = [ResidualNull.of(y, moments.nuisance, moments.rows.w) for y in members.T]
     in_tail = sizes > -correlation.quantile(REFINED_BELOW / 2, dof)
     for columns, a in decorrelated_batches(whitener, np.flatnonzero(in_tail.any(axis=1))):
         for k, null in enumerate(nulls):

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc, gammaln, ndtr
 
-from pycare.core.types import FloatArray, IntArray
+from pycare.core.types import BoolArray, FloatArray, IntArray
 
 REFINED_BELOW = 0.01  # larger p-values decide nothing, and keep the Beta null's value
 SMALLEST_PVALUE = 1e-300
@@ -70,55 +70,70 @@ class PermutationNull:
         return _IndependentDraws.of(self._z, min(self._n_distinct, _MANY_POINTS))
 
 
+@dataclass(frozen=True, eq=False)
 class ResidualNull:
-    """The null of the correlations with z, which is what the covariates leave of a response.
+    """The null of the correlations with what covariates leave of a weighted response.
 
-    Its spread may depend on them, as when a disease is commoner in one ancestry. A column that
-    spreads most in the same rows would then pass a permutation test far too often. Moving each
-    row's spread over to the column keeps their product, and leaves a z that may be permuted.
+    Its spread may differ between rows: a disease may be commoner in one ancestry, or the weights
+    may be no precisions. A column that spreads most in the same rows would then pass a permutation
+    test far too often. Moving each row's spread over to the column keeps their product, and leaves
+    a response that may be permuted.
     """
 
-    def __init__(self, z: FloatArray, covariates: FloatArray) -> None:
-        z = z / np.sqrt(np.mean(z**2))
-        variances = row_variances(z, covariates)
-        # A batch in which the response is constant takes no part.
-        self._rows = np.maximum(variances, z**2) > _LEAST_VARIANCE
-        self._spreads = np.sqrt(np.maximum(variances[self._rows], _LEAST_VARIANCE))
-        z = z[self._rows] / self._spreads
-        # Residuals have the same length in fewer dimensions, which inflates their correlations.
-        dimensions = len(z) + 1 - np.linalg.matrix_rank(_with_intercept(covariates[self._rows]))
-        self._z = z / np.linalg.norm(z) * np.sqrt(max(dimensions, 2) / len(z))
-        self._null = PermutationNull(z)
+    z: FloatArray  # each row's part in the response, with mean square 1
+    covariates: FloatArray  # with a constant
+    log_weights: FloatArray
+
+    @classmethod
+    def of(cls, y: FloatArray, covariates: FloatArray, w: FloatArray) -> Self:
+        """`y` is standardised under the weights, which sum to 1."""
+        relative, with_constant = len(w) * w, np.column_stack([np.ones(len(w)), covariates])
+        return cls(y * np.sqrt(relative), with_constant, np.log(relative))
+
+    def equal_spread_pvalue(self, variance_of_squares: float) -> float:
+        """Breusch and Pagan's test. z² has variance 2 if z is normal; Koenker estimates it."""
+        coefficients, _, rank, _ = np.linalg.lstsq(self._predictors, self.z**2 - 1)
+        if rank == 1 or variance_of_squares < _TIED:
+            return 1.0
+        explained = np.sum((self._predictors @ coefficients) ** 2)
+        return float(chdtrc(rank - 1, explained / variance_of_squares))
+
+    @cached_property
+    def variances(self) -> FloatArray:
+        """Of each row: the log-linear fit of z², or 1 if that explains too little."""
+        squares, logs, x = self.z**2, np.zeros(len(self.z)), self._predictors
+        if self.equal_spread_pvalue(float(squares.var())) < _UNEQUAL_SPREADS:
+            for _ in range(_SCORING_STEPS):  # Fisher scoring, as for a Poisson regression
+                root, working = np.exp(logs / 2), logs + squares / np.exp(logs) - 1
+                logs = x @ np.linalg.lstsq(x * root[:, None], working * root)[0]
+                logs = np.clip(logs, np.log(_LEAST_VARIANCE), np.log(squares.max()))
+        return np.exp(logs)
 
     def pvalues(self, columns: FloatArray) -> FloatArray:
         """Two-sided, for each row of `columns`."""
-        a = columns[:, self._rows] * self._spreads
-        return self._null.pvalues(a, a @ self._z / np.linalg.norm(a, axis=1))
+        a = (columns * np.sqrt(self.variances))[:, self._rows]
+        correlations = a @ self._unit_response / np.linalg.norm(a, axis=1)
+        return self._permutations.pvalues(a, correlations)
 
+    @cached_property
+    def _predictors(self) -> FloatArray:
+        return np.column_stack([self.covariates, self.log_weights])
 
-def row_variances(z: FloatArray, covariates: FloatArray) -> FloatArray:
-    """The log-linear fit of z², whose mean is 1, or all 1 if the covariates explain too little."""
-    squares, logs = z**2, np.zeros(len(z))
-    if equal_spread_pvalue(z, covariates, float(squares.var())) < _UNEQUAL_SPREADS:
-        x = _with_intercept(covariates)
-        for _ in range(_SCORING_STEPS):  # Fisher scoring, as for a Poisson regression
-            root, working = np.exp(logs / 2), logs + squares / np.exp(logs) - 1
-            logs = x @ np.linalg.lstsq(x * root[:, None], working * root)[0]
-            logs = np.clip(logs, -_SCORING_STEPS, np.log(squares.max()))
-    return np.exp(logs)
+    @cached_property
+    def _rows(self) -> BoolArray:
+        """A batch in which the response is constant takes no part."""
+        return np.maximum(self.variances, self.z**2) > 2 * _LEAST_VARIANCE
 
+    @cached_property
+    def _unit_response(self) -> FloatArray:
+        """Residuals have the same length in fewer dimensions, so this is a little below 1."""
+        z = (self.z / np.sqrt(self.variances))[self._rows]
+        dimensions = len(z) + 1 - np.linalg.matrix_rank(self.covariates[self._rows])
+        return z / np.linalg.norm(z) * np.sqrt(max(dimensions, 2) / len(z))
 
-def equal_spread_pvalue(z: FloatArray, covariates: FloatArray, variance_of_squares: float) -> float:
-    """Breusch and Pagan's test. The variance of z² is 2 if z is normal; Koenker estimates it."""
-    if not covariates.size or variance_of_squares < _TIED:
-        return 1.0
-    x = _with_intercept(covariates)
-    coefficients, _, rank, _ = np.linalg.lstsq(x, z**2 - 1)
-    return float(chdtrc(rank - 1, np.sum((x @ coefficients) ** 2) / variance_of_squares))
-
-
-def _with_intercept(covariates: FloatArray) -> FloatArray:
-    return np.column_stack([np.ones(len(covariates)), covariates])
+    @cached_property
+    def _permutations(self) -> PermutationNull:
+        return PermutationNull(self._unit_response)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FEW_SCORES = 1000
-PRECISION_WEIGHTS = "The p-values hold for precision weights, and not for sampling weights."
+PRECISION_WEIGHTS = "The p-values are made for precision weights. With others they are rough."
 _MEANING = (
     "A kept column is related to the response, but need not be a cause or a term of the true "
     "model. The correlated neighbours of a true predictor are kept too, and do not count as false."

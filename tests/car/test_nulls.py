@@ -87,6 +87,16 @@ def test_a_spread_that_goes_with_ancestry_makes_no_discoveries(kind, covariate, 
     assert CAR(Y[:, 0], X, covariates=Z).fit(lambda_=0.9).select().names == ["X1"]
 
 
+def test_weights_that_are_no_precisions_make_no_discoveries(rng):
+    X, w = rng.normal(size=(150, 600)), rng.exponential(size=150)
+    model = MultiCAR(rng.normal(size=(150, 30)), X, weights=w)
+    assert (model.fit(lambda_=0.9, null="beta").pvalues.min() < 0.05 / 600).mean() > 0.4
+    assert (model.fit(lambda_=0.9).pvalues.min() < 0.05 / 600).mean() <= 0.1
+    labels = (rng.permutation(150) % 2 for _ in range(15))
+    fits = (CAT(each, X, weights=w).fit(diagonal=True) for each in labels)
+    assert sum(fit.pvalues.min() < 0.05 / 600 for fit in fits) <= 2
+
+
 def test_a_fitted_null_needs_scores_on_one_scale():
     X = one_factor()
     in_r = alarms(

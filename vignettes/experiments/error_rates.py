@@ -61,10 +61,10 @@ def batch_and_age(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def selections(
-    Y: np.ndarray, X: np.ndarray, covariates: np.ndarray | None
+    Y: np.ndarray, X: np.ndarray, **options: np.ndarray | None
 ) -> Iterator[tuple[pycare.CARResults, dict[str, np.ndarray | list[int]]]]:
     """For each response, its results and what each rule keeps."""
-    model = pycare.MultiCAR(Y, X, covariates=covariates)
+    model = pycare.MultiCAR(Y, X, **options)
     many, marginal = model.fit(), model.fit(lambda_=0, diagonal=True, null="beta")
     for k in range(Y.shape[1]):
         results = many[k]
@@ -98,13 +98,14 @@ def by_permutation(
 
 
 def under_noise(name: str, setting: str, rng: np.random.Generator) -> pd.DataFrame:
-    X, (kind, _, is_adjusted) = PREDICTORS[name]().astype(float), setting.partition(", ")
-    covariates = batch_and_age(X, rng) if is_adjusted else None
+    X, (kind, _, option) = PREDICTORS[name]().astype(float), setting.partition(", ")
+    covariates = batch_and_age(X, rng) if option == "covariates" else None
+    weights = rng.exponential(size=len(X)) if option == "weights" else None
     latents = rng.normal(size=(NOISE_RUNS, len(X)))
     Y = np.column_stack([response(kind, latent, covariates, rng) for latent in latents])
     runs = [
         (name, setting, rule, len(kept) > 0)
-        for _, by_rule in selections(Y, X, covariates)
+        for _, by_rule in selections(Y, X, covariates=covariates, weights=weights)
         for rule, kept in by_rule.items()
     ]
     return pd.DataFrame(runs, columns=[*KEYS, "false_alarms"]).groupby(KEYS, sort=False).mean()
@@ -117,7 +118,7 @@ def under_signal(name: str, rng: np.random.Generator) -> pd.DataFrame:
     for latent in rng.normal(size=(SIGNAL_RUNS, len(X))):
         with_signal, true = planted(X, latent, N_TRUE, STRENGTH[name], rng)
         Y = np.column_stack([response(kind, latent, None, rng) for kind in RESPONSES])
-        each = zip(RESPONSES, Y.T, selections(Y, with_signal, None), strict=True)
+        each = zip(RESPONSES, Y.T, selections(Y, with_signal), strict=True)
         for kind, y, (results, by_rule) in each:
             by_rule["permutations"] = by_permutation(results, y, true, orders)
             for rule, kept in by_rule.items():
@@ -132,7 +133,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", pycare.PycareWarning)
     pieces = {}
     for name in PREDICTORS:
-        for setting in (*RESPONSES, *(f"{kind}, covariates" for kind in WITH_COVARIATES)):
+        adjusted = (f"{kind}, covariates" for kind in WITH_COVARIATES)
+        for setting in (*RESPONSES, *adjusted, "normal, weights"):
             pieces[f"{name}, noise, {setting}"] = partial(under_noise, name, setting)
         pieces[f"{name}, signal"] = partial(under_signal, name)
     rngs = {key: np.random.default_rng([2011, *key.encode()]) for key in pieces}

@@ -89,7 +89,7 @@ def generated_page() -> str:
     car, cat = _rates("error_rates"), _rates("cat_error_rates")
     labels = ["2 equal classes", "10% cases", "3 equal classes", "4 unequal classes"]
     tables = {
-        "level": _table(car, RESPONSES + ADJUSTED, PREDICTORS, _level),
+        "level": _table(car, [*RESPONSES, *ADJUSTED, "normal, weights"], PREDICTORS, _level),
         "power": _table(car, RESPONSES, PREDICTORS, _power),
         "neighbours": _neighbours_table(),
         "rules": _rules_table(),
