@@ -6,8 +6,7 @@ from functools import cache
 import pytest
 
 os.environ["MPLBACKEND"] = "Agg"
-
-_ran_live = []
+RAN_LIVE = ("R", "live")
 
 
 def pytest_addoption(parser):
@@ -37,7 +36,7 @@ def needs_r(request):
         if no_r or lacking:
             stop = pytest.fail if request.config.getoption("--require-r") else pytest.skip
             stop(no_r or f"R lacks {', '.join(lacking)}")
-        _ran_live.append(request.node.nodeid)
+        request.node.user_properties.append(RAN_LIVE)
 
     return check
 
@@ -51,6 +50,6 @@ def _examples_of_the_bridge_need_r(request):
 def pytest_terminal_summary(terminalreporter):
     no_r, absent = _absent()
     lacking = (", ".join(absent) or "none") + (f" ({no_r})" if no_r else "")
-    terminalreporter.write_line(
-        f"R parity: {len(_ran_live)} cases ran live; R packages absent: {lacking}"
-    )
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    count = sum(RAN_LIVE in report.user_properties for report in reports)
+    terminalreporter.write_line(f"R parity: {count} cases ran live; R packages absent: {lacking}")

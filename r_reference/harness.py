@@ -86,7 +86,7 @@ class Case:
         own = source("rc.R") if re.search(r"\b(rc|criterion)\(", self.r) else ""
         return f"{own}{_PRELUDE}\nfit <- {{{self.r}}}"
 
-    @property
+    @cached_property
     def digest(self) -> str:
         path = input_path(self.data)
         table = path.read_text("utf-8") if path.exists() else read_input(self.data).to_csv()

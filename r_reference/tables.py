@@ -48,14 +48,12 @@ def parity_table() -> str:
         {
             "subject": _subject(case),
             "case": case.name,
-            "against": ", ".join(
-                f"{k} {v}" for k, v in case.read_record()["versions"].items() if k != "R"
-            ),
+            "against": ", ".join(f"{k} {v}" for k, v in record["versions"].items() if k != "R"),
             "output": output.name,
-            "numbers": len(case.read_record()[f"answer {output.name}"]),
+            "numbers": len(record[f"answer {output.name}"]),
             "tolerance": output.tolerance,
         }
-        for case in CASES
+        for case, record in zip(CASES, map(Case.read_record, CASES), strict=True)
         for output in case.outputs
     ]
     return markdown(
