@@ -76,6 +76,8 @@ CLASH = {"drop", "mean"}
 
 def from_statsmodels(fitter):
     def model(formula, data, *, always=None, missing="raise", **options):
+        if missing == "mean":
+            raise ValueError("statsmodels fills no gaps")
         if formula.count("offset(pre)"):
             formula, options["offset"] = formula.replace(" + offset(pre)", ""), data.pre
         fit = fitter(formula.replace("log(", "np.log("), data, missing, **options)
