@@ -49,6 +49,7 @@ from pycare.formula.evaluation import Scope
 from pycare.formula.python import Contrasted
 from pycare.formula.responses import SurvivalResiduals
 from pycare.formula.terms import (
+    INTERCEPT_KEPT,
     NEEDS_INTERCEPT,
     Expression,
     Formula,
@@ -139,7 +140,7 @@ def design_from_formula(
         has_logical = any(infer_dtype(frame[name]) == "boolean" for name in plain.values())
         if not (has_logical or any(spans_intercept(each, values) for each in recipes.values())):
             raise InputError(NEEDS_INTERCEPT)
-        design = design.with_note("The intercept is kept: a factor's dummies would sum to it.")
+        design = design.with_note(INTERCEPT_KEPT)
     if formula.groupings:
         design = _with_groups(design, formula, values, kept)
     if not formula.offsets:

@@ -15,6 +15,7 @@ _FACTORS = {"C", "as.factor", "factor", "ordered"}
 _IGNORE_UNITS = {*_FACTORS, "bs", "normal_scores", "ns", "poly", "scale", "Surv"}
 MAX_PAIRS = 250_000
 NEEDS_INTERCEPT = "the model needs an intercept: take '- 1' or '+ 0' out of the formula"
+INTERCEPT_KEPT = "The intercept is kept: a factor's dummies would sum to it."
 
 # A term is a tuple of its variables' numbers. The key is sorted, so that a:b and b:a are one term,
 # and the value keeps the order in which they were typed.

@@ -18,6 +18,7 @@ from pycare.design.design import Design, checked
 from pycare.design.frames import as_matrix, carried_labels, snapshot
 from pycare.design.observations import Observations
 from pycare.design.source import Source
+from pycare.formula.terms import INTERCEPT_KEPT
 from pycare.importance.families import FAMILIES, Distribution, Family
 from pycare.importance.glm import PseudoRSquared
 from pycare.importance.least_squares import LeastSquares
@@ -203,7 +204,7 @@ def _design_of(results: Any, weights: Any) -> Design:
     )
     if np.ptp(exog[:, intercept]) == 0:
         return design
-    return design.with_note("The intercept is kept: a factor's dummies would sum to it.")
+    return design.with_note(INTERCEPT_KEPT)
 
 
 def _source_of(results: Any) -> Source:

@@ -18,6 +18,7 @@ from pycare.design.frames import BY_POSITION, as_matrix
 from pycare.design.observations import Observations
 from pycare.design.schema import Schema
 from pycare.design.source import Source
+from pycare.formula.terms import INTERCEPT_KEPT, NEEDS_INTERCEPT
 from pycare.importance.families import Distribution, Family
 from pycare.importance.fitted import LinearFit, check_least_squares, less_offset
 from pycare.importance.glm import PseudoRSquared
@@ -156,8 +157,8 @@ def _linear_fit(fit: Any) -> LinearFit:
     parts = from_r(evaluate("parts_of_lm(fit, is_glm)", {"fit": fit, "is_glm": bool(family)}))
     if parts["y"] is None:
         raise InputError("a glm with y = FALSE has not kept its response: fit again")
-    if not parts["intercept"].item():
-        raise InputError("the model needs an intercept: take '- 1' or '+ 0' out of the formula")
+    if not parts["spans_intercept"].item():
+        raise InputError(NEEDS_INTERCEPT)
     y, fitted = parts["y"].to_numpy(), parts["fitted"].to_numpy()
     if len(parts["x"]) != len(fitted):
         raise InputError("the data of a fit with model = FALSE were changed afterwards: fit again")
@@ -167,6 +168,8 @@ def _linear_fit(fit: Any) -> LinearFit:
     x, name, dropped = as_matrix(parts["x"]), parts["response"].item(), parts["dropped"].to_numpy()
     source = Source.of_fit(dropped - 1, len(y))
     design = Design.of(Observations(x, y, weights), source, name, given_terms=_terms(parts))
+    if not parts["has_intercept"].item():
+        design = design.with_note(INTERCEPT_KEPT)
     if family is not None:
         family = replace(family, weighted_trials=bool(parts["weighted_trials"].item()))
         weights = None if np.all(weights == 1) else weights

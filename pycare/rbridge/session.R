@@ -14,17 +14,22 @@ parts_of_lm <- function(fit, generalised) {
   is_factor <- function(x) is.factor(x) || is.character(x) || is.logical(x)
   factors <- vapply(frame[seq_len(nrow(uses))], is_factor, NA)
   numbers <- function(x) if (!is.null(x)) as.double(unclass(x))
+  # The first column of a term that sums to 1 is the intercept, or a dummy that stands for it.
+  owner <- attr(design, "assign")
+  sums_to_one <- rowSums(rowsum(t(design), owner) != 1) == 0
+  kept <- !seq_along(owner) %in% match(TRUE, sums_to_one[as.character(owner)])
   list(
-    intercept = attr(terms(fit), "intercept") == 1,
+    has_intercept = attr(terms(fit), "intercept") == 1,
+    spans_intercept = any(sums_to_one),
     response = names(frame)[1],
     y = numbers(if (generalised) fit$y else model.response(frame)),
-    x = design[, -1, drop = FALSE],
+    x = design[, kept, drop = FALSE],
     weights = numbers(if (generalised) fit$prior.weights else model.weights(frame)),
     weighted_trials = is.matrix(model.response(frame)) && any(model.weights(frame) != 1),
     offset = numbers(model.offset(frame)),
     fitted = numbers(if (generalised) fit$linear.predictors else fit$fitted.values),
     dropped = as.integer(fit$na.action),
-    owner = attr(design, "assign")[-1],
+    owner = owner[kept],
     categorical = colSums(uses & factors) > 0,
     variables = apply(uses, 2, function(used) rownames(uses)[used], simplify = FALSE)
   )

@@ -224,6 +224,21 @@ def test_an_integer_na_from_r_is_a_missing_value(needs_r):
     assert (results.nobs, *results.lmg.round(8)) == (8, 0.00459514, 0.16848424)
 
 
+@pytest.mark.parametrize("code", ["lm(y ~ {}, d)", "glm(y > 0 ~ {}, binomial, d)"])
+@pytest.mark.parametrize("right", ["a + f + b", "f * a + g"])
+def test_dummies_that_span_the_intercept_of_an_r_fit(needs_r, factors, code, right):
+    needs_r()
+    usual, spanned = (
+        pycare.RelativeImportance.from_results(
+            from_r(evaluate(code.format(terms), {"d": factors}))
+        ).fit()
+        for terms in (right, f"{right} - 1")
+    )
+    pd.testing.assert_frame_equal(spanned.importance, usual.importance, rtol=1e-9)
+    assert "intercept is kept" in str(spanned.summary())
+    assert "intercept is kept" not in str(usual.summary())
+
+
 def test_an_lm_fit(needs_r, factors):
     needs_r()
     fit = from_r(evaluate("lm(y ~ a*f + b, d, weights = 1:60, subset = c > -9)", {"d": factors}))
