@@ -28,6 +28,7 @@ from pycare import (
 )
 from pycare.report.results import estimate_of
 from tests.helpers import assert_close, assert_same_table
+from tests.reading import prose
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -314,3 +315,23 @@ def test_a_result_without_its_data_keeps_its_numbers_and_nothing_of_the_rows(nam
     small = pickle.dumps(fitted(name, options).remove_data())
     assert b"row17" not in small
     assert_same_table(pickle.loads(small).to_frame(), outputs(name, options)["fit"])
+
+
+@pytest.mark.parametrize(
+    "name", [n for n, model in MODELS.items() if "covariates" in model.options]
+)
+def test_every_summary_says_how_the_covariates_were_taken(name):
+    results = fit(name, ("covariates",), study().assign(batch=np.arange(96) % 5))
+    derived = [results]
+    if hasattr(results, "select"):
+        derived += [
+            results.select(),
+            refit(results),
+            results.by("region"),
+            results.cross_validate(3, folds=2, repeats=1, rng=1),
+            results.stability(2, n_resamples=1, rng=1),
+        ]
+    for each in derived:
+        notes = prose(each.summary())
+        assert "'age', 'batch' by a slope" in notes
+        assert "'batch' has only a few whole numbers" in notes

@@ -159,9 +159,7 @@ class NetworkResults(Results[NetworkEstimate]):
 
 def _notes(network: NetworkEstimate) -> list[str]:
     schema, notes = network.schema, [f"Warning: {warning}." for warning in network.warnings]
-    if schema.covariates is not None:
-        names = listing(term.name for term in schema.covariates.terms)
-        notes.append(f"The columns are adjusted for {names}.")
+    notes += schema.notes_on_covariates
     if len(network.columns) < len(schema.names):
         notes.append(f"Constant, and so left out: {listing(schema.names.delete(network.columns))}.")
     if network.null is None:

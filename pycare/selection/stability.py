@@ -152,6 +152,7 @@ class StabilityResults(Results[Stability]):
             "Stable columns": len(self.names),
         }
         table, notes = leading_rows(self.to_frame(), top, "predictors")
+        notes += record.schema.notes_on_covariates
         notes.append(
             f"{len(record.largest_in_noise)} permuted copies of the response were ranked in the "
             "same way. Under pure noise, any column exceeds the threshold in at most 1 study of 20."
