@@ -11,6 +11,7 @@ from pycare.car.regression import Regression
 from pycare.core.options import INTERCEPT
 from pycare.core.types import Data, FloatArray, IntArray
 from pycare.design.observations import Observations
+from pycare.formula.responses import SURVIVAL_NOTE
 from pycare.report.labels import GivenLabels, Labeller
 from pycare.report.plots import (
     COLOURS,
@@ -141,6 +142,11 @@ class RefitResults(Results[Refit]):
                 "The covariates come last, unshrunk and unselected. R-squared includes them; the "
                 "shrunk R-squared and the predictors' std_coef are those of the residuals."
             )
+            if SURVIVAL_NOTE in self._estimate.schema.own_notes:
+                notes.append(
+                    "The covariates' coefficients only adjust the predictors, and are not their "
+                    "effects on the hazard: the response is already free of those."
+                )
         notes.append(
             "The predictors were selected on these data, so ordinary p-values would be invalid "
             "and R-squared is optimistic; cross_validate() gives an honest error."

@@ -20,6 +20,11 @@ from pycare.formula.vectors import OPERATORS, State, Value, colon, vector
 
 # formulaic has these too, with further arguments.
 _SHARED_WITH_PYTHON = ("bs", "factor", "poly", "scale")
+_TERMS_OF_COXPH = {
+    "strata": "there are no baseline hazards by stratum: give the factor as a covariate",
+    "cluster": "the p-values take the rows for independent: keep one row of each cluster. "
+    "Cross-validation, stability and the bootstrap take clusters=",
+}
 _OWNER = object()  # among the operands of a.clip(0, 1), the key of a
 
 
@@ -80,6 +85,8 @@ class Scope:
         keywords = {str(keyword.arg): self._value(keyword.value) for keyword in tree.keywords}
         if len(keywords) < len(tree.keywords):
             raise InputError("an argument is given twice")
+        if name in _TERMS_OF_COXPH:
+            raise InputError(_TERMS_OF_COXPH[name])
         if name in FUNCTIONS and not (name in _SHARED_WITH_PYTHON and _has_python_arguments(tree)):
             return _call_r(name, arguments, keywords, state)
         self.used_python = True

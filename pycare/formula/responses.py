@@ -68,7 +68,9 @@ def survival_residuals(
     return residuals
 
 
-def survival_in_formula(time: Value, event: Value) -> SurvivalResiduals:
+def survival_in_formula(time: Value, event: Value, *more: Value) -> SurvivalResiduals:
+    if more:
+        raise InputError("only right censoring is supported, as in Surv(time, status)")
     times, status = np.broadcast_arrays(numbers(time), numbers(event))
     return survival_residuals(times, status)
 

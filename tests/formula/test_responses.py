@@ -173,7 +173,7 @@ def test_a_refit_says_that_it_predicts_the_risk_beyond_the_covariates(trial):
     results = CAR.from_formula("Surv(time, status) ~ gene + u", trial, covariates="age").fit()
     notes = prose(results.select().refit().summary())
     assert "than the covariates account for" in notes
-    assert "'age' by a slope" in notes
+    assert "are not their effects on the hazard" in notes
 
 
 def test_r_builds_the_same_responses(trial, needs_r):
