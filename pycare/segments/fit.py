@@ -91,7 +91,11 @@ def _segments(labels: pd.Series) -> tuple[list[Hashable], IntArray]:
             argument=_ARGUMENT,
         )
     factor = as_categories(labels).cat.remove_unused_categories().cat
-    return factor.categories.tolist(), np.asarray(factor.codes, np.intp)
+    levels = factor.categories.tolist()
+    # Codes are often stored as floats: by R and SPSS, and by pandas beside a gap.
+    if all(isinstance(level, float) and level.is_integer() for level in levels):
+        levels = list(map(int, levels))
+    return levels, np.asarray(factor.codes, np.intp)
 
 
 def _without_fixed_terms(design: Design, codes: IntArray) -> tuple[Design, tuple[Hashable, ...]]:

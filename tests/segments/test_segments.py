@@ -195,3 +195,9 @@ def test_the_command(d, tmp_path, capsys, command, model):
     assert main([command, str(path), "--target=y", "--by=region", "--format=csv"]) == 0
     expected = model(d.y, d[["a", "b"]]).fit().by(d.region).to_frame()
     assert_close(pd.read_csv(io.StringIO(capsys.readouterr().out)).estimate, expected.estimate)
+
+
+def test_whole_numbers_name_their_segments_alike_in_any_type(d):
+    results, codes = shares("y ~ a + b", d).fit(), np.arange(len(d)) % 2
+    assert str(results.by(codes * 1.0).summary()) == str(results.by(codes).summary())
+    assert results.by(codes / 2).to_frame()["segment"].unique().tolist() == [0, 0.5]
