@@ -144,8 +144,8 @@ def bootstrap_summary(
 
 
 def resampling_facts(boot: BootstrapEstimate) -> dict[str, object]:
-    facts: dict[str, object] = {"Resamples": boot.n_resamples}
-    facts["Regressors"] = "fixed" if boot.fixed else "random"
+    unit = "residual" if boot.fixed else boot.strata.unit if boot.strata else "row"
+    facts: dict[str, object] = {"Resamples": boot.n_resamples, "Drawn from": f"the {unit}s"}
     if boot.strata and boot.strata.unit == "cluster":
         facts["Clusters"] = boot.strata.n_clusters
     if boot.strata and len(boot.strata.sizes) > 1:
@@ -171,7 +171,10 @@ def resampling_notes(boot: BootstrapEstimate, method: str = "percentile") -> lis
 def rank_ranges(ranks: pd.DataFrame) -> list[str]:
     """A percentile can lie between two ranks, and is then rounded outwards."""
     lower, upper = np.floor(ranks["lower"].round(9)), np.ceil(ranks["upper"].round(9))
-    return [f"{low:.0f} to {high:.0f}" for low, high in zip(lower, upper, strict=True)]
+    return [
+        f"{low:.0f}" if low == high else f"{low:.0f} to {high:.0f}"
+        for low, high in zip(lower, upper, strict=True)
+    ]
 
 
 def model_facts(estimate: ImportanceEstimate, *, raw: bool = False) -> dict[str, object]:

@@ -93,5 +93,15 @@ def test_the_jackknife_of_bca_keeps_the_weights():
 
 
 def test_limits_of_ranks_are_rounded_outwards():
-    limits = pd.DataFrame({"lower": [5, 1.5, 2 - 1e-15], "upper": [7.97, 2.03, 3 + 1e-15]})
-    assert rank_ranges(limits) == ["5 to 8", "1 to 3", "2 to 3"]
+    limits = pd.DataFrame({"lower": [5, 1.5, 2 - 1e-15, 1], "upper": [7.97, 2.03, 3 + 1e-15, 1]})
+    assert rank_ranges(limits) == ["5 to 8", "1 to 3", "2 to 3", "1"]
+
+
+def test_a_bootstrap_says_what_it_drew(X, y):
+    results = RelativeImportance(y, X).fit()
+    for unit, boot in {
+        "rows": results.bootstrap(99, rng=1),
+        "clusters": results.bootstrap(99, clusters=np.arange(47) % 40, rng=1),
+        "residuals": boot_relimp(y, X, b=99, fixed=True, rng=1),
+    }.items():
+        assert facts(boot.summary())["Drawn from"] == f"the {unit}"
