@@ -61,7 +61,9 @@ def _has_rival_ids(table: pd.DataFrame) -> bool:
     if table.columns.empty:
         return False
     names, first = table.index.map(as_written), pd.Index(table.iloc[:, 0]).map(as_written)
-    return bool(first.is_unique and first.isin(names).mean() > 0.5 and (first != names).any())
+    among_names = first.isin(names)
+    in_other_rows = among_names & (first != names)
+    return bool(first.is_unique and among_names.mean() > 0.5 and in_other_rows.any())
 
 
 def transposed(contents: Contents, path: Path) -> Contents:
