@@ -32,7 +32,7 @@ from pycare.files.r_objects import read_r_object
 from pycare.files.workbooks import read_workbook
 
 _WORKBOOKS, _R_FILES = (".xlsx", ".xlsm"), (".rds", ".rdata", ".rda")
-_UNREADABLE = (".xls", ".xlsb", ".ods", ".sas7bdat", ".feather", ".pgen")
+_UNREADABLE = (".xls", ".xlsb", ".ods", ".sas7bdat", ".xpt", ".feather", ".pgen")
 # The options that choose a part of a file, and the files that have such parts.
 _PARTS = {
     "sheet": ("an xlsx", _WORKBOOKS),
