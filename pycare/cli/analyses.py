@@ -11,6 +11,7 @@ from pycare.cli.study import MODEL_FLAGS, Study, named_by, read_study
 from pycare.core.errors import InputError
 from pycare.core.options import check_fraction
 from pycare.design.coding import check_text_is_factor
+from pycare.design.formula import left_side
 from pycare.design.frames import is_factor, non_numeric_columns, with_columns
 from pycare.files.contents import as_factor
 from pycare.importance.least_squares import LeastSquares
@@ -123,11 +124,14 @@ def _model(kind: Any, study: Study, args: Namespace, **options: Any) -> Any:
         return model_of_matrix(matrix, args, **options)
     data = study.table.drop(columns=study.left_out)
     names = {flag: name for flag in ("weights", "covariates") if (name := getattr(args, flag))}
-    if args.formula is not None:
+    if args.formula is not None and study.stored is None:
         return kind.from_formula(args.formula, data, missing=args.missing, **names, **options)
     if args.target in named_by(args, *names):
         raise InputError(f"{args.target!r} cannot be both --target and --covariates or --weights")
     options |= {flag: data[name] for flag, name in names.items()}
+    if args.formula is not None:
+        y = left_side(args.formula, data, args.missing)
+        return kind(y, study.stored, missing=args.missing, **options)
     x = data.drop(columns=named_by(args, *MODEL_FLAGS))
     if kind is PartialCorrelations:
         return kind(study.stored or x, missing=args.missing, **options)

@@ -73,7 +73,7 @@ def note_the_data(analysis: Analysis) -> None:
             note(f"rows dropped for their gaps: {schema.n_dropped:,}; rows used: {schema.nobs:,}")
         if schema.n_filled:
             note(f"gaps filled with means: {schema.n_filled:,}")
-        for sentence in [*schema.notes, *(schema.covariates.notes if schema.covariates else ())]:
+        for sentence in schema.notes:
             note(sentence)
 
 

@@ -161,12 +161,12 @@ def _agrees_on_families(sheet: pd.Index, ids: pd.Index, samples: str) -> bool:
     return True
 
 
-def with_plink_gaps(sheet: pd.DataFrame, args: Namespace) -> pd.DataFrame:
+def with_plink_gaps(sheet: pd.DataFrame, phenotypes: set[str], args: Namespace) -> pd.DataFrame:
     """PLINK writes -9 or NONE for a gap, and 0 in a phenotype or a sex that is coded 1 and 2."""
     columns = {}
     for name, column in sheet.items():
         is_gap = column.isin([-9, "-9", "NONE"])
-        may_be_binary = name == args.target or str(name).upper() == "SEX"
+        may_be_binary = name in phenotypes or str(name).upper() == "SEX"
         if may_be_binary and name not in args.factor and {*column[~is_gap].dropna()} == {0, 1, 2}:
             is_gap |= column == 0
         if is_gap.any():

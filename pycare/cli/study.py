@@ -26,7 +26,7 @@ from pycare.files.contents import (
 from pycare.files.reading import check_parts, read_contents
 from pycare.formula.functions import CONSTANTS
 from pycare.formula.grammar import RESERVED, renamed
-from pycare.formula.terms import read_formula
+from pycare.formula.terms import columns_in, read_formula
 
 MODEL_FLAGS = ("target", "covariates", "weights")
 _GROUPING_FLAGS = ("by", "clusters", "strata")
@@ -45,6 +45,7 @@ class Roles(NamedTuple):
     """What the flags and the formula make of the columns."""
 
     response: str | None  # if it is a column as it stands
+    in_response: set[str]  # those that it is made of
     used: set[str]  # the model's, with its weights
     levels: set[str]  # those whose values only tell groups apart
     left_out: set[str]
@@ -54,16 +55,24 @@ def read_study(args: Namespace, example: pd.DataFrame | None = None) -> Study:
     """That of FILE, or else the example. The names in `args` get the header's letter case."""
     parts, stored = _read_parts(args, example)
     has_sheet = args.samples is not None or stored is not None  # an AnnData's obs is one
-    if args.formula is not None and has_sheet:
-        raise InputError("--formula needs all its columns in one table: use --target")
+    if stored is not None and args.formula and args.formula.rpartition("~")[2].strip() != ".":
+        raise InputError(
+            f"with {args.file.name!r}, --formula makes only the response, as in 'log(y) ~ .': "
+            "adjust for other columns by --covariates"
+        )
     if args.target is None and args.formula is None and args.command != "network":
         choice = listing(parts[0].frame)
         raise InputError(f"--target or --formula must name one of {choice} as the response")
 
     headers = [part.frame.columns for part in parts]
-    named = _find_columns(args, headers[0].append(headers[1:]).unique())
+    available = headers[0].append(headers[1:]).unique()
+    named = _find_columns(args, available)
     if has_sheet:  # its other columns are ignored
-        headers[0] = headers[0].intersection(named_by(args, *MODEL_FLAGS, *_GROUPING_FLAGS))
+        wanted = named_by(args, *MODEL_FLAGS, *_GROUPING_FLAGS)
+        if args.formula is not None:
+            formula = read_formula(args.formula, available, not_in_dot=available)
+            wanted += formula.columns_read(available, removed=True)
+        headers[0] = headers[0].intersection(wanted)
     columns = headers[0].append(headers[1:])
     if twice := list(columns[columns.duplicated()]):
         raise InputError(f"both files have a column {listing(twice)}: rename one of them")
@@ -74,7 +83,7 @@ def read_study(args: Namespace, example: pd.DataFrame | None = None) -> Study:
     frames = [_interpreted(part, roles, args) for part in parts]
     table = pd.concat([frame[names] for frame, names in zip(frames, headers, strict=True)], axis=1)
     if is_plink(args.file):
-        table = with_plink_gaps(table, args)
+        table = with_plink_gaps(table, roles.in_response, args)
     if stored is not None:
         table = table.set_axis(stored.index)
 
@@ -158,11 +167,12 @@ def _roles(columns: pd.Index, args: Namespace) -> Roles:
     levels, not_in_dot = {*groupings, *args.factor}, {*groupings, *args.drop}
     if args.formula is None:
         left_out = not_in_dot - modelled
-        return Roles(args.target, {*columns} - left_out, levels, left_out)
+        return Roles(args.target, {args.target}, {*columns} - left_out, levels, left_out)
     formula = read_formula(args.formula, columns, not_in_dot)
     mentioned = formula.columns_read(columns, removed=True) | modelled
     return Roles(
         response=formula.response if isinstance(formula.response, str) else None,
+        in_response={*columns_in(formula.response, columns)},
         used=formula.columns_read(columns) | modelled,
         levels=levels | formula.made_factors(columns) | formula.only_grouping(columns),
         left_out={*args.drop, *groupings - mentioned},

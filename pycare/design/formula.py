@@ -167,6 +167,23 @@ def _coded(
     return frame_matrix(coding.assemble(frame, values)), coding
 
 
+def left_side(text: str, frame: pd.DataFrame, missing: Missing) -> Data:
+    """A formula's response alone, for predictors that are not in the frame."""
+    columns = Columns(frame)
+    variable = read_formula(text, columns).response
+    if isinstance(variable, str):
+        return frame[variable]
+    y = Scope(columns, len(frame), {}).evaluate(variable)
+    _check_times({variable: y}, frame)
+    if missing != "raise":
+        _warn_about_undefined({variable: y}, columns, frame.index)
+    y = y.values if isinstance(y, Contrasted) else y
+    if isinstance(y, pd.DataFrame):
+        return y.set_axis(frame.index)
+    y.index, y.name = frame.index, str(variable)  # in place, since a copy forgets Surv's times
+    return y
+
+
 def _with_groups(
     design: Design, formula: Formula, values: Mapping[Variable, Value], frame: pd.DataFrame
 ) -> Design:

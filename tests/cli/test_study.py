@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from pycare import CAR, AssumptionWarning, CARResults, read_table
+from pycare import CAR, AssumptionWarning, CARResults, Surv, normal_scores, read_table
 from pycare.cli import main
 from tests.genomics import annotated, extra, genotypes, write_bed
 
@@ -172,6 +172,49 @@ def test_old_row_numbers_are_not_taken_for_numeric_ids(start, X, sheet, write, r
     numbered = sheet.set_axis(pd.Index(ids, name="id")).reset_index().rename(lambda i: i + start)
     message = refusal("car", bed, "--samples", write(numbered), *MODEL)
     assert "may be its row names or its column 'id'" in message
+
+
+def test_a_first_column_may_spell_the_row_names_otherwise(X, sheet, write, output):
+    """The sheet of Bioconductor's ALL has the row name 01005 beside the code 1005."""
+    X, sheet = (each.set_axis([f"{i:02}" for i in range(60)]) for each in (X, sheet))
+    sheet.insert(0, "code", range(60))
+    text = output("car", write(X, "x.csv", ","), "--samples", write(sheet), *MODEL, *CSV)
+    assert_agrees(text, X, sheet)
+
+
+@pytest.fixture(params=["bed", "h5ad", "table"])
+def predictors(request, X, write, tmp_path):
+    if request.param == "h5ad":
+        annotated(X, sparse.csr_matrix).write_h5ad(tmp_path / "cells.h5ad")
+        return [tmp_path / "cells.h5ad"]
+    if request.param == "bed":
+        return [write_bed(X, tmp_path)]
+    return [write(X.T.rename_axis("gene"), "genes.csv", ","), "--transpose"]
+
+
+def test_a_formula_makes_the_response_from_the_sheet(predictors, X, sheet, write, scores):
+    sheet["time"], sheet["died"] = np.exp(sheet["height"] / 10), np.arange(60) % 3 > 0
+    sheet.loc["004", "time"] = np.nan
+    flags = [*predictors, "--samples", write(sheet), *MODEL[2:], "--missing", "drop"]
+    for left, y in {
+        "height": sheet["height"],
+        "normal_scores(time)": normal_scores(sheet["time"]),
+        "Surv(time, died)": Surv(sheet["time"], sheet["died"]),
+    }.items():
+        model = CAR(y, X, covariates=sheet[["age", "sex"]], missing="drop")
+        found, _ = scores(*flags, "--formula", f"{left} ~ .")
+        assert_allclose(found[X.columns], model.fit(lambda_=0.3).scores, rtol=1e-8)
+
+
+def test_a_formula_beside_genotypes(X, sheet, write, scores, refusal, tmp_path):
+    sheet["case"] = np.resize([1, 2, 1, 2, 0], 60)
+    flags = [write_bed(X, tmp_path), "--samples", write(sheet), "--missing", "drop", "--formula"]
+    found, warnings = scores(*flags, "I(case == 2) ~ .")
+    assert "0 is read as missing in 'case'" in warnings
+    known = sheet["case"] > 0
+    assert_allclose(found[X.columns], CAR(sheet["case"][known], X[known]).fit(lambda_=0.3).scores)
+    assert "undefined (NA)" in scores(*flags, "log(age - 25.5) ~ .")[1]
+    assert "only the response" in refusal("car", *flags, "height ~ . + age")
 
 
 @pytest.fixture
