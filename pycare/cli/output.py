@@ -58,6 +58,8 @@ def _read_labels(path: Path, encoding: str | None) -> dict[str, str]:
         table = read_contents(path, layout).frame.dropna(axis=1, how="all")
     except InputError as error:
         raise InputError(f"--labels: {error}") from error
+    if table.shape[1] == 1 and not isinstance(table.index, pd.RangeIndex):
+        table = table.reset_index()  # the names were row names
     if table.shape[1] != 2:
         raise InputError(f"--labels needs two columns, a name and its text, not {table.shape[1]}")
     names, texts = (column for _, column in table.dropna().drop_duplicates().astype(str).items())

@@ -54,6 +54,11 @@ def test_the_plot_shows_those_that_write_csv_saved(output, labels, tmp_path, com
     assert "Body mass" in (tmp_path / "plot.svg").read_text("utf-8")
 
 
+def test_the_names_may_be_row_names(output, labels, refusal):
+    assert "Body mass" in output("car", *labels('"","text"\n"bmi","Body mass"\n"bp","Pressure"\n'))
+    assert "two columns" in refusal("car", *labels("bmi,\nbp,\n"))
+
+
 def test_they_go_over_the_files_own_and_need_no_header(output, labels, swiss, tmp_path):
     swiss.attrs["labels"] = {"Education": "Schooling", "Catholic": "Faith", "gone": "No column"}
     swiss.to_parquet(tmp_path / "swiss.parquet")
