@@ -4,6 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from pycare.files.contents import (
     note,
     spelling_among,
 )
-from pycare.files.reading import read_contents
+from pycare.files.reading import parts_of, read_contents
 
 _PLINK_IDS = ("FID", "#FID", "IID", "#IID")
 ID_COLUMNS = (0, *_PLINK_IDS)
@@ -85,22 +86,27 @@ def _numbers_if_all(column: pd.Series, decimal: str) -> pd.Series:
         return column.astype("string")
 
 
+def parts_for_sheet(args: Namespace) -> dict[str, Any]:
+    """--sheet and --frame are FILE's, unless only the file of --samples has such parts."""
+    return {part: getattr(args, part) for part in parts_of(args.samples) - parts_of(args.file)}
+
+
 def read_sheet(args: Namespace, ids: pd.Index) -> Contents:
     """The row of --samples for each of FILE's `ids`, empty where it has none."""
     # It has a layout of its own, since FILE often comes from another program.
     endings = {ending.lower() for ending in args.samples.suffixes}
     sep = "\t" if endings & {".tsv", ".tab"} else None if ".csv" in endings else WHITE_SPACE
     layout = Layout(sep, args.decimal, encoding=args.encoding, na=args.na)
-    layout = replace(layout, ids=ID_COLUMNS, factors=args.factor)
+    layout = replace(layout, ids=ID_COLUMNS, factors=args.factor, **parts_for_sheet(args))
     if is_plink(args.file):
         layout = replace(layout, names_for=partial(_plink_names, args.samples, _individuals(ids)))
     try:
         sheet = read_contents(args.samples, layout)
     except InputError as error:
-        raise InputError(
-            f"--samples: {error} (unless a sheet of text ends in .csv or .tsv, white space "
-            "separates its fields)"
-        ) from error
+        hint = "unless a sheet of text ends in .csv or .tsv, white space separates its fields"
+        if "frame" in parts_of(args.samples) & parts_of(args.file):
+            hint = "--frame is FILE's, so save the sheet alone"
+        raise InputError(f"--samples: {error} ({hint})") from error
     return replace(sheet, frame=_matched(by_id(sheet.frame, args.samples), ids, args))
 
 

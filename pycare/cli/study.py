@@ -9,7 +9,15 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from pycare.blocks.matrix import Matrix
-from pycare.cli.samples import ID_COLUMNS, by_id, is_plink, read_sheet, transposed, with_plink_gaps
+from pycare.cli.samples import (
+    ID_COLUMNS,
+    by_id,
+    is_plink,
+    parts_for_sheet,
+    read_sheet,
+    transposed,
+    with_plink_gaps,
+)
 from pycare.core.errors import InputError, listing
 from pycare.core.options import as_list, locate
 from pycare.design.frames import non_numeric_columns, with_columns
@@ -113,6 +121,8 @@ def _read_parts(
 ) -> tuple[list[Contents], Matrix | None]:
     """Any sheet of samples and then FILE's table, with the same rows; and any stored columns."""
     flags = {each.name: getattr(args, each.name) for each in fields(Layout) if each.name in args}
+    for part in parts_for_sheet(args):
+        del flags[part]
     layout = Layout(**flags, factors=args.factor)
     if args.samples or args.transpose:
         layout = replace(layout, ids=ID_COLUMNS)

@@ -126,9 +126,14 @@ def read_table(
     return table
 
 
+def parts_of(path: Path | None) -> set[str]:
+    """The options that can choose a part of this file."""
+    return {part for part, (_, ends) in _PARTS.items() if path and path.suffix.lower() in ends}
+
+
 def check_parts(path: Path | None, layout: Layout) -> None:
-    for part, (kind, endings) in _PARTS.items():
-        if getattr(layout, part) is not None and not (path and path.suffix.lower() in endings):
+    for part, (kind, _) in _PARTS.items():
+        if getattr(layout, part) is not None and part not in parts_of(path):
             raise InputError(f"{option(part)} needs {kind} file")
 
 

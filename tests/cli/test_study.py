@@ -182,6 +182,15 @@ def test_a_first_column_may_spell_the_row_names_otherwise(X, sheet, write, outpu
     assert_agrees(text, X, sheet)
 
 
+def test_the_flag_for_a_part_serves_the_file_that_has_parts(X, sheet, output, tmp_path):
+    extra("openpyxl")
+    with pd.ExcelWriter(samples := tmp_path / "s.xlsx") as book:
+        sheet.assign(height=sheet["height"] ** 2).to_excel(book, sheet_name="pilot")
+        sheet.to_excel(book, sheet_name="final")
+    run = ["car", write_bed(X, tmp_path), "--samples", samples, "--sheet", "final"]
+    assert_agrees(output(*run, *MODEL, *CSV), X, sheet)
+
+
 @pytest.fixture(params=["bed", "h5ad", "table"])
 def predictors(request, X, write, tmp_path):
     if request.param == "h5ad":
