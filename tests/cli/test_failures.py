@@ -118,3 +118,9 @@ def test_the_hint_names_the_flag_that_mends_the_fault(refusal, tmp_path, column,
     path = tmp_path / "data.csv"
     pd.DataFrame({"y": [3, 1, 4, 1, 5, 9], "x": column}).to_csv(path, index=False)
     assert refusal("car", path, "--target", target).rstrip().endswith(hint)
+
+
+@pytest.mark.parametrize("ending", [".xls", ".xpt", ".pgen"])
+def test_a_format_without_a_reader_is_named(refusal, tmp_path, ending):
+    (path := tmp_path / f"data{ending}").write_bytes(bytes(range(256)))
+    assert f"{ending} files cannot be read" in refusal("car", path, "--target", "y")
