@@ -21,7 +21,6 @@ from tests.helpers import assert_same_table
         ("post ~ lgo(a)", "no function 'lgo'; did you mean 'log'"),
         ("post ~ a + strata(g)", "give the factor as a covariate"),
         ("post ~ a + cluster(g)", "take clusters="),
-        ("Surv(pre, post, flag) ~ a", "only right censoring"),
         ("post ~ a b", "'b' is not expected"),
         ("post ~ a + b # note", "'#' is not expected"),
         ("post ~ d$a", "'$' is not expected"),

@@ -98,7 +98,7 @@ def test_a_level_without_events_leaves_the_other_rows_their_residuals(trial):
         ("Surv(time, status + 2) ~ u", {}, "status must be 0 or 1"),
         ("Surv(time, site) ~ u", {}, "is not numeric"),
         ("Surv(time, status & FALSE) ~ u", {}, "every time is censored"),
-        ("Surv(age, time, status) ~ u", {}, "the arguments of Surv do not fit"),
+        ("Surv(age, time, status) ~ u", {}, "only right censoring"),
         ("u ~ Surv(time, status)", {}, "can only be the response"),
         ("Surv(time, status) ~ u + offset(v)", {}, "no weights and no offset"),
         ("Surv(time, status) ~ u", {"weights": np.arange(120)}, "no weights and no offset"),
