@@ -46,6 +46,7 @@ def study(n=96):
     d["y"], d["y2"] = signal + d.pre + rng.normal(size=n), d.c + rng.normal(size=n)
     d["kind"] = np.where(signal + rng.normal(size=n) > 0.3, "case", "control")
     d["visits"] = rng.poisson(np.exp(signal / 4))
+    d["time"], d["died"] = rng.exponential(np.exp(-signal / 2)), rng.random(n) < 0.7
     return d.set_axis([f"row{i}" for i in range(n)])
 
 
@@ -131,6 +132,9 @@ MODELS = {
         "y",
         f"{SCORES} offset weights covariates",
         "by refit cv predictions stability",
+    ),
+    "survival": Model(
+        CAR.from_formula, "Surv(time, died)", f"{SCORES} covariates", "by refit cv stability"
     ),
     "MultiCAR": Model(
         MultiCAR.from_formula, "cbind(y, y2)", f"{SCORES} offset weights covariates", "one"

@@ -34,7 +34,7 @@ from pycare.files.contents import (
 from pycare.files.reading import check_parts, read_contents
 from pycare.formula.functions import CONSTANTS
 from pycare.formula.grammar import RESERVED, renamed
-from pycare.formula.terms import columns_in, read_formula
+from pycare.formula.terms import columns_in, is_survival, read_formula
 
 MODEL_FLAGS = ("target", "covariates", "weights")
 _GROUPING_FLAGS = ("by", "clusters", "strata")
@@ -53,7 +53,7 @@ class Roles(NamedTuple):
     """What the flags and the formula make of the columns."""
 
     response: str | None  # if it is a column as it stands
-    in_response: set[str]  # those that it is made of
+    phenotypes: set[str]  # the columns that it is made of, unless it is a survival time
     used: set[str]  # the model's, with its weights
     levels: set[str]  # those whose values only tell groups apart
     left_out: set[str]
@@ -91,7 +91,7 @@ def read_study(args: Namespace, example: pd.DataFrame | None = None) -> Study:
     frames = [_interpreted(part, roles, args) for part in parts]
     table = pd.concat([frame[names] for frame, names in zip(frames, headers, strict=True)], axis=1)
     if is_plink(args.file):
-        table = with_plink_gaps(table, roles.in_response, args)
+        table = with_plink_gaps(table, roles.phenotypes, args)
     if stored is not None:
         table = table.set_axis(stored.index)
 
@@ -180,9 +180,11 @@ def _roles(columns: pd.Index, args: Namespace) -> Roles:
         return Roles(args.target, {args.target}, {*columns} - left_out, levels, left_out)
     formula = read_formula(args.formula, columns, not_in_dot)
     mentioned = formula.columns_read(columns, removed=True) | modelled
+    # A status of 0 means a censored time, and is no gap as it is in PLINK's phenotypes.
+    phenotypes = () if is_survival(formula.response) else columns_in(formula.response, columns)
     return Roles(
         response=formula.response if isinstance(formula.response, str) else None,
-        in_response={*columns_in(formula.response, columns)},
+        phenotypes={*phenotypes},
         used=formula.columns_read(columns) | modelled,
         levels=levels | formula.made_factors(columns) | formula.only_grouping(columns),
         left_out={*args.drop, *groupings - mentioned},

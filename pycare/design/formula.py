@@ -58,6 +58,7 @@ from pycare.formula.terms import (
     columns_in,
     function_name,
     ignores_units,
+    is_survival,
     read_formula,
 )
 from pycare.formula.vectors import State, Value, numbers
@@ -267,7 +268,7 @@ def _warn_about_undefined(
 def _check_times(values: Mapping[Variable, Value], frame: pd.DataFrame) -> None:
     """R counts a Date in days, and pandas does not tell a date from a time."""
     for variable in values:
-        if isinstance(variable, Expression) and function_name(variable.tree) == "Surv":
+        if is_survival(variable):
             for part in ast.iter_child_nodes(variable.tree):
                 if name := column_name(
                     part.value if isinstance(part, ast.keyword) else part, frame

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, filterfalse
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 from pycare.core.errors import InputError, LimitError, listing, refuse_r_object
 from pycare.core.options import did_you_mean
@@ -47,6 +47,10 @@ def function_name(tree: ast.AST) -> str | None:
         return None
     package, _, name = tree.func.id.rpartition("::")
     return name if package in ("", "base", "splines", "stats") else tree.func.id
+
+
+def is_survival(variable: Variable) -> TypeGuard[Expression]:
+    return isinstance(variable, Expression) and function_name(variable.tree) == "Surv"
 
 
 def ignores_units(variable: Expression) -> bool:

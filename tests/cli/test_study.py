@@ -215,6 +215,15 @@ def test_a_formula_makes_the_response_from_the_sheet(predictors, X, sheet, write
         assert_allclose(found[X.columns], model.fit(lambda_=0.3).scores, rtol=1e-8)
 
 
+def test_a_censored_row_is_no_gap_of_plinks(X, sheet, write, scores, refusal, tmp_path):
+    sheet["status"] = np.arange(60) % 3  # censored, another event, death
+    flags = [write_bed(X, tmp_path), "--samples", write(sheet), "--missing", "mean", "--formula"]
+    found, _ = scores(*flags, "Surv(height, status == 2) ~ .")
+    expected = CAR(Surv(sheet["height"], sheet["status"] == 2), X).fit(lambda_=0.3)
+    assert_allclose(found[X.columns], expected.scores)
+    assert "say which value is the event" in refusal("car", *flags, "Surv(height, status) ~ .")
+
+
 def test_a_formula_beside_genotypes(X, sheet, write, scores, refusal, tmp_path):
     sheet["case"] = np.resize([1, 2, 1, 2, 0], 60)
     flags = [write_bed(X, tmp_path), "--samples", write(sheet), "--missing", "drop", "--formula"]
