@@ -87,7 +87,7 @@ def _numbers_if_all(column: pd.Series, decimal: str) -> pd.Series:
 
 
 def parts_for_sheet(args: Namespace) -> dict[str, Any]:
-    """--sheet and --frame are FILE's, unless only the file of --samples has such parts."""
+    """--sheet and --frame apply to FILE, or to --samples if only that file has such parts."""
     return {part: getattr(args, part) for part in parts_of(args.samples) - parts_of(args.file)}
 
 
@@ -104,8 +104,8 @@ def read_sheet(args: Namespace, ids: pd.Index) -> Contents:
         sheet = read_contents(args.samples, layout)
     except InputError as error:
         hint = "unless a sheet of text ends in .csv or .tsv, white space separates its fields"
-        if "frame" in parts_of(args.samples) & parts_of(args.file):
-            hint = "--frame is FILE's, so save the sheet alone"
+        if error.argument == "frame" and "frame" in parts_of(args.file):
+            hint = "but with two R files it applies to the first: save the sheet in its own file"
         raise InputError(f"--samples: {error} ({hint})") from error
     return replace(sheet, frame=_matched(by_id(sheet.frame, args.samples), ids, args))
 

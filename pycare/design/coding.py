@@ -111,6 +111,13 @@ def as_categories(column: pd.Series) -> pd.Series:
     return column.astype(pd.CategoricalDtype(levels))
 
 
+def with_whole_levels(factor: pd.Series) -> pd.Series:
+    """Codes that were stored as floats, as by SPSS or beside a gap, read 2 and not 2.0."""
+    codes = factor.cat.categories
+    are_whole = codes.dtype.kind == "f" and all(code.is_integer() for code in codes)
+    return factor.cat.rename_categories(int) if are_whole else factor
+
+
 def with_levels(column: pd.Series, dtype: pd.CategoricalDtype) -> pd.Series:
     """A column as the factor that was fitted. Gaps stay, and any other level is refused."""
     if column.dtype == dtype and column.cat.categories.equals(dtype.categories):

@@ -18,7 +18,7 @@ from pandas.api.types import infer_dtype
 from pycare.blocks.matrix import Matrix
 from pycare.core.errors import AssumptionWarning, InputError, ReadingNote, listing, warn
 from pycare.core.options import check_count, option, setting
-from pycare.design.coding import as_categories, check_single_values
+from pycare.design.coding import as_categories, check_single_values, with_whole_levels
 from pycare.design.frames import non_numeric_columns, with_columns
 
 WHITE_SPACE = r"\s+"
@@ -197,10 +197,9 @@ def as_factor(column: pd.Series, labels: Mapping[Any, str] | None = None) -> pd.
     """Any labels name its levels, in the order of the codes. Codes that share one stay apart."""
     check_single_values(column)
     factor = as_categories(column)
+    if not labels:
+        return with_whole_levels(factor)
     codes = factor.cat.categories
-    if not labels:  # a level reads 2, and not 2.0
-        are_whole = codes.dtype.kind == "f" and all(code.is_integer() for code in codes)
-        return factor.cat.rename_categories(int) if are_whole else factor
     levels = [labels.get(code) or as_written(code) for code in codes]
     if len(set(levels)) < len(levels):
         levels = [f"{as_written(code)}: {level}" for code, level in zip(codes, levels, strict=True)]

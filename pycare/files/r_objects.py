@@ -127,8 +127,10 @@ def _chosen(saved: RValue, name: str | None, file: str) -> RValue:
     held = f"an object of class {listing(saved.classes)}"
     if is_workspace:
         held = listing([f"{key} ({part.classes[0]})" for key, part in objects.items()], 20)
-    choice = f": {option('frame')} must name one of {listing(tables, 20)}" if tables else ""
-    raise InputError(f"{file} holds {held}{choice or ', and no data frame or matrix'}")
+    if not tables:
+        raise InputError(f"{file} holds {held}, and no data frame or matrix")
+    choice = f"{option('frame')} must name one of {listing(tables, 20)}"
+    raise InputError(f"{file} holds {held}: {choice}", argument="frame")
 
 
 def _matrix(matrix: RValue) -> pd.DataFrame:

@@ -95,7 +95,7 @@ class PseudoRSquared(Refitted):
 
     @property
     def whole(self) -> str:
-        return "null deviance" if self.kind == "deviance" else self.symbol
+        return "null deviance" if self.kind == "deviance" else "a perfect fit"
 
     @property
     def whole_on_axis(self) -> str:

@@ -144,8 +144,9 @@ def bootstrap_summary(
 
 
 def resampling_facts(boot: BootstrapEstimate) -> dict[str, object]:
-    unit = "residual" if boot.fixed else boot.strata.unit if boot.strata else "row"
-    facts: dict[str, object] = {"Resamples": boot.n_resamples, "Drawn from": f"the {unit}s"}
+    unit = boot.strata.unit if boot.strata else "row"
+    drawn = "the residuals" if boot.fixed else f"the {unit}s"
+    facts: dict[str, object] = {"Resamples": boot.n_resamples, "Drawn from": drawn}
     if boot.strata and boot.strata.unit == "cluster":
         facts["Clusters"] = boot.strata.n_clusters
     if boot.strata and len(boot.strata.sizes) > 1:

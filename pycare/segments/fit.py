@@ -22,7 +22,7 @@ from pycare.core.errors import (
     warn,
 )
 from pycare.core.types import Data, IntArray
-from pycare.design.coding import as_categories
+from pycare.design.coding import as_categories, with_whole_levels
 from pycare.design.design import Design, checked, estimable
 from pycare.design.schema import Schema
 from pycare.design.source import Membership
@@ -90,12 +90,8 @@ def _segments(labels: pd.Series) -> tuple[list[Hashable], IntArray]:
             "cut a measurement into bands first",
             argument=_ARGUMENT,
         )
-    factor = as_categories(labels).cat.remove_unused_categories().cat
-    levels = factor.categories.tolist()
-    # Codes are often stored as floats: by R and SPSS, and by pandas beside a gap.
-    if all(isinstance(level, float) and level.is_integer() for level in levels):
-        levels = list(map(int, levels))
-    return levels, np.asarray(factor.codes, np.intp)
+    factor = with_whole_levels(as_categories(labels).cat.remove_unused_categories()).cat
+    return factor.categories.tolist(), np.asarray(factor.codes, np.intp)
 
 
 def _without_fixed_terms(design: Design, codes: IntArray) -> tuple[Design, tuple[Hashable, ...]]:

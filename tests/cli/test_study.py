@@ -350,3 +350,11 @@ def test_families_that_differ(X, sheet, write, scores, refusal, tmp_path):
     assert_scores(found, sheet["height"], X)
     assert "IID alone is matched" in notes
     assert "IID of 'f1 002', 'f1 003'" in refusal("car", *run(["f0"] * 60), "--missing", "drop")
+
+
+def test_frame_cannot_serve_two_r_files(refusal):
+    extra("rdata")
+    data = Path(__file__).parents[1] / "files" / "data"
+    run = ["car", data / "one.rda", "--target", "x", "--samples"]
+    assert "applies to the first" in refusal(*run, data / "several.RData")
+    assert "applies to the first" not in refusal(*run, data / "model.rds")
